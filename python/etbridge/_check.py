@@ -1,0 +1,97 @@
+"""Finds, before a program is saved, the node that would fail or go wrong on a device.
+
+It stands in for ExecuTorch's verifier, which refuses all float8, and borrows that verifier's rules
+for the operators that stock kernels run.
+"""
+
+from typing import Any
+
+import torch
+from executorch.exir import EdgeProgramManager
+from executorch.exir.dialects.edge._ops import EdgeOpOverload
+from executorch.exir.passes import to_out_var_skiplist
+from executorch.exir.verification.verifier import EXIRATenDialectVerifier
+from torch._export.verifier import SpecViolationError
+from torch.fx import Node
+from torch.utils._pytree import tree_leaves
+
+from ._graph import calls, touches_float8
+from ._padding import ATEN_PADS
+
+aten = torch.ops.aten
+
+# etbridge runs these on every dtype.
+_OURS = {*ATEN_PADS, aten._to_copy.default, aten.permute_copy.default, aten.constant_pad_nd.default}
+
+# The stock kernels of these copy bytes, whatever the dtype.
+_STOCK_COPIES = {
+    aten.alias_copy.default,
+    aten.embedding.default,
+    aten.expand_copy.default,
+    aten.index_select.default,
+    aten.select_copy.int,
+    aten.slice_copy.Tensor,
+    aten.squeeze_copy.dim,
+    aten.squeeze_copy.dims,
+    aten.unsqueeze_copy.default,
+    aten.view_copy.default,
+}
+
+_CORE_ATEN = EXIRATenDialectVerifier(core_aten_ops_exception_list=[aten.var_mean.correction])
+
+
+class LoweringError(Exception):
+    """A node that no kernel can run. The message names it and the line that it came from."""
+
+
+def check(edge: EdgeProgramManager) -> None:
+    """Raises `LoweringError` for the first node outside a delegate that cannot run."""
+    for method in sorted(edge.methods):
+        for node in calls(edge.exported_program(method)):
+            if isinstance(node.target, EdgeOpOverload) and (fault := _fault(node, node.target)):
+                raise LoweringError(
+                    f"cannot lower node {node.name!r} ({node.target._op}) of method {method!r}: "
+                    f"{fault}\n{node.stack_trace or ''}".rstrip()
+                )
+
+
+def _fault(node: Node, target: EdgeOpOverload) -> str | None:
+    operator = target._op
+    if operator in _OURS:
+        return None
+    if operator.namespace == "aten":
+        if touches_float8(node):
+            copies = operator in _STOCK_COPIES
+            return None if copies else "no kernel runs it on float8; cast to a wider float first"
+        try:
+            _CORE_ATEN.check_valid_op(operator)
+        except SpecViolationError:
+            return "it is not a Core ATen operator and has no decomposition"
+        dtypes = _dtypes(node, operator._schema)
+        if not target._schema.dtype_constraint.validate(dtypes):
+            listed = ", ".join(f"{name}: {dtype}" for name, dtype in dtypes.items())
+            return f"ExecuTorch does not run it on these dtypes ({listed})"
+    if not (operator._schema.is_mutable or target in to_out_var_skiplist):
+        try:
+            target.to_out_variant()
+        except RuntimeError:
+            return "it has no out variant; declare your own with etbridge.declare_operator"
+    return None
+
+
+def _dtypes(node: Node, schema: torch.FunctionSchema) -> dict[str, torch.dtype]:
+    """The dtypes of a call's tensors, under the names that Edge's constraints use."""
+    given = dict(zip((each.name for each in schema.arguments), node.args, strict=False))
+    values: dict[str, Any] = {
+        name: torch.fx.map_arg(argument, lambda each: each.meta.get("val"))
+        for name, argument in (given | node.kwargs).items()
+    }
+    results = node.meta["val"] if len(schema.returns) > 1 else [node.meta.get("val")]
+    for index, (returned, result) in enumerate(zip(schema.returns, results, strict=False)):
+        values[returned.name or f"__ret_{index}"] = result
+    return {
+        name: leaf.dtype
+        for name, tree in values.items()
+        for leaf in tree_leaves(tree)[:1]
+        if isinstance(leaf, torch.Tensor)
+    }

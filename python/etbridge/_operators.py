@@ -1,0 +1,70 @@
+"""The operators and dtypes that etbridge adds to those ExecuTorch can export."""
+
+import torch
+import torch.nn.functional as F
+import torchao.quantization.quant_primitives  # noqa: F401 (defines the torchao:: operators)
+from executorch.exir import tensor as serializer
+from executorch.exir.scalar_type import ScalarType
+
+from ._declare import declare_operator, declare_out_variant
+
+FLOAT8 = {
+    torch.float8_e5m2: ScalarType.FLOAT8E5M2,
+    torch.float8_e4m3fn: ScalarType.FLOAT8E4M3FN,
+    torch.float8_e5m2fnuz: ScalarType.FLOAT8E5M2FNUZ,
+    torch.float8_e4m3fnuz: ScalarType.FLOAT8E4M3FNUZ,
+}
+serializer.scalar_type_table.update(FLOAT8)
+serializer.enum_to_scalar_map.update({code: dtype for dtype, code in FLOAT8.items()})
+
+# A stored format, as .pte files depend on it. A test holds each schema against the Rust table.
+_TORCHAO_OUT_SCHEMAS = (
+    "torchao::choose_qparams_affine.out(Tensor? input, str mapping_type, SymInt[] block_size,"
+    " ScalarType target_dtype, Scalar? quant_min=None, Scalar? quant_max=None, float? eps=None,"
+    " ScalarType? scale_dtype=None, ScalarType? zero_point_dtype=None, bool keepdim=False, *,"
+    " Tensor(a!) scale_out, Tensor(b!) zero_point_out) -> (Tensor(a!), Tensor(b!))",
+    "torchao::quantize_affine.out(Tensor input, SymInt[] block_size, Tensor scale,"
+    " Tensor? zero_point, ScalarType output_dtype, Scalar? quant_min=None, Scalar? quant_max=None,"
+    " *, Tensor(a!) out) -> Tensor(a!)",
+    "torchao::dequantize_affine.out(Tensor input, SymInt[] block_size, Tensor scale,"
+    " Tensor? zero_point, ScalarType input_dtype, Scalar? quant_min=None, Scalar? quant_max=None,"
+    " ScalarType output_dtype=6, *, Tensor(a!) out) -> Tensor(a!)",
+    "torchao::quantize_affine_float8_non_decomposed.out(Tensor tensor, Tensor scale,"
+    " ScalarType float8_dtype=24, *, Tensor(a!) out) -> Tensor(a!)",
+    "torchao::dequantize_affine_float8_non_decomposed.out(Tensor tensor, Tensor scale,"
+    " ScalarType output_dtype=6, *, Tensor(a!) out) -> Tensor(a!)",
+)
+for _schema in _TORCHAO_OUT_SCHEMAS:
+    declare_out_variant(_schema)
+
+
+def _empty_padded(source: torch.Tensor, pad: list[int]) -> torch.Tensor:
+    sizes = list(source.shape)
+    for pair in range(len(pad) // 2):
+        sizes[-1 - pair] += pad[2 * pair] + pad[2 * pair + 1]
+    return source.new_empty(sizes)
+
+
+# The shape is given apart because tracing the slices of F.pad would constrain dynamic sizes.
+@declare_operator(
+    "etbridge::circular_pad.out(Tensor self, SymInt[] pad, *, Tensor(a!) out) -> Tensor(a!)",
+    fake=_empty_padded,
+)
+def circular_pad(source: torch.Tensor, pad: list[int]) -> torch.Tensor:
+    return F.pad(source, pad, mode="circular")
+
+
+def _empty_product(x: torch.Tensor, weight: torch.Tensor, *_: torch.Tensor | None) -> torch.Tensor:
+    return x.new_empty([*x.shape[:-1], weight.shape[0]])
+
+
+@declare_operator(
+    "etbridge::linear_float8.out(Tensor input, Tensor weight, Tensor scale, Tensor? bias, *,"
+    " Tensor(a!) out) -> Tensor(a!)",
+    fake=_empty_product,
+)
+def linear_float8(
+    x: torch.Tensor, weight: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    out = F.linear(x.float(), weight.float()) * scale.float().flatten()
+    return (out if bias is None else out + bias.float()).to(x.dtype)

@@ -1,0 +1,42 @@
+"""Keeps each padding a single operator, where export would make it a dozen or two."""
+
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from ._graph import calls
+from ._operators import circular_pad
+
+aten = torch.ops.aten
+
+ATEN_PADS = (
+    aten.reflection_pad1d.default,
+    aten.reflection_pad2d.default,
+    aten.reflection_pad3d.default,
+    aten.replication_pad1d.default,
+    aten.replication_pad2d.default,
+    aten.replication_pad3d.default,
+)
+
+
+def keep_circular_padding(program: ExportedProgram) -> ExportedProgram:
+    """Returns `program` with each circular padding as one `etbridge::circular_pad`.
+
+    It must come before any decomposition. `program` is not changed.
+    """
+    if not any(
+        node.target == aten._pad_circular.default
+        or (node.target == aten.pad.default and "circular" in (*node.args, *node.kwargs.values()))
+        for node in calls(program)
+    ):
+        return program
+    return program.run_decompositions(
+        {aten.pad.default: _pad, aten._pad_circular.default: lambda *args: circular_pad(*args)}
+    )
+
+
+def _pad(
+    source: torch.Tensor, pad: list[int], mode: str = "constant", value: float | None = None
+) -> Any:
+    return circular_pad(source, pad) if mode == "circular" else NotImplemented

@@ -1,0 +1,190 @@
+"""What lowering puts in a program. Nothing here needs the native library."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from executorch.exir import to_edge
+from models import (
+    FLOAT8,
+    FUSIBLE,
+    UNFUSIBLE,
+    Function,
+    float8,
+    hand_written,
+    padded_convolution,
+    torchao_4bit,
+    torchao_float8,
+)
+from torch.export import Dim, export
+
+import etbridge
+
+LINEAR = "etbridge::linear_float8.out"
+PADS = {
+    "reflect": "aten::reflection_pad{}d.out",
+    "replicate": "aten::replication_pad{}d.out",
+    "circular": "etbridge::circular_pad.out",
+}
+
+
+def instructions(manager, method=0):
+    """The kernel or the delegate of each call in the saved program, in order."""
+    plan = manager.executorch_program.execution_plan[method]
+    found = []
+    for instruction in plan.chains[0].instructions:
+        call = instruction.instr_args
+        if hasattr(call, "op_index"):
+            operator = plan.operators[call.op_index]
+            found.append(f"{operator.name}.{operator.overload}")
+        elif hasattr(call, "delegate_index"):
+            found.append(plan.delegates[call.delegate_index].id)
+    return found
+
+
+@pytest.mark.parametrize("mode", PADS)
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_padding_is_one_operator(mode, rank):
+    model = Function(lambda x: F.pad(x, [1, 2] * rank, mode))
+    program = export(model, (torch.randn(2, 3, *[5] * rank),))
+    assert instructions(etbridge.lower(program)) == [PADS[mode].format(rank)]
+
+
+@pytest.mark.parametrize("mode", PADS)
+def test_dynamic_padding_is_one_operator_beside_xnnpack(mode):
+    sizes = {2: Dim("height", min=4, max=32), 3: Dim("width", min=4, max=32)}
+    program = export(padded_convolution(mode), (torch.randn(1, 3, 8, 9),), dynamic_shapes=[sizes])
+    lowered = etbridge.lower(program, xnnpack=True)
+    assert instructions(lowered) == [PADS[mode].format(2), "XnnpackBackend"]
+
+
+@pytest.mark.parametrize("dtype", FLOAT8)
+@pytest.mark.parametrize("xnnpack", [False, True])
+def test_torchao_float8_is_fused_and_takes_a_byte_a_weight(dtype, xnnpack):
+    program = export(torchao_float8(512, 256, weight_dtype=dtype), (torch.randn(2, 3, 512),))
+    lowered = etbridge.lower(program, xnnpack=xnnpack)
+    assert instructions(lowered) == [LINEAR, "XnnpackBackend" if xnnpack else "aten::relu.out"]
+    assert 512 * 256 < len(lowered.buffer) < 512 * 256 + 8192
+
+
+@pytest.mark.parametrize("name", FUSIBLE | UNFUSIBLE)
+def test_fusion_keeps_the_result(name):
+    model, x = hand_written(name), torch.randn(3, 8)
+    fused = etbridge.fuse_float8_linear(export(model, (x,)))
+    targets = [node.target for node in fused.graph.nodes]
+    assert (torch.ops.etbridge.linear_float8.default in targets) == (name in FUSIBLE)
+    assert name in UNFUSIBLE or torch.ops.aten._to_copy.default not in targets
+    torch.testing.assert_close(fused.module()(x), model(x))
+
+
+def test_an_already_decomposed_program_is_fused():
+    program = export(hand_written("per row"), (torch.randn(3, 8),)).run_decompositions()
+    assert instructions(etbridge.lower(program)) == [LINEAR]
+
+
+def test_branches_are_rewritten_too():
+    def branches(x, w):
+        def taken(x):
+            return F.linear(F.pad(x, (1, 1), "circular"), w.float())
+
+        return torch.cond(x.sum() > 0, taken, lambda x: x.sin(), (x,))
+
+    program = export(Function(branches, w=float8(4, 6)), (torch.randn(1, 2, 4),))
+    assert {LINEAR, PADS["circular"]} <= set(instructions(etbridge.lower(program)))
+
+
+def test_torchao_4bit_needs_no_delegate():
+    found = instructions(etbridge.lower(export(torchao_4bit(), (torch.randn(2, 64),))))
+    assert found.count("torchao::choose_qparams_affine.out") == 2
+    assert found.count("torchao::quantize_affine.out") == 2
+    assert found.count("torchao::dequantize_affine.out") == 4
+
+
+def test_xnnpack_still_takes_torchao_4bit():
+    lowered = etbridge.lower(export(torchao_4bit(), (torch.randn(2, 64),)), xnnpack=True)
+    assert instructions(lowered) == ["XnnpackBackend"]
+
+
+def test_the_argument_is_not_changed():
+    model = torch.nn.Sequential(padded_convolution("circular"), torchao_float8(10, 4))
+    program = export(model, (torch.randn(1, 3, 8, 8),))
+    before = str(program), {name: type(each) for name, each in program.state_dict.items()}
+    first = etbridge.lower(program).buffer
+    assert (str(program), {name: type(each) for name, each in program.state_dict.items()}) == before
+    assert etbridge.lower(program).buffer == first
+
+
+def test_several_methods():
+    x = torch.randn(3, 8)
+    methods = {"a": export(hand_written("per row"), (x,)), "b": export(torch.nn.Tanh(), (x,))}
+    lowered = etbridge.lower(methods)
+    assert [instructions(lowered, 0), instructions(lowered, 1)] == [[LINEAR], ["aten::tanh.out"]]
+
+
+def test_the_steps_serve_a_pipeline_of_ones_own():
+    model = torch.nn.Sequential(
+        padded_convolution("circular"), torch.nn.ReflectionPad2d(1), torchao_float8(12, 4)
+    )
+    program = export(model, (torch.randn(1, 3, 8, 8),))
+    program = etbridge.fuse_float8_linear(etbridge.keep_circular_padding(program))
+    edge = to_edge(program, compile_config=etbridge.edge_config())
+    etbridge.check(edge)
+    assert {PADS["circular"], PADS["reflect"].format(2), LINEAR} <= set(
+        instructions(edge.to_executorch())
+    )
+
+
+@torch.library.custom_op("tests::undeclared", mutates_args=())
+def undeclared(x: torch.Tensor) -> torch.Tensor:
+    return x + 1
+
+
+undeclared.register_fake(torch.empty_like)
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "message"),
+    [
+        (lambda x: torch.flip(x, [0]), torch.float8_e5m2, "'aten_flip_default'.*on float8"),
+        (lambda x: torch.linalg.qr(x)[0], torch.float32, "'aten_linalg_qr_default'.*Core ATen"),
+        (lambda x: x.tanh(), torch.complex64, "'aten_tanh_default'.*self: torch.complex64"),
+        (lambda x: undeclared(x), torch.float32, "'tests_undeclared_default'.*no out variant"),
+    ],
+)
+def test_an_error_names_the_node_and_its_source(function, dtype, message):
+    program = export(Function(function), (torch.ones(2, 2).to(dtype),))
+    with pytest.raises(etbridge.LoweringError, match=message) as raised:
+        etbridge.lower(program)
+    assert "self.function(" in str(raised.value)
+
+
+def test_a_module_is_refused():
+    with pytest.raises(TypeError, match=r"torch\.export\.export, got Tanh"):
+        etbridge.lower(torch.nn.Tanh())
+
+
+def test_a_declared_operator_is_one_call():
+    @etbridge.declare_operator(
+        "tests::split.Tensor_out(Tensor x, float at=0.5, *, Tensor(a!) low, Tensor(b!) high)"
+        " -> (Tensor(a!), Tensor(b!))"
+    )
+    def split(x, at=0.5):
+        return x.clamp(max=at), x.clamp(min=at)
+
+    x = torch.tensor([0.0, 1.0])
+    assert [each.tolist() for each in split(x)] == [[0, 0.5], [0.5, 1]]
+    program = export(Function(split), (x,), dynamic_shapes=[({0: Dim("n", max=9)},)])
+    assert instructions(etbridge.lower(program)) == ["tests::split.Tensor_out"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        "tests::bad",
+        "tests::bad(Tensor x) -> Tensor",
+        "tests::bad.out(Tensor x) -> Tensor",
+        "bad.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)",
+    ],
+)
+def test_a_schema_without_outs_or_namespace_is_refused(schema):
+    with pytest.raises(ValueError, match="expected"):
+        etbridge.declare_operator(schema)
