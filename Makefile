@@ -1,0 +1,99 @@
+# `make demo`, `make test`, `make bench` and `make lint`. Each fetches what it needs with pip, into
+# build/. docs/testing.md explains the targets and the variables.
+
+PYTHON ?= python3
+CARGO ?= cargo
+EXECUTORCH_VERSION ?= 1.6.0
+# A wheel platform such as manylinux_2_28_aarch64; empty for this machine's.
+WHEEL_PLATFORM ?=
+DOWNLOADS ?= build/downloads
+BUILD ?= build/$(FLAVOR)
+CMAKE_FLAGS ?=
+
+FLAVOR = executorch-$(EXECUTORCH_VERSION)$(addprefix -,$(WHEEL_PLATFORM))
+EXECUTORCH_DIR = $(abspath $(DOWNLOADS))/$(FLAVOR)/executorch
+CARGO_FEATURES = executorch,portable,ndarray,rayon
+
+# A tool is a pinned PyPI package in a folder of its own. Name it as a prerequisite to fetch it.
+TOOLS = $(abspath $(DOWNLOADS))/tools
+CMAKE_TOOL = $(TOOLS)/cmake@4.5.1
+NINJA_TOOL = $(TOOLS)/ninja@1.13.2
+CLANG_FORMAT_TOOL = $(TOOLS)/clang-format@23.1.5
+RUFF_TOOL = $(TOOLS)/ruff@0.17.8
+MYPY_TOOL = $(TOOLS)/mypy@2.5.0
+CMAKE = $(CMAKE_TOOL)/cmake/data/bin/cmake
+NINJA = $(NINJA_TOOL)/bin/ninja
+CLANG_FORMAT = $(CLANG_FORMAT_TOOL)/clang_format/data/bin/clang-format
+RUFF = $(RUFF_TOOL)/bin/ruff
+MYPY = PYTHONPATH=$(MYPY_TOOL) $(PYTHON) -m mypy
+
+CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+SCRIPTS = $(wildcard benches/*.py tests/reference/*.py examples/demo/*.py)
+GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY),*).py))
+
+# Ninja and Cargo use all the cores themselves, and the targets share their build trees.
+.NOTPARALLEL:
+.PHONY: test test-rust test-cpp bench references configure
+.PHONY: lint lint-rust lint-cpp lint-scripts format clean
+
+test: test-rust test-cpp
+
+test-rust: $(EXECUTORCH_DIR)
+	EXECUTORCH_DIR=$(EXECUTORCH_DIR) $(CARGO) test --features $(CARGO_FEATURES)
+
+test-cpp: build-etbridge_tests
+	$(RUNNER) $(BUILD)/etbridge_tests $(FILTER)
+
+bench: build-etbridge_bench
+	PYTHONPATH=tests/reference $(PYTHON) benches/run.py $(BUILD) $(FILTER) \
+	  $(addprefix --threads=,$(THREADS)) $(addprefix --chart=,$(CHART))
+
+references:
+	set -e; for script in $(GENERATORS); do $(PYTHON) $$script; done
+
+lint: lint-rust lint-cpp lint-scripts
+
+lint-rust: $(EXECUTORCH_DIR)
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --all-targets -- -D warnings
+	EXECUTORCH_DIR=$(EXECUTORCH_DIR) $(CARGO) clippy --all-targets --features $(CARGO_FEATURES) \
+	  -- -D warnings
+
+lint-cpp: $(CLANG_FORMAT_TOOL)
+	@$(CLANG_FORMAT) --dry-run --Werror $(CPP_FILES)
+
+lint-scripts: $(RUFF_TOOL) $(MYPY_TOOL)
+	$(RUFF) format --check
+	$(RUFF) check
+	$(MYPY) $(SCRIPTS)
+
+format: $(CLANG_FORMAT_TOOL) $(RUFF_TOOL)
+	$(CARGO) fmt --all
+	@$(CLANG_FORMAT) -i $(CPP_FILES)
+	$(RUFF) format
+
+clean:
+	rm -rf build target
+
+configure: $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
+	@$(CMAKE) -S dev -B $(BUILD) -G Ninja -DCMAKE_MAKE_PROGRAM=$(NINJA) -DCMAKE_BUILD_TYPE=Release \
+	  -Dexecutorch_DIR=$(EXECUTORCH_DIR)/share/cmake $(CMAKE_FLAGS) >/dev/null
+
+# Builds one target of the CMake project.
+build-%: configure
+	@$(CMAKE) --build $(BUILD) --target $*
+
+# Installs beside the target and then renames, so that half a download is never taken for a whole.
+FETCH = @echo "Fetching $(notdir $(1))" && rm -rf $(1).part && PIP_ROOT_USER_ACTION=ignore \
+  $(PYTHON) -m pip install --quiet --disable-pip-version-check \
+  --no-compile --only-binary=:all: --target $(1).part $(2) && mv $(1).part $(1)
+
+$(TOOLS)/%:
+	$(call FETCH,$@,$(subst @,==,$*))
+
+# Only the wheel's C++ SDK is used, so any Python's wheel serves, and PyTorch is not needed.
+$(EXECUTORCH_DIR):
+	$(call FETCH,$(@D),--no-deps --python-version 3.11 $(addprefix --platform=,$(WHEEL_PLATFORM)) \
+	  executorch==$(EXECUTORCH_VERSION))
+
+-include mk/*.mk

@@ -1,0 +1,17 @@
+# The tests, the benchmark and the demo. They take etbridge as a user's project does, and share one
+# build of it. The Makefile drives this.
+cmake_minimum_required(VERSION 3.28)
+project(etbridge_dev CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+add_compile_options(-Wall -Wextra -fno-exceptions -fno-rtti)
+cmake_path(GET CMAKE_CURRENT_SOURCE_DIR PARENT_PATH ETBRIDGE_ROOT)
+
+find_package(executorch REQUIRED)
+add_subdirectory("${ETBRIDGE_ROOT}" etbridge)
+
+add_subdirectory("${ETBRIDGE_ROOT}/tests/cpp" tests)
+add_subdirectory("${ETBRIDGE_ROOT}/benches" benches)
