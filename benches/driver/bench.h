@@ -1,0 +1,67 @@
+// All that a file of benchmark cases includes.
+#pragma once
+
+#include <functional>
+
+#include "support/call.h"
+#include "support/compare.h"
+#include "support/random.h"
+
+// Heads the function in which a file calls `add`.
+#define BENCHMARKS()                                                        \
+  static void add_cases();                                                  \
+  [[maybe_unused]] static const bool kAdded = ::bench::add_file(add_cases); \
+  static void add_cases()
+
+namespace bench {
+
+using namespace support;
+using Work = std::function<void()>;
+
+// One call, and other ways to fill its outs. All must agree with ours, or the benchmark fails.
+struct Case {
+  Case(Call call, std::string pytorch = "", Work xnnpack = {})
+      : call(std::move(call)), pytorch(std::move(pytorch)), xnnpack(std::move(xnnpack)) {}
+
+  Call call;
+  // A Python expression whose value is the result, over `torch`, the arguments `a` (the first is
+  // also `x`) and `outs` (the first is also `out`). Empty leaves PyTorch out.
+  std::string pytorch;
+  // Python statements that run once before it, untimed.
+  std::string pytorch_setup;
+  // From the functions of `xnnpack`, below.
+  Work xnnpack;
+  // An untimed way to fill the outs, for a case that may have no other contender.
+  Work oracle;
+  // How far a contender may be from ours.
+  std::optional<Tolerance> tolerance;
+  // Stock is left out by itself where it refuses or aborts; this is for where it answers wrongly.
+  bool stock_is_wrong = false;
+  // For peers that round differently: how far their integers may be from ours.
+  int integer_slack = 0;
+  // Bytes read plus bytes written, where that is not the size of all the call's tensors.
+  std::optional<size_t> traffic;
+};
+
+// `make` is called only if the case is chosen, so that its tensors exist only while it runs.
+void add(std::string family, std::string label, std::function<Case(Random&)> make);
+bool add_file(void (*add_cases)());
+
+// XNNPACK's operators from ExecuTorch's wheel, prepared beforehand as its delegate would have them.
+// Each takes any dim order, and is empty where XNNPACK lacks the operation.
+namespace xnnpack {
+
+// Between f32 and f16 or bf16; or between f32 and i8 or u8, which it quantizes or dequantizes.
+Work convert(const Tensor& x, const Tensor& out, float scale = 1, int32_t zero_point = 0);
+// `out` is `x` with its dims permuted; with no `dims`, in another layout.
+Work transpose(const Tensor& x, const Tensor& out, Ints dims = {});
+// Pads with zeros. `pads` is PyTorch's list.
+Work pad(const Tensor& x, const Ints& pads, const Tensor& out);
+// `kind` is "sum", "mean", "amax" or "amin". `out` keeps the reduced dims.
+Work reduce(const std::string& kind, const Tensor& x, const Ints& dims, const Tensor& out);
+// All f32 and contiguous; `weight` is [outputs, inputs].
+Work linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+            const Tensor& out);
+
+}  // namespace xnnpack
+}  // namespace bench

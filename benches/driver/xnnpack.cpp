@@ -1,0 +1,177 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "bench.h"
+
+// The wheel exports XNNPACK and its thread pool, but has no headers for them.
+struct pthreadpool;
+namespace executorch::extension::threadpool {
+pthreadpool* get_pthreadpool();
+}
+
+extern "C" {
+using Op = struct xnn_operator*;
+struct Quantization {
+  int32_t zero_point;
+  float scale;
+};
+int xnn_initialize(const void* allocator);
+int xnn_run_operator(Op, pthreadpool*);
+int xnn_delete_operator(Op);
+
+int xnn_create_unary_elementwise_nc(int kind, int from, int to, const void* params, const void* lut,
+                                    const Quantization* from_quantization,
+                                    const Quantization* to_quantization, uint32_t flags, Op*);
+int xnn_reshape_unary_elementwise_nc(Op, size_t rows, size_t columns, size_t from_stride,
+                                     size_t to_stride, pthreadpool*);
+int xnn_create_reduce_nd(int kind, int dtype, const Quantization*, const Quantization*,
+                         uint32_t flags, Op*);
+int xnn_reshape_reduce_nd(Op, size_t axis_count, const int64_t* axes, size_t rank,
+                          const size_t* sizes, size_t* workspace_bytes, pthreadpool*);
+int xnn_setup_reduce_nd(Op, void* workspace, const void* from, void* to);
+int xnn_create_fully_connected_nc_f32(size_t inputs, size_t outputs, size_t from_stride,
+                                      size_t to_stride, const void* weight, const void* bias,
+                                      float min, float max, uint32_t flags, void* cache, Op*);
+int xnn_reshape_fully_connected_nc_f32(Op, size_t rows, pthreadpool*);
+
+using Setup = int(Op, const void* from, void* to);
+using CreateTranspose = int(uint32_t flags, Op*);
+using ReshapeTranspose = int(Op, size_t rank, const size_t* sizes, const size_t* dims,
+                             pthreadpool*);
+using CreatePad = int(const void* fill, uint32_t flags, Op*);
+using ReshapePad = int(Op, size_t rank, const size_t* sizes, const size_t* before,
+                       const size_t* after, pthreadpool*);
+Setup xnn_setup_unary_elementwise_nc, xnn_setup_fully_connected_nc_f32;
+CreateTranspose xnn_create_transpose_nd_x8, xnn_create_transpose_nd_x16,
+    xnn_create_transpose_nd_x32, xnn_create_transpose_nd_x64;
+ReshapeTranspose xnn_reshape_transpose_nd_x8, xnn_reshape_transpose_nd_x16,
+    xnn_reshape_transpose_nd_x32, xnn_reshape_transpose_nd_x64;
+Setup xnn_setup_transpose_nd_x8, xnn_setup_transpose_nd_x16, xnn_setup_transpose_nd_x32,
+    xnn_setup_transpose_nd_x64;
+CreatePad xnn_create_constant_pad_nd_x8, xnn_create_constant_pad_nd_x16,
+    xnn_create_constant_pad_nd_x32;
+ReshapePad xnn_reshape_constant_pad_nd_x8, xnn_reshape_constant_pad_nd_x16,
+    xnn_reshape_constant_pad_nd_x32;
+Setup xnn_setup_constant_pad_nd_x8, xnn_setup_constant_pad_nd_x16, xnn_setup_constant_pad_nd_x32;
+}
+
+#define BY_WIDTH(width, name) (width == 1 ? name##8 : width == 2 ? name##16 : name##32)
+#define BY_WIDTH_TO_8(width, name) (width == 8 ? name##64 : BY_WIDTH(width, name))
+
+namespace bench::xnnpack {
+namespace {
+
+using executorch::extension::threadpool::get_pthreadpool;
+using Extents = std::vector<size_t>;
+
+constexpr size_t kLargestRank = 6;
+const std::map<ScalarType, int> kDtypeCodes = {{f32, 1}, {f16, 2}, {i8, 3}, {u8, 4}, {bf16, 14}};
+
+void must(int status) { ET_CHECK_MSG(status == 0, "XNNPACK failed with status %d", status); }
+
+// Has `prepare` make an operator, and returns the work that runs it and keeps `tensors` alive.
+Work prepared(Tensors tensors, const std::function<void(Op&)>& prepare) {
+  must(xnn_initialize(nullptr));
+  Op made = nullptr;
+  prepare(made);
+  return [op = std::shared_ptr<xnn_operator>(made, xnn_delete_operator), pool = get_pthreadpool(),
+          tensors] { must(xnn_run_operator(op.get(), pool)); };
+}
+
+// XNNPACK knows only contiguous tensors, so it is given the dims in the order that memory has them.
+Extents sizes_in_memory(const Tensor& x) {
+  Extents sizes;
+  for (uint8_t dim : x.order()) sizes.push_back(x.sizes()[dim]);
+  return sizes;
+}
+
+size_t place_in_memory(const Tensor& x, int64_t dim) {
+  const Order order = x.order();
+  return std::find(order.begin(), order.end(), dim < 0 ? dim + x.rank() : dim) - order.begin();
+}
+
+}  // namespace
+
+Work convert(const Tensor& x, const Tensor& out, float scale, int32_t zero_point) {
+  constexpr int kConvert = 5;
+  const ScalarType from = x.dtype(), to = out.dtype();
+  if ((from == f32) == (to == f32) || x.order() != out.order()) return {};
+  if (!kDtypeCodes.count(from) || !kDtypeCodes.count(to)) return {};
+  return prepared({x, out}, [&](Op& op) {
+    const Quantization quantization{zero_point, scale};
+    must(xnn_create_unary_elementwise_nc(kConvert, kDtypeCodes.at(from), kDtypeCodes.at(to),
+                                         nullptr, nullptr, is_float(from) ? nullptr : &quantization,
+                                         is_float(to) ? nullptr : &quantization, 0, &op));
+    const size_t count = x.numel();
+    must(xnn_reshape_unary_elementwise_nc(op, 1, count, count, count, get_pthreadpool()));
+    must(xnn_setup_unary_elementwise_nc(op, x.data(), out.data()));
+  });
+}
+
+Work transpose(const Tensor& x, const Tensor& out, Ints dims) {
+  const size_t width = size_of(x.dtype());
+  if (x.dtype() != out.dtype() || width > 8 || x.rank() == 0 || x.rank() > kLargestRank) return {};
+  Extents places;
+  for (uint8_t dim : out.order())
+    places.push_back(place_in_memory(x, dims.empty() ? dim : dims[dim]));
+  return prepared({x, out}, [&](Op& op) {
+    must(BY_WIDTH_TO_8(width, xnn_create_transpose_nd_x)(0, &op));
+    must(BY_WIDTH_TO_8(width, xnn_reshape_transpose_nd_x)(op, x.rank(), sizes_in_memory(x).data(),
+                                                          places.data(), get_pthreadpool()));
+    must(BY_WIDTH_TO_8(width, xnn_setup_transpose_nd_x)(op, x.data(), out.data()));
+  });
+}
+
+Work pad(const Tensor& x, const Ints& pads, const Tensor& out) {
+  const size_t width = size_of(x.dtype());
+  const bool crops = std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad < 0; });
+  if (crops || width > 4 || x.order() != out.order() || x.rank() > kLargestRank) return {};
+  Extents before(x.rank()), after(x.rank());
+  for (size_t pair = 0; pair < pads.size() / 2; pair++) {
+    const size_t place = place_in_memory(x, x.rank() - 1 - pair);
+    before[place] = pads[2 * pair];
+    after[place] = pads[2 * pair + 1];
+  }
+  return prepared({x, out}, [&](Op& op) {
+    const uint32_t zero = 0;
+    must(BY_WIDTH(width, xnn_create_constant_pad_nd_x)(&zero, 0, &op));
+    must(BY_WIDTH(width, xnn_reshape_constant_pad_nd_x)(
+        op, x.rank(), sizes_in_memory(x).data(), before.data(), after.data(), get_pthreadpool()));
+    must(BY_WIDTH(width, xnn_setup_constant_pad_nd_x)(op, x.data(), out.data()));
+  });
+}
+
+Work reduce(const std::string& kind, const Tensor& x, const Ints& dims, const Tensor& out) {
+  const std::map<std::string, int> kinds = {{"sum", 0}, {"mean", 2}, {"amax", 4}, {"amin", 5}};
+  if (!kinds.count(kind) || (x.dtype() != f32 && x.dtype() != f16)) return {};
+  if (x.dtype() != out.dtype() || x.order() != out.order() || x.rank() > kLargestRank) return {};
+  Ints axes;
+  for (int64_t dim : dims) axes.push_back(place_in_memory(x, dim));
+  // Sums of f16 gather in f32, in a workspace. Where none is asked for, none may be given.
+  const Tensor workspace(f32, {static_cast<int32_t>(out.numel()) + 64});
+  return prepared({x, out, workspace}, [&](Op& op) {
+    size_t needed = 0;
+    must(xnn_create_reduce_nd(kinds.at(kind), kDtypeCodes.at(x.dtype()), nullptr, nullptr, 0, &op));
+    must(xnn_reshape_reduce_nd(op, axes.size(), axes.data(), x.rank(), sizes_in_memory(x).data(),
+                               &needed, get_pthreadpool()));
+    ET_CHECK(needed <= workspace.nbytes());
+    const bool gathers = x.dtype() == f16 && (kind == "sum" || kind == "mean");
+    must(xnn_setup_reduce_nd(op, gathers ? workspace.data() : nullptr, x.data(), out.data()));
+  });
+}
+
+Work linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+            const Tensor& out) {
+  if (x.dtype() != f32 || weight.dtype() != f32 || out.dtype() != f32) return {};
+  const size_t outputs = weight.sizes()[0], inputs = weight.sizes()[1];
+  return prepared({x, out}, [&](Op& op) {
+    must(xnn_create_fully_connected_nc_f32(inputs, outputs, inputs, outputs, weight.data(),
+                                           bias ? bias->data() : nullptr, -INFINITY, INFINITY, 0,
+                                           nullptr, &op));
+    must(xnn_reshape_fully_connected_nc_f32(op, x.numel() / inputs, get_pthreadpool()));
+    must(xnn_setup_fully_connected_nc_f32(op, x.data(), out.data()));
+  });
+}
+
+}  // namespace bench::xnnpack
