@@ -33,10 +33,13 @@ GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY
 
 # Ninja and Cargo use all the cores themselves, and the targets share their build trees.
 .NOTPARALLEL:
-.PHONY: test test-rust test-cpp bench references configure
+.PHONY: demo test test-rust test-cpp bench references models configure
 .PHONY: lint lint-rust lint-cpp lint-scripts format clean
 
-test: test-rust test-cpp
+demo: build-etbridge_demo
+	@$(RUNNER) $(BUILD)/etbridge_demo $(if $(MODEL),--model "$$MODEL",--stored examples/demo/models)
+
+test: demo test-rust test-cpp
 
 test-rust: $(EXECUTORCH_DIR)
 	EXECUTORCH_DIR=$(EXECUTORCH_DIR) $(CARGO) test --features $(CARGO_FEATURES)
@@ -50,6 +53,9 @@ bench: build-etbridge_bench
 
 references:
 	set -e; for script in $(GENERATORS); do $(PYTHON) $$script; done
+
+models:
+	PYTHONPATH=python:tests/reference $(PYTHON) examples/demo/export.py $(FILTER)
 
 lint: lint-rust lint-cpp lint-scripts
 

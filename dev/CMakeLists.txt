@@ -15,3 +15,4 @@ add_subdirectory("${ETBRIDGE_ROOT}" etbridge)
 
 add_subdirectory("${ETBRIDGE_ROOT}/tests/cpp" tests)
 add_subdirectory("${ETBRIDGE_ROOT}/benches" benches)
+add_subdirectory("${ETBRIDGE_ROOT}/examples/demo" demo)

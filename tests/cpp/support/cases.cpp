@@ -147,6 +147,12 @@ class Parser {
 
 }  // namespace
 
+std::vector<EValue> StoredCase::inputs() const {
+  std::vector<EValue> values;
+  for (const Arg& arg : call.args) values.emplace_back(std::get<Tensor>(arg.value).aten());
+  return values;
+}
+
 std::string StoredCase::mismatch(const Tensors& outs) const {
   if (outs.size() != expected.size())
     return "expected " + std::to_string(expected.size()) + " outs";
@@ -161,6 +167,17 @@ std::string StoredCase::mismatch(const Tensors& outs) const {
     if (!problem.empty()) return "out " + std::to_string(i) + ": " + problem;
   }
   return "";
+}
+
+Tensors copy_outputs(const std::vector<EValue>& outputs) {
+  Tensors copies;
+  for (const EValue& output : outputs) {
+    if (output.isTensor()) copies.push_back(borrow(output.toTensor()).shifted(0));
+    if (output.isInt()) copies.push_back(Tensor::of(i64, {}, {1.0 * output.toInt()}));
+    if (output.isDouble()) copies.push_back(Tensor::of(f64, {}, {output.toDouble()}));
+    if (output.isBool()) copies.push_back(Tensor::of(boolean, {}, {1.0 * output.toBool()}));
+  }
+  return copies;
 }
 
 std::vector<StoredCase> read_cases(const std::string& path) { return Parser().read(path); }

@@ -19,9 +19,16 @@ struct StoredCase {
   // Set if the call must be refused: the argument to blame, or empty for any.
   std::optional<std::string> refused;
 
+  // For a case of a whole model: the inputs of its method.
+  std::vector<EValue> inputs() const;
+
   // Describes the first way in which `outs` are not as expected; empty if there is none.
   std::string mismatch(const Tensors& outs) const;
 };
+
+// Copies of a method's outputs, which its next run would overwrite. A number becomes a tensor of
+// rank 0, and anything else is left out.
+Tensors copy_outputs(const std::vector<EValue>& outputs);
 
 // Aborts on a file that is missing or malformed.
 std::vector<StoredCase> read_cases(const std::string& path);
