@@ -1,0 +1,93 @@
+//! Names the target's SIMD backends and, with the feature `executorch`, compiles the C++ adapter.
+
+use std::env;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(sse2, neon, portable, etbridge_standalone)");
+
+    let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
+    assert_eq!(target("ENDIAN"), "little", "ExecuTorch's tensors are little-endian");
+    let has = |feature: &str| target("FEATURE").split(',').any(|found| found == feature);
+    let sse2 = target("ARCH") == "x86_64" && has("sse2");
+    let neon = target("ARCH") == "aarch64" && has("neon");
+    let portable = cfg!(feature = "portable") || !(sse2 || neon);
+    for (backend, built) in [("sse2", sse2), ("neon", neon), ("portable", portable)] {
+        if built {
+            println!("cargo::rustc-cfg={backend}");
+        }
+    }
+
+    #[cfg(feature = "executorch")]
+    adapter::build();
+}
+
+#[cfg(feature = "executorch")]
+mod adapter {
+    use std::path::{Path, PathBuf};
+    use std::{env, fs};
+
+    macro_rules! scalar_types {
+        ($($variant:ident, $short:ident = $code:literal, $size:literal, $doc:literal;)*) => {
+            /// The rows of the table, as calls of the macro that `cpp/scalar_type.cpp` defines.
+            const ROWS: &str = concat!($("ROW(", stringify!($short), ", ", $code, ", ", $size, ")\n"),*);
+        };
+    }
+
+    include!("src/dtype/table.rs");
+
+    pub fn build() {
+        // Without the runtime's headers, operators can still be checked and documented.
+        let Some(flags) = flags_from_cmake().or_else(flags_from_wheel) else { return };
+        let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets this"));
+        fs::write(out.join("scalar_types.inc"), ROWS).expect("cargo's folder is writable");
+
+        let sources =
+            fs::read_dir("cpp").expect("the crate has it").flatten().map(|file| file.path());
+        let mut sources: Vec<_> =
+            sources.filter(|path| path.extension().is_some_and(|end| end == "cpp")).collect();
+        sources.sort();
+
+        let mut build: cc::Build = cxx_build::bridge("src/executorch/bridge.rs");
+        build.files(sources).include("include").include(out).std("c++17");
+        build.warnings(true).warnings_into_errors(variable("ETBRIDGE_WERROR").is_some());
+        build.flags(&flags).compile("etbridge_adapter");
+
+        for input in ["cpp", "include", "src/executorch/bridge.rs"] {
+            println!("cargo::rerun-if-changed={input}");
+        }
+        // For crates with a bridge of their own, as `DEP_ETBRIDGE_CXXFLAGS`, separated by tabs.
+        println!("cargo::metadata=cxxflags={}", flags.join("\t"));
+    }
+
+    fn variable(name: &str) -> Option<String> {
+        println!("cargo::rerun-if-env-changed={name}");
+        env::var(name).ok()
+    }
+
+    /// What the user's CMake project would compile the adapter with, a flag a line.
+    fn flags_from_cmake() -> Option<Vec<String>> {
+        let path = variable("ETBRIDGE_FLAGS_FILE")?;
+        println!("cargo::rerun-if-changed={path}");
+        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
+        Some(text.lines().filter(|line| !line.is_empty()).map(String::from).collect())
+    }
+
+    /// What ExecuTorch's wheel was built with. Also links its runtime.
+    fn flags_from_wheel() -> Option<Vec<String>> {
+        let root = variable("EXECUTORCH_DIR")?;
+        assert!(
+            Path::new(&root).join("include/executorch").is_dir(),
+            "EXECUTORCH_DIR must be the folder `executorch` of the unzipped wheel, but is {root}"
+        );
+        println!("cargo::rustc-link-search=native={root}/lib");
+        println!("cargo::rustc-link-lib=executorch");
+        println!("cargo::rustc-link-lib=executorch_threadpool");
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{root}/lib");
+        let headers = ["include", "include/executorch/runtime/core/portable_type/c10"];
+        let macros =
+            ["C10_USING_CUSTOM_GENERATED_MACROS", "ET_EVENT_TRACER_ENABLED", "ET_USE_THREADPOOL"];
+        let headers = headers.iter().map(|folder| format!("-isystem{root}/{folder}"));
+        Some(headers.chain(macros.iter().map(|name| format!("-D{name}"))).collect())
+    }
+}

@@ -1,0 +1,166 @@
+#include "etbridge/cpp/bridge.h"
+
+#include <executorch/runtime/core/event_tracer_hooks.h>
+#include <executorch/runtime/core/exec_aten/util/tensor_util.h>
+#include <executorch/runtime/kernel/thread_parallel_interface.h>
+#include <executorch/runtime/platform/log.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "etbridge/src/executorch/bridge.rs.h"
+
+namespace etbridge::bridge {
+namespace {
+
+namespace runtime = executorch::runtime;
+
+static_assert(kMaxRank == runtime::kTensorDimensionLimit);
+
+template <class T>
+std::array<T, kMaxRank> padded(rust::Slice<const T> items) {
+  std::array<T, kMaxRank> array{};
+  std::copy_n(items.data(), items.size(), array.begin());
+  return array;
+}
+
+template <class List>
+Value list(Tag tag, const runtime::Result<List>& items) {
+  if (!items.ok()) {
+    return {items.error() == runtime::Error::InvalidType ? Tag::Malformed : Tag::Null, 0, {}, 0};
+  }
+  if (items->data() == nullptr && items->size() != 0) return {Tag::Null, 0, {}, 0};
+  return {tag, 0, reinterpret_cast<const uint8_t*>(items->data()), items->size()};
+}
+
+runtime::Error error_code(Failure failure) {
+  switch (failure) {
+    case Failure::InvalidArgument:
+      return runtime::Error::InvalidArgument;
+    case Failure::InvalidProgram:
+      return runtime::Error::InvalidProgram;
+    case Failure::InvalidType:
+      return runtime::Error::InvalidType;
+    case Failure::MemoryAllocationFailed:
+      return runtime::Error::MemoryAllocationFailed;
+    default:
+      return runtime::Error::Internal;
+  }
+}
+
+}  // namespace
+
+TensorParts describe(const Tensor& tensor) {
+  const auto* impl = tensor.unsafeGetTensorImpl();
+  if (impl == nullptr) return {};
+  return {reinterpret_cast<uintptr_t>(impl),
+          impl->mutable_data<uint8_t>(),
+          impl->sizes().data(),
+          impl->dim_order().data(),
+          impl->strides().data(),
+          static_cast<size_t>(impl->dim()),
+          static_cast<size_t>(impl->numel()),
+          static_cast<int8_t>(impl->scalar_type()),
+          impl->shape_dynamism() != runtime::TensorShapeDynamism::STATIC,
+          impl->device().is_cpu()};
+}
+
+const Tensor* tensor_at(const Value& list, size_t index) {
+  if (list.tag == Tag::Tensors) return reinterpret_cast<const Tensor*>(list.items) + index;
+  const auto& item = reinterpret_cast<const std::optional<Tensor>*>(list.items)[index];
+  return item ? &*item : nullptr;
+}
+
+void parallel_for(size_t units, size_t grain, const Work& work) {
+  executorch::extension::parallel_for(0, units, grain,
+                                      [&](int64_t start, int64_t end) { work.run(start, end); });
+}
+
+LentTensor::LentTensor(ET_ScalarType dtype, uint8_t* data, rust::Slice<const int32_t> sizes,
+                       rust::Slice<const uint8_t> dim_order, rust::Slice<const int32_t> strides)
+    : sizes_(padded(sizes)),
+      dim_order_(padded(dim_order)),
+      strides_(padded(strides)),
+      impl_(dtype, sizes.size(), sizes_.data(), data, dim_order_.data(), strides_.data()),
+      tensor_(&impl_) {}
+
+std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
+                                 rust::Slice<const int32_t> sizes,
+                                 rust::Slice<const uint8_t> dim_order,
+                                 rust::Slice<const int32_t> strides) {
+  return std::make_unique<LentTensor>(dtype, data, sizes, dim_order, strides);
+}
+
+Value Frame::read(size_t slot) const {
+  if (slot >= stack_.size() || stack_.data() == nullptr || stack_[slot] == nullptr) {
+    return {Tag::Null, 0, {}, 0};
+  }
+  const runtime::EValue& value = *stack_[slot];
+  switch (value.tag) {
+    case runtime::Tag::None:
+      return {Tag::None, 0, {}, 0};
+    case runtime::Tag::Tensor:
+      return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(&value.toTensor()), 0};
+    case runtime::Tag::Int:
+      return {Tag::Int, value.toInt(), {}, 0};
+    case runtime::Tag::Bool:
+      return {Tag::Bool, value.toBool(), {}, 0};
+    case runtime::Tag::Double: {
+      const double number = value.toDouble();
+      int64_t bits;
+      std::memcpy(&bits, &number, sizeof bits);
+      return {Tag::Double, bits, {}, 0};
+    }
+    case runtime::Tag::String:
+      return list(Tag::String, value.tryToString());
+    case runtime::Tag::ListBool:
+      return list(Tag::Bools, value.tryToBoolList());
+    case runtime::Tag::ListDouble:
+      return list(Tag::Doubles, value.tryToDoubleList());
+    case runtime::Tag::ListInt:
+      return list(Tag::Ints, value.tryToIntList());
+    case runtime::Tag::ListTensor:
+      return list(Tag::Tensors, value.tryToTensorList());
+    case runtime::Tag::ListOptionalTensor:
+      return list(Tag::OptionalTensors, value.tryToListOptionalTensor());
+    default:
+      return {Tag::Malformed, 0, {}, 0};
+  }
+}
+
+bool Frame::resize(size_t slot, rust::Slice<const int32_t> sizes) const {
+  const Tensor& tensor = stack_[slot]->toTensor();
+  // A tensor with no strides or no dim order cannot be resized.
+  if (tensor.strides().data() == nullptr || tensor.dim_order().data() == nullptr) return false;
+  Resized& resized = resized_[resized_count_];
+  resized.slot = slot;
+  std::copy(tensor.sizes().begin(), tensor.sizes().end(), resized.old_sizes.begin());
+  if (runtime::resize_tensor(tensor, {sizes.data(), sizes.size()}) != runtime::Error::Ok) {
+    return false;
+  }
+  ++resized_count_;
+  return true;
+}
+
+uint8_t* Frame::allocate(size_t bytes, size_t alignment) const {
+  const auto memory = context_.allocate_temp(bytes, alignment);
+  return memory.ok() ? static_cast<uint8_t*>(*memory) : nullptr;
+}
+
+void Frame::trace_output(size_t slot) const {
+  runtime::internal::event_tracer_log_evalue(context_.internal_event_tracer(), *stack_[slot]);
+}
+
+void Frame::fail(Failure failure, [[maybe_unused]] rust::Slice<const uint8_t> message) const {
+  while (resized_count_ > 0) {
+    const Resized& resized = resized_[--resized_count_];
+    const Tensor& tensor = stack_[resized.slot]->toTensor();
+    (void)runtime::resize_tensor(tensor, {resized.old_sizes.data(), tensor.sizes().size()});
+  }
+  ET_LOG(Error, "%.*s", static_cast<int>(message.size()),
+         reinterpret_cast<const char*>(message.data()));
+  context_.fail(error_code(failure));
+}
+
+}  // namespace etbridge::bridge

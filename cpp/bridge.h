@@ -1,0 +1,80 @@
+// What Rust asks of the runtime. `src/executorch/bridge.rs` is the other side, and says what each
+// of these means. Nothing here may abort, whatever the stack holds.
+#pragma once
+
+#include <etbridge/types.h>
+#include <executorch/runtime/core/evalue.h>
+#include <executorch/runtime/core/span.h>
+#include <executorch/runtime/kernel/kernel_runtime_context.h>
+
+#include <array>
+#include <memory>
+
+#include "rust/cxx.h"
+
+namespace etbridge::bridge {
+
+using executorch::aten::Tensor;
+
+enum class Failure : uint8_t;
+struct TensorParts;
+struct Value;
+struct Work;
+
+constexpr size_t kMaxRank = 16;
+constexpr size_t kMaxArguments = 16;
+
+TensorParts describe(const Tensor& tensor);
+const Tensor* tensor_at(const Value& list, size_t index);
+void parallel_for(size_t units, size_t grain, const Work& work);
+
+class LentTensor {
+ public:
+  LentTensor(ET_ScalarType dtype, uint8_t* data, rust::Slice<const int32_t> sizes,
+             rust::Slice<const uint8_t> dim_order, rust::Slice<const int32_t> strides);
+  LentTensor(const LentTensor&) = delete;
+
+  const Tensor& tensor() const { return tensor_; }
+  Tensor& tensor_mut() { return tensor_; }
+
+ private:
+  std::array<int32_t, kMaxRank> sizes_;
+  std::array<uint8_t, kMaxRank> dim_order_;
+  std::array<int32_t, kMaxRank> strides_;
+  executorch::aten::TensorImpl impl_;
+  Tensor tensor_;
+};
+
+std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
+                                 rust::Slice<const int32_t> sizes,
+                                 rust::Slice<const uint8_t> dim_order,
+                                 rust::Slice<const int32_t> strides);
+
+class Frame {
+ public:
+  Frame(executorch::runtime::KernelRuntimeContext& context,
+        executorch::runtime::Span<executorch::runtime::EValue*> stack)
+      : context_(context), stack_(stack) {}
+
+  size_t stack_size() const { return stack_.size(); }
+  Value read(size_t slot) const;
+  bool resize(size_t slot, rust::Slice<const int32_t> sizes) const;
+  uint8_t* allocate(size_t bytes, size_t alignment) const;
+  bool is_traced() const { return context_.internal_event_tracer() != nullptr; }
+  void trace_output(size_t slot) const;
+  // Also gives the outputs their old sizes back, so that a refused call leaves no trace.
+  void fail(Failure failure, rust::Slice<const uint8_t> message) const;
+
+ private:
+  struct Resized {
+    size_t slot;
+    std::array<int32_t, kMaxRank> old_sizes;
+  };
+
+  executorch::runtime::KernelRuntimeContext& context_;
+  executorch::runtime::Span<executorch::runtime::EValue*> stack_;
+  mutable size_t resized_count_ = 0;
+  mutable std::array<Resized, kMaxArguments> resized_;
+};
+
+}  // namespace etbridge::bridge

@@ -1,0 +1,126 @@
+//! The tag that names a tensor's element type.
+
+use core::fmt;
+
+use crate::{Error, ErrorKind};
+
+macro_rules! scalar_types {
+    ($($variant:ident, $short:ident = $code:literal, $size:literal, $doc:literal;)*) => {
+        /// ExecuTorch's `ScalarType`, value for value.
+        ///
+        /// Everyday code uses the short constants, which work in patterns too.
+        ///
+        /// ```
+        /// use etbridge::ET_ScalarType;
+        ///
+        /// assert_eq!(ET_ScalarType::Float, ET_ScalarType::ET_ScalarType_Float);
+        /// assert_eq!(ET_ScalarType::try_from(5_i8)?.to_string(), "Half");
+        /// # Ok::<(), etbridge::Error>(())
+        /// ```
+        #[allow(non_camel_case_types)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(i8)]
+        pub enum ET_ScalarType {
+            $(#[doc = $doc] $variant = $code,)*
+        }
+
+        #[allow(non_upper_case_globals)]
+        impl ET_ScalarType {
+            $(#[doc = $doc] pub const $short: Self = Self::$variant;)*
+
+            /// Every dtype, in the order of its code.
+            pub const ALL: &'static [Self] = &[$(Self::$variant),*];
+
+            /// The bytes that one element takes.
+            #[inline]
+            pub const fn element_size(self) -> usize {
+                match self {
+                    $(Self::$variant => $size,)*
+                }
+            }
+
+            /// ExecuTorch's name for the dtype, such as `"Float"`.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => stringify!($short),)*
+                }
+            }
+        }
+    };
+}
+
+include!("table.rs");
+
+impl ET_ScalarType {
+    /// Whether this is bool or a plain integer.
+    pub const fn is_integral(self) -> bool {
+        matches!(
+            self,
+            Self::Bool
+                | Self::Byte
+                | Self::Char
+                | Self::Short
+                | Self::UInt16
+                | Self::Int
+                | Self::UInt32
+                | Self::Long
+                | Self::UInt64
+        )
+    }
+
+    /// Whether this is a real floating-point type, float8 included.
+    pub const fn is_floating_point(self) -> bool {
+        matches!(self, Self::Half | Self::BFloat16 | Self::Float | Self::Double)
+            || self.float8_format().is_some()
+    }
+
+    /// The type of each half of a complex element.
+    pub const fn complex_part(self) -> Option<Self> {
+        match self {
+            Self::ComplexHalf => Some(Self::Half),
+            Self::ComplexFloat => Some(Self::Float),
+            Self::ComplexDouble => Some(Self::Double),
+            _ => None,
+        }
+    }
+
+    /// What a tensor's address must be a multiple of.
+    #[inline]
+    pub(crate) const fn alignment(self) -> usize {
+        match self.complex_part() {
+            Some(part) => part.element_size(),
+            None => self.element_size(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn from_code(code: i64) -> Result<Self, Error> {
+        let known = usize::try_from(code).ok().and_then(|index| Self::ALL.get(index));
+        known.copied().ok_or(ErrorKind::UnknownDtype { code }.into())
+    }
+}
+
+impl TryFrom<i8> for ET_ScalarType {
+    type Error = Error;
+
+    #[inline]
+    fn try_from(code: i8) -> Result<Self, Error> {
+        Self::from_code(code.into())
+    }
+}
+
+impl fmt::Display for ET_ScalarType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+const _: () = assert!(size_of::<ET_ScalarType>() == 1);
+
+// SAFETY: both sides are one-byte enums, and `build.rs` has the C++ compiler check the size, each
+// value and the count. C++ also has `Undefined`, which a bridge must never pass by this type.
+#[cfg(feature = "cxx")]
+unsafe impl cxx::ExternType for ET_ScalarType {
+    type Id = cxx::type_id!("etbridge::ET_ScalarType");
+    type Kind = cxx::kind::Trivial;
+}

@@ -1,0 +1,169 @@
+//! All that crosses between the two languages. `cpp/bridge.h` is the other side.
+
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::operator::{Operator, OperatorTable};
+use super::report::guard;
+use crate::{SimdLevel, threads};
+
+#[cxx::bridge(namespace = "etbridge::bridge")]
+pub(super) mod ffi {
+    /// What a slot of the stack holds.
+    enum Tag {
+        None,
+        Tensor,
+        String,
+        Double,
+        Int,
+        Bool,
+        Bools,
+        Doubles,
+        Ints,
+        Tensors,
+        OptionalTensors,
+        /// A null pointer in place of the value, or of its list.
+        Null,
+        /// An unknown tag, or a list with an item of another type.
+        Malformed,
+    }
+
+    /// A slot of the stack, read with nothing that could abort.
+    #[derive(Clone, Copy)]
+    struct Value {
+        tag: Tag,
+        /// An `Int` or a `Bool`, or the bits of a `Double`.
+        bits: i64,
+        /// The tensor, or the `len` items of a string or list. Not null if there are any.
+        items: *const u8,
+        len: usize,
+    }
+
+    /// A tensor as its methods describe it, unchecked.
+    struct TensorParts {
+        /// Equal for handles of the same tensor. If it is 0, so is all the rest.
+        identity: usize,
+        data: *mut u8,
+        /// `rank` of each of these three, unless null.
+        sizes: *const i32,
+        dim_order: *const u8,
+        strides: *const i32,
+        rank: usize,
+        len: usize,
+        dtype: i8,
+        resizable: bool,
+        on_cpu: bool,
+    }
+
+    /// Why a call failed, as far as ExecuTorch's error codes tell.
+    enum Failure {
+        InvalidArgument,
+        InvalidProgram,
+        InvalidType,
+        MemoryAllocationFailed,
+        Internal,
+    }
+
+    unsafe extern "C++" {
+        include!("etbridge/cpp/bridge.h");
+
+        #[namespace = "etbridge"]
+        type ET_ScalarType = crate::ET_ScalarType;
+
+        /// ExecuTorch's C++ `Tensor`. A cxx bridge of your own names it like this:
+        ///
+        /// ```text
+        /// #[namespace = "executorch::aten"]
+        /// type Tensor = etbridge::executorch::Tensor;
+        /// ```
+        ///
+        /// [`view`](Self::view) and [`view_mut`](Self::view_mut) reach the elements of one that C++
+        /// owns, and [`TensorRef`](super::super::TensorRef) and
+        /// [`TensorMut`](super::super::TensorMut) make one over memory that Rust owns.
+        ///
+        /// C++ that passes a `const Tensor&` promises that the elements do not change meanwhile,
+        /// and with a `Tensor&` that nothing else reads or writes them.
+        #[namespace = "executorch::aten"]
+        type Tensor;
+
+        fn describe(tensor: &Tensor) -> TensorParts;
+
+        /// A `Tensor` and its shape, over elements that it does not own.
+        type LentTensor;
+
+        unsafe fn lend(
+            dtype: ET_ScalarType,
+            data: *mut u8,
+            sizes: &[i32],
+            dim_order: &[u8],
+            strides: &[i32],
+        ) -> UniquePtr<LentTensor>;
+        fn tensor(self: &LentTensor) -> &Tensor;
+        fn tensor_mut(self: Pin<&mut LentTensor>) -> Pin<&mut Tensor>;
+
+        /// A kernel's context and stack.
+        type Frame;
+
+        fn stack_size(self: &Frame) -> usize;
+        fn read(self: &Frame, slot: usize) -> Value;
+        unsafe fn resize(self: &Frame, slot: usize, sizes: &[i32]) -> bool;
+        fn allocate(self: &Frame, bytes: usize, alignment: usize) -> *mut u8;
+        fn trace_output(self: &Frame, slot: usize);
+        fn is_traced(self: &Frame) -> bool;
+        unsafe fn fail(self: &Frame, failure: Failure, message: &[u8]);
+
+        /// Null for an optional tensor that is absent.
+        unsafe fn tensor_at(list: &Value, index: usize) -> *const Tensor;
+
+        fn parallel_for(units: usize, grain: usize, work: &Work);
+    }
+
+    extern "Rust" {
+        type Operator;
+
+        fn name_ptr(self: &Operator) -> *const c_char;
+        fn event_ptr(self: &Operator) -> *const c_char;
+        fn schema_ptr(self: &Operator) -> *const c_char;
+        fn run(self: &Operator, frame: &Frame);
+    }
+
+    extern "Rust" {
+        type OperatorTable;
+
+        fn len(self: &OperatorTable) -> usize;
+        fn get(self: &OperatorTable, index: usize) -> &Operator;
+    }
+
+    extern "Rust" {
+        type Work<'a>;
+
+        fn run(self: &Work, start: usize, end: usize);
+        fn use_host_pool();
+        fn simd_level() -> *const c_char;
+    }
+}
+
+/// A task on its way through the host's pool, which a panic must not unwind through.
+pub(super) struct Work<'a> {
+    task: threads::Task<'a>,
+    panicked: AtomicBool,
+}
+
+impl Work<'_> {
+    fn run(&self, start: usize, end: usize) {
+        guard(|| (self.task)(start..end), |_| self.panicked.store(true, Relaxed));
+    }
+}
+
+fn use_host_pool() {
+    static POOL: threads::Pool = |units, grain, task| {
+        let work = Work { task, panicked: AtomicBool::new(false) };
+        ffi::parallel_for(units, grain, &work);
+        assert!(!work.panicked.into_inner(), "a thread of the pool panicked");
+    };
+    // SAFETY: ExecuTorch's `parallel_for` hands each unit out once, and waits for all.
+    unsafe { threads::use_pool(&POOL) }
+}
+
+fn simd_level() -> *const core::ffi::c_char {
+    SimdLevel::current().name().as_ptr()
+}

@@ -1,0 +1,140 @@
+//! Calling a plain function with the arguments that its signature asks for.
+
+use core::any::Any;
+use core::fmt::Display;
+
+use super::argument::{Argument, Role, Slot};
+use super::call::Call;
+use crate::{Error, ErrorKind};
+
+/// A function or closure of up to 16 parameters, whose types are the tuple `A`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an ExecuTorch operator",
+    label = "expected a safe function of 1 to 16 parameters"
+)]
+pub trait Function<A> {
+    /// What it returns.
+    type Output;
+
+    #[doc(hidden)]
+    fn call(self, arguments: A) -> Self::Output;
+}
+
+/// What an operator's function can return: `()`, or a `Result<(), E>` with any `E` that displays.
+///
+/// An error is logged on one line, after the operator's name, and fails the method with
+/// `InvalidArgument`. An [`Error`] whose kind has a closer code in ExecuTorch gives that.
+#[diagnostic::on_unimplemented(
+    message = "an ExecuTorch operator cannot return `{Self}`",
+    label = "expected a function that returns `()` or `Result<(), impl Display>`",
+    note = "results are written to parameters of type `Output`"
+)]
+pub trait Outcome {
+    #[doc(hidden)]
+    fn report(self, entry: Entry<'_>);
+}
+
+impl Outcome for () {
+    #[inline]
+    fn report(self, entry: Entry<'_>) {
+        entry.0.succeed();
+    }
+}
+
+impl<E: Display + 'static> Outcome for Result<(), E> {
+    #[inline]
+    fn report(self, entry: Entry<'_>) {
+        match self {
+            Ok(()) => entry.0.succeed(),
+            Err(error) => match (&error as &dyn Any).downcast_ref::<Error>() {
+                Some(&error) => entry.0.refuse(error),
+                None => entry.0.refuse_with(&error),
+            },
+        }
+    }
+}
+
+/// The right to decode a call's arguments, which is given out once.
+pub struct Entry<'a>(pub(super) &'a Call<'a>);
+
+/// A tuple of [`Argument`]s.
+pub trait Arguments<'a>: Sized {
+    const ROLES: &'static [Role];
+
+    /// Decodes the arguments straight into the call, since views are large to move.
+    fn apply<F: Function<Self>>(function: F, entry: Entry<'a>) -> Result<F::Output, Error>;
+}
+
+/// Decodes `entry`'s stack, calls `function` and reports how that went.
+#[inline]
+pub fn invoke<'a, A, F>(function: F, entry: Entry<'a>)
+where
+    F: Function<A>,
+    A: Arguments<'a>,
+    F::Output: Outcome,
+{
+    let call = entry.0;
+    // After the arguments comes one slot for what the schema returns.
+    let (expected, found) = (const { count_slots(A::ROLES) } + 1, call.frame.stack_size());
+    if found != expected {
+        return call.refuse_stack(ErrorKind::Length { expected, found }.at("stack"));
+    }
+    match A::apply(function, entry) {
+        Ok(outcome) => outcome.report(Entry(call)),
+        Err(error) => call.refuse(error),
+    }
+}
+
+const fn count_slots(mut roles: &[Role]) -> usize {
+    let (mut inputs, mut outputs) = (0, 0);
+    while let [role, rest @ ..] = roles {
+        match role {
+            Role::Input if outputs > 0 => panic!("an operator's `Output` parameters come last"),
+            Role::Input => inputs += 1,
+            Role::Output => outputs += 1,
+            Role::Context => {}
+        }
+        roles = rest;
+    }
+    assert!(outputs > 0, "an operator needs a parameter of type `Output` for its result");
+    inputs + outputs
+}
+
+#[inline(always)]
+fn decode<'a, A: Argument<'a>>(call: &'a Call<'a>, next: &mut usize) -> Result<A, Error> {
+    let index = *next;
+    *next += usize::from(!matches!(A::ROLE, Role::Context));
+    A::decode(Slot { call, index, value: call.frame.read(index) })
+        .map_err(|error| call.blame(index, error))
+}
+
+macro_rules! functions {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        functions!(@impl $first $($rest)*);
+        functions!($($rest)*);
+    };
+    (@impl $($ty:ident)*) => {
+        impl<Func: FnOnce($($ty),*) -> Out, Out, $($ty),*> Function<($($ty,)*)> for Func {
+            type Output = Out;
+
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn call(self, ($($ty,)*): ($($ty,)*)) -> Out {
+                self($($ty),*)
+            }
+        }
+
+        impl<'a, $($ty: Argument<'a>),*> Arguments<'a> for ($($ty,)*) {
+            const ROLES: &'static [Role] = &[$($ty::ROLE),*];
+
+            #[inline(always)]
+            fn apply<Func: Function<Self>>(function: Func, entry: Entry<'a>) -> Result<Func::Output, Error> {
+                let next = &mut 0;
+                Ok(function.call(($(decode::<$ty>(entry.0, next)?,)*)))
+            }
+        }
+    };
+}
+
+functions!(A B C D E F G H I J K L M N O P);

@@ -1,0 +1,48 @@
+//! The bridge to ExecuTorch's C++ runtime, and operators written in safe Rust.
+//!
+//! An operator is a function whose parameters follow its schema, the outs last. Its signature says
+//! how the boxed arguments are decoded: see [`Argument`]. [`export_operators!`](crate::export_operators)
+//! names it and puts it beside the built-in ones in `etbridge::kernels()`.
+//!
+//! ```
+//! use etbridge::{Error, Output, TypedView};
+//!
+//! fn scale(input: TypedView<f32>, factor: f64, out: Output) -> Result<(), Error> {
+//!     out.resize_typed(input.sizes())?.assign(input.iter().map(|x| x * factor as f32))
+//! }
+//!
+//! etbridge::export_operators! {
+//!     "mine::scale.out(Tensor self, float factor, *, Tensor(a!) out) -> Tensor(a!)" => scale,
+//! }
+//! ```
+//!
+//! To pass tensors over a cxx bridge of your own, see [`Tensor`].
+
+mod argument;
+mod bridge;
+mod call;
+mod function;
+mod lend;
+mod list;
+mod operator;
+mod operators;
+mod report;
+mod tensor;
+
+pub use argument::{Argument, Scratch};
+pub use bridge::ffi::Tensor;
+pub use function::{Function, Outcome};
+pub use lend::{TensorMut, TensorRef};
+pub use list::{Item, List};
+pub use operator::{MAX_OPERATORS, Operator};
+
+/// What the macros expand to. None of it is a stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use super::function::{Entry, invoke};
+    pub use super::operator::{OperatorTable, names, names_len, operator};
+}
+
+// The archive that CMake builds is the last Rust crate of its program, so the table is ours to export.
+#[cfg(etbridge_standalone)]
+crate::export_operators!();

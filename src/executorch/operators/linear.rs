@@ -1,0 +1,5 @@
+//! The linear family's operators.
+
+use crate::executorch::Operator;
+
+pub(super) const OPERATORS: &[Operator] = crate::operators! {};

@@ -1,0 +1,28 @@
+//! The built-in operators: each a function from its schema's arguments to the safe Rust API.
+
+#[cfg(feature = "cast")]
+mod cast;
+#[cfg(feature = "linear")]
+mod linear;
+#[cfg(feature = "pad")]
+mod pad;
+#[cfg(feature = "quantize")]
+mod quantize;
+#[cfg(feature = "reduce")]
+mod reduce;
+
+use super::Operator;
+
+/// The table: the operators of the families that this build has.
+pub(super) const BUILT_IN: &[&[Operator]] = &[
+    #[cfg(feature = "cast")]
+    cast::OPERATORS,
+    #[cfg(feature = "pad")]
+    pad::OPERATORS,
+    #[cfg(feature = "reduce")]
+    reduce::OPERATORS,
+    #[cfg(feature = "quantize")]
+    quantize::OPERATORS,
+    #[cfg(feature = "linear")]
+    linear::OPERATORS,
+];

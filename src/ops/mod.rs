@@ -1,0 +1,18 @@
+//! The operations: each checks its arguments, reduces the shape to a few slice calls, and runs.
+
+pub(crate) mod elementwise;
+
+#[cfg(feature = "cast")]
+pub(crate) mod cast;
+
+#[cfg(feature = "linear")]
+pub(crate) mod linear;
+
+#[cfg(feature = "pad")]
+pub(crate) mod pad;
+
+#[cfg(feature = "quantize")]
+pub(crate) mod quantize;
+
+#[cfg(feature = "reduce")]
+pub(crate) mod reduce;

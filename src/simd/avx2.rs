@@ -1,0 +1,136 @@
+//! AVX2, with F16C and FMA.
+
+use core::arch::x86_64::*;
+
+use bytemuck::must_cast as cast;
+
+use super::{LANES, Simd};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(());
+
+impl Avx2 {
+    pub(super) fn is_supported() -> bool {
+        x86_has!("avx2") && x86_has!("f16c") && x86_has!("fma")
+    }
+
+    /// # Safety
+    ///
+    /// [`Self::is_supported`] must be true.
+    pub(super) const unsafe fn new_unchecked() -> Self {
+        Self(())
+    }
+}
+
+const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+
+impl Simd for Avx2 {
+    type F32 = [__m256; 2];
+    type F64 = [__m256d; 4];
+    type I32 = [__m256i; 2];
+    type Mask = [__m256; 2];
+
+    const REGISTERS: usize = 8;
+
+    #[inline(always)]
+    fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,f16c,fma")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: `self` proves that `is_supported` found each of those features.
+        unsafe { enabled(body) }
+    }
+
+    per_register! { [0 1]
+        fn splat_f32(; value: f32) -> F32 = _mm256_set1_ps(value);
+        fn add_f32(a: F32, b: F32) -> F32 = _mm256_add_ps(a, b);
+        fn sub_f32(a: F32, b: F32) -> F32 = _mm256_sub_ps(a, b);
+        fn mul_f32(a: F32, b: F32) -> F32 = _mm256_mul_ps(a, b);
+        fn div_f32(a: F32, b: F32) -> F32 = _mm256_div_ps(a, b);
+        fn min_f32(a: F32, b: F32) -> F32 = _mm256_min_ps(a, b);
+        fn max_f32(a: F32, b: F32) -> F32 = _mm256_max_ps(a, b);
+        fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm256_fmadd_ps(a, b, c);
+        fn round_f32(a: F32) -> F32 = _mm256_round_ps::<NEAREST>(a);
+        fn lt_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_LT_OQ>(a, b);
+        fn eq_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b);
+        fn unordered_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b);
+        fn f32_to_bits(a: F32) -> I32 = _mm256_castps_si256(a);
+        fn f32_from_bits(a: I32) -> F32 = _mm256_castsi256_ps(a);
+        fn truncate_to_i32(a: F32) -> I32 = _mm256_cvttps_epi32(a);
+        fn round_to_i32(a: F32) -> I32 = _mm256_cvtps_epi32(a);
+        fn i32_to_f32(a: I32) -> F32 = _mm256_cvtepi32_ps(a);
+
+        fn splat_i32(; value: i32) -> I32 = _mm256_set1_epi32(value);
+        fn add_i32(a: I32, b: I32) -> I32 = _mm256_add_epi32(a, b);
+        fn sub_i32(a: I32, b: I32) -> I32 = _mm256_sub_epi32(a, b);
+        fn min_i32(a: I32, b: I32) -> I32 = _mm256_min_epi32(a, b);
+        fn max_i32(a: I32, b: I32) -> I32 = _mm256_max_epi32(a, b);
+        fn and_i32(a: I32, b: I32) -> I32 = _mm256_and_si256(a, b);
+        fn or_i32(a: I32, b: I32) -> I32 = _mm256_or_si256(a, b);
+        fn xor_i32(a: I32, b: I32) -> I32 = _mm256_xor_si256(a, b);
+        fn shl_i32(a: I32; bits: u32) -> I32 = _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32));
+        fn shr_i32(a: I32; bits: u32) -> I32 = _mm256_srlv_epi32(a, _mm256_set1_epi32(bits as i32));
+        fn lt_i32(a: I32, b: I32) -> Mask = _mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a));
+        fn eq_i32(a: I32, b: I32) -> Mask = _mm256_castsi256_ps(_mm256_cmpeq_epi32(a, b));
+
+        fn or_mask(a: Mask, b: Mask) -> Mask = _mm256_or_ps(a, b);
+        fn select(mask: Mask, yes: I32, no: I32) -> I32 = _mm256_castps_si256(
+            _mm256_blendv_ps(_mm256_castsi256_ps(no), _mm256_castsi256_ps(yes), mask)
+        );
+    }
+
+    per_register! { [0 1 2 3]
+        fn add_f64(a: F64, b: F64) -> F64 = _mm256_add_pd(a, b);
+        fn sub_f64(a: F64, b: F64) -> F64 = _mm256_sub_pd(a, b);
+        fn mul_f64(a: F64, b: F64) -> F64 = _mm256_mul_pd(a, b);
+    }
+
+    per_vector! {
+        fn mask_bits(mask: Self::Mask) -> u16 {
+            (_mm256_movemask_ps(mask[0]) | (_mm256_movemask_ps(mask[1]) << 8)) as u16
+        }
+        fn f32_to_f64(a: Self::F32) -> Self::F64 {
+            let [a, b, c, d]: [__m128; 4] = cast(a);
+            [_mm256_cvtps_pd(a), _mm256_cvtps_pd(b), _mm256_cvtps_pd(c), _mm256_cvtps_pd(d)]
+        }
+        fn widen_u8(lanes: [u8; LANES]) -> Self::I32 {
+            let [low, high]: [i64; 2] = cast(lanes);
+            let (low, high) = (_mm_cvtsi64_si128(low), _mm_cvtsi64_si128(high));
+            [_mm256_cvtepu8_epi32(low), _mm256_cvtepu8_epi32(high)]
+        }
+        fn widen_i8(lanes: [i8; LANES]) -> Self::I32 {
+            let [low, high]: [i64; 2] = cast(lanes);
+            let (low, high) = (_mm_cvtsi64_si128(low), _mm_cvtsi64_si128(high));
+            [_mm256_cvtepi8_epi32(low), _mm256_cvtepi8_epi32(high)]
+        }
+        fn widen_u16(lanes: [u16; LANES]) -> Self::I32 {
+            let [low, high] = cast(lanes);
+            [_mm256_cvtepu16_epi32(low), _mm256_cvtepu16_epi32(high)]
+        }
+        fn widen_i16(lanes: [i16; LANES]) -> Self::I32 {
+            let [low, high] = cast(lanes);
+            [_mm256_cvtepi16_epi32(low), _mm256_cvtepi16_epi32(high)]
+        }
+        fn low_u8(a: Self::I32) -> [u8; LANES] {
+            let low = _mm256_set1_epi32(0xff);
+            let words = _mm256_packus_epi32(_mm256_and_si256(a[0], low), _mm256_and_si256(a[1], low));
+            let bytes = _mm256_packus_epi16(words, words);
+            // Packing works within each half of a register, which leaves the groups of four mixed.
+            let order = _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0);
+            cast(_mm256_castsi256_si128(_mm256_permutevar8x32_epi32(bytes, order)))
+        }
+        fn low_u16(a: Self::I32) -> [u16; LANES] {
+            let low = _mm256_set1_epi32(0xffff);
+            let words = _mm256_packus_epi32(_mm256_and_si256(a[0], low), _mm256_and_si256(a[1], low));
+            cast(_mm256_permute4x64_epi64::<0b11_01_10_00>(words))
+        }
+        fn f16_to_f32(lanes: [u16; LANES]) -> Self::F32 {
+            let [low, high] = cast(lanes);
+            [_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)]
+        }
+        fn f32_to_f16(a: Self::F32) -> [u16; LANES] {
+            cast([_mm256_cvtps_ph::<NEAREST>(a[0]), _mm256_cvtps_ph::<NEAREST>(a[1])])
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! AVX-512, as far as every CPU since Skylake's servers has it: F, BW, DQ and VL.
+
+use core::arch::x86_64::*;
+
+use bytemuck::must_cast as cast;
+
+use super::{LANES, Simd};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(());
+
+impl Avx512 {
+    pub(super) fn is_supported() -> bool {
+        super::avx2::Avx2::is_supported()
+            && x86_has!("avx512f")
+            && x86_has!("avx512bw")
+            && x86_has!("avx512dq")
+            && x86_has!("avx512vl")
+    }
+
+    /// # Safety
+    ///
+    /// [`Self::is_supported`] must be true.
+    pub(super) const unsafe fn new_unchecked() -> Self {
+        Self(())
+    }
+}
+
+const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+
+impl Simd for Avx512 {
+    type F32 = [__m512; 1];
+    type F64 = [__m512d; 2];
+    type I32 = [__m512i; 1];
+    type Mask = [__mmask16; 1];
+
+    const REGISTERS: usize = 32;
+
+    #[inline(always)]
+    fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx2,f16c,fma")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: `self` proves that `is_supported` found each of those features.
+        unsafe { enabled(body) }
+    }
+
+    per_register! { [0]
+        fn splat_f32(; value: f32) -> F32 = _mm512_set1_ps(value);
+        fn add_f32(a: F32, b: F32) -> F32 = _mm512_add_ps(a, b);
+        fn sub_f32(a: F32, b: F32) -> F32 = _mm512_sub_ps(a, b);
+        fn mul_f32(a: F32, b: F32) -> F32 = _mm512_mul_ps(a, b);
+        fn div_f32(a: F32, b: F32) -> F32 = _mm512_div_ps(a, b);
+        fn min_f32(a: F32, b: F32) -> F32 = _mm512_min_ps(a, b);
+        fn max_f32(a: F32, b: F32) -> F32 = _mm512_max_ps(a, b);
+        fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm512_fmadd_ps(a, b, c);
+        fn round_f32(a: F32) -> F32 = _mm512_roundscale_ps::<NEAREST>(a);
+        fn lt_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);
+        fn eq_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);
+        fn unordered_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b);
+        fn f32_to_bits(a: F32) -> I32 = _mm512_castps_si512(a);
+        fn f32_from_bits(a: I32) -> F32 = _mm512_castsi512_ps(a);
+        fn truncate_to_i32(a: F32) -> I32 = _mm512_cvttps_epi32(a);
+        fn round_to_i32(a: F32) -> I32 = _mm512_cvtps_epi32(a);
+        fn i32_to_f32(a: I32) -> F32 = _mm512_cvtepi32_ps(a);
+
+        fn splat_i32(; value: i32) -> I32 = _mm512_set1_epi32(value);
+        fn add_i32(a: I32, b: I32) -> I32 = _mm512_add_epi32(a, b);
+        fn sub_i32(a: I32, b: I32) -> I32 = _mm512_sub_epi32(a, b);
+        fn min_i32(a: I32, b: I32) -> I32 = _mm512_min_epi32(a, b);
+        fn max_i32(a: I32, b: I32) -> I32 = _mm512_max_epi32(a, b);
+        fn and_i32(a: I32, b: I32) -> I32 = _mm512_and_epi32(a, b);
+        fn or_i32(a: I32, b: I32) -> I32 = _mm512_or_epi32(a, b);
+        fn xor_i32(a: I32, b: I32) -> I32 = _mm512_xor_epi32(a, b);
+        fn shl_i32(a: I32; bits: u32) -> I32 = _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32));
+        fn shr_i32(a: I32; bits: u32) -> I32 = _mm512_srlv_epi32(a, _mm512_set1_epi32(bits as i32));
+        fn lt_i32(a: I32, b: I32) -> Mask = _mm512_cmplt_epi32_mask(a, b);
+        fn eq_i32(a: I32, b: I32) -> Mask = _mm512_cmpeq_epi32_mask(a, b);
+
+        fn or_mask(a: Mask, b: Mask) -> Mask = a | b;
+        fn select(mask: Mask, yes: I32, no: I32) -> I32 = _mm512_mask_blend_epi32(mask, no, yes);
+
+        fn widen_u8(; lanes: [u8; LANES]) -> I32 = _mm512_cvtepu8_epi32(cast(lanes));
+        fn widen_i8(; lanes: [i8; LANES]) -> I32 = _mm512_cvtepi8_epi32(cast(lanes));
+        fn widen_u16(; lanes: [u16; LANES]) -> I32 = _mm512_cvtepu16_epi32(cast(lanes));
+        fn widen_i16(; lanes: [i16; LANES]) -> I32 = _mm512_cvtepi16_epi32(cast(lanes));
+        fn f16_to_f32(; lanes: [u16; LANES]) -> F32 = _mm512_cvtph_ps(cast(lanes));
+    }
+
+    per_register! { [0 1]
+        fn add_f64(a: F64, b: F64) -> F64 = _mm512_add_pd(a, b);
+        fn sub_f64(a: F64, b: F64) -> F64 = _mm512_sub_pd(a, b);
+        fn mul_f64(a: F64, b: F64) -> F64 = _mm512_mul_pd(a, b);
+    }
+
+    #[inline(always)]
+    fn mask_bits(self, mask: Self::Mask) -> u16 {
+        mask[0]
+    }
+
+    per_vector! {
+        fn f32_to_f64(a: Self::F32) -> Self::F64 {
+            let (low, high) = (_mm512_castps512_ps256(a[0]), _mm512_extractf32x8_ps::<1>(a[0]));
+            [_mm512_cvtps_pd(low), _mm512_cvtps_pd(high)]
+        }
+        fn low_u8(a: Self::I32) -> [u8; LANES] {
+            cast(_mm512_cvtepi32_epi8(a[0]))
+        }
+        fn low_u16(a: Self::I32) -> [u16; LANES] {
+            cast(_mm512_cvtepi32_epi16(a[0]))
+        }
+        fn f32_to_f16(a: Self::F32) -> [u16; LANES] {
+            cast(_mm512_cvtps_ph::<NEAREST>(a[0]))
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What an instruction set provides. Kernels use it through the types of `vector`.
+
+use bytemuck::Pod;
+
+use super::emulate;
+
+/// The lanes of every vector.
+pub(crate) const LANES: usize = 16;
+
+/// An instruction set. A value of this type proves that the CPU has it.
+///
+/// Every method gives the same bits on every implementation, but for which NaN a NaN is.
+pub(crate) trait Simd: Copy {
+    type F32: Pod;
+    type F64: Pod;
+    type I32: Pod;
+    type Mask: Copy;
+
+    /// How many `F32` vectors the registers hold at once.
+    const REGISTERS: usize;
+
+    /// Calls `body`, compiled for this instruction set if it is inlined.
+    fn vectorize<R>(self, body: impl FnOnce() -> R) -> R;
+
+    fn splat_f32(self, value: f32) -> Self::F32;
+    fn add_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn sub_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn mul_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn div_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn min_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn max_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn lt_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    fn eq_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    fn unordered_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    fn f32_to_bits(self, a: Self::F32) -> Self::I32;
+    fn f32_from_bits(self, a: Self::I32) -> Self::F32;
+    fn truncate_to_i32(self, a: Self::F32) -> Self::I32;
+    fn round_to_i32(self, a: Self::F32) -> Self::I32;
+    fn i32_to_f32(self, a: Self::I32) -> Self::F32;
+
+    fn splat_i32(self, value: i32) -> Self::I32;
+    fn add_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn sub_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn min_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn max_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn and_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn or_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn xor_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn shl_i32(self, a: Self::I32, bits: u32) -> Self::I32;
+    fn shr_i32(self, a: Self::I32, bits: u32) -> Self::I32;
+    fn lt_i32(self, a: Self::I32, b: Self::I32) -> Self::Mask;
+    fn eq_i32(self, a: Self::I32, b: Self::I32) -> Self::Mask;
+
+    fn or_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn mask_bits(self, mask: Self::Mask) -> u16;
+    fn select(self, mask: Self::Mask, yes: Self::I32, no: Self::I32) -> Self::I32;
+
+    fn f32_to_f64(self, a: Self::F32) -> Self::F64;
+    fn add_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
+    fn sub_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
+    fn mul_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
+
+    fn widen_u8(self, lanes: [u8; LANES]) -> Self::I32;
+    fn widen_i8(self, lanes: [i8; LANES]) -> Self::I32;
+    fn widen_u16(self, lanes: [u16; LANES]) -> Self::I32;
+    fn widen_i16(self, lanes: [i16; LANES]) -> Self::I32;
+    fn low_u8(self, a: Self::I32) -> [u8; LANES];
+    fn low_u16(self, a: Self::I32) -> [u16; LANES];
+
+    #[inline(always)]
+    fn mul_add_f32(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32 {
+        emulate::mul_add::<Self>(a, b, c)
+    }
+
+    #[inline(always)]
+    fn round_f32(self, a: Self::F32) -> Self::F32 {
+        emulate::round(self, a)
+    }
+
+    #[inline(always)]
+    fn f16_to_f32(self, lanes: [u16; LANES]) -> Self::F32 {
+        emulate::f16_to_f32(self, lanes)
+    }
+
+    #[inline(always)]
+    fn f32_to_f16(self, a: Self::F32) -> [u16; LANES] {
+        emulate::f32_to_f16(self, a)
+    }
+}
+
+/// Methods of [`Simd`] that do the same to each register of a vector, listed in `$registers`.
+/// Arguments after a semicolon are not vectors.
+macro_rules! per_register {
+    ($registers:tt $(
+        fn $name:ident($($vector:ident: $kind:ident),* $(; $plain:ident: $ty:ty)?) -> $result:ident
+            = $body:expr;
+    )*) => {$(
+        #[inline(always)]
+        fn $name(self $(, $vector: Self::$kind)* $(, $plain: $ty)?) -> Self::$result {
+            per_register!(@each $registers, _index, {
+                $(let $vector = $vector[_index];)*
+                // SAFETY: `self` proves that the CPU has these instructions, which touch no memory.
+                #[allow(unused_unsafe)]
+                unsafe { $body }
+            })
+        }
+    )*};
+    (@each [$($register:literal)*], $index:ident, $body:block) => {
+        [$({
+            let $index: usize = $register;
+            $body
+        }),*]
+    };
+}
+
+/// Methods of [`Simd`] that work on a whole vector at once.
+#[cfg(any(sse2, neon))]
+macro_rules! per_vector {
+    ($(fn $name:ident($($argument:ident: $ty:ty),*) -> $result:ty $body:block)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: $ty),*) -> $result {
+            // SAFETY: `self` proves that the CPU has these instructions, which touch no memory.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Whether the CPU has a feature. Without `std`, only what the build was told of counts.
+#[cfg(sse2)]
+macro_rules! x86_has {
+    ($feature:tt) => {{
+        #[cfg(feature = "std")]
+        let found = std::is_x86_feature_detected!($feature);
+        #[cfg(not(feature = "std"))]
+        let found = cfg!(target_feature = $feature);
+        found
+    }};
+}

@@ -1,0 +1,160 @@
+//! Choosing the instruction set.
+
+use core::fmt;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+#[cfg(neon)]
+use super::neon::Neon;
+#[cfg(portable)]
+use super::portable::Portable;
+#[cfg(sse2)]
+use super::{avx2::Avx2, avx512::Avx512, sse2::Sse2};
+use crate::Error;
+
+/// An instruction set that kernels can run on. All give the same results.
+///
+/// The best that the CPU has is chosen at the first call.
+///
+/// ```
+/// use etbridge::SimdLevel;
+///
+/// for level in SimdLevel::available() {
+///     level.select()?;
+///     assert_eq!(SimdLevel::current(), level);
+/// }
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SimdLevel {
+    /// Plain Rust. Built where there is nothing better, or with the feature `portable`.
+    Portable,
+    /// The baseline of x86-64.
+    Sse2,
+    /// AVX2 with F16C and FMA.
+    Avx2,
+    /// AVX-512 F, BW, DQ and VL.
+    Avx512,
+    /// The baseline of 64-bit ARM.
+    Neon,
+}
+
+/// The index in `SimdLevel::ALL` of a level that is available, or past its end until one is chosen.
+static SELECTED: AtomicU8 = AtomicU8::new(u8::MAX);
+
+impl SimdLevel {
+    const ALL: [Self; 5] = [Self::Portable, Self::Sse2, Self::Avx2, Self::Avx512, Self::Neon];
+
+    /// The levels that this build can run on this CPU, the slowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|level| level.is_available())
+    }
+
+    /// The level that kernels run on.
+    #[inline]
+    pub fn current() -> Self {
+        Self::ALL.get(usize::from(SELECTED.load(Relaxed))).copied().unwrap_or_else(Self::detect)
+    }
+
+    /// Runs kernels on this level from now on, in every thread. Fails unless it is available.
+    pub fn select(self) -> Result<(), Error> {
+        if !self.is_available() {
+            return Err(Error::invalid("level", "an instruction set of this build and CPU"));
+        }
+        SELECTED.store(self as u8, Relaxed);
+        Ok(())
+    }
+
+    #[cold]
+    fn detect() -> Self {
+        let best = Self::available().last().expect("every build has a baseline");
+        SELECTED.store(best as u8, Relaxed);
+        best
+    }
+
+    fn is_available(self) -> bool {
+        match self {
+            Self::Portable => cfg!(portable),
+            Self::Neon => cfg!(neon),
+            Self::Sse2 => cfg!(sse2),
+            #[cfg(sse2)]
+            Self::Avx2 => Avx2::is_supported(),
+            #[cfg(sse2)]
+            Self::Avx512 => Avx512::is_supported(),
+            #[cfg(not(sse2))]
+            Self::Avx2 | Self::Avx512 => false,
+        }
+    }
+
+    pub(crate) const fn name(self) -> &'static core::ffi::CStr {
+        match self {
+            Self::Portable => c"portable",
+            Self::Sse2 => c"SSE2",
+            Self::Avx2 => c"AVX2",
+            Self::Avx512 => c"AVX-512",
+            Self::Neon => c"NEON",
+        }
+    }
+}
+
+impl fmt::Display for SimdLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name().to_str().map_err(|_| fmt::Error)?)
+    }
+}
+
+/// The proof of the current level, for [`dispatch!`].
+pub(crate) enum Token {
+    #[cfg(portable)]
+    Portable(Portable),
+    #[cfg(sse2)]
+    Sse2(Sse2),
+    #[cfg(sse2)]
+    Avx2(Avx2),
+    #[cfg(sse2)]
+    Avx512(Avx512),
+    #[cfg(neon)]
+    Neon(Neon),
+}
+
+impl Token {
+    #[inline]
+    pub fn current() -> Self {
+        match SimdLevel::current() {
+            // SAFETY: a level becomes current only after `is_available`, which asks `is_supported`.
+            #[cfg(sse2)]
+            SimdLevel::Avx512 => Self::Avx512(unsafe { Avx512::new_unchecked() }),
+            // SAFETY: as above.
+            #[cfg(sse2)]
+            SimdLevel::Avx2 => Self::Avx2(unsafe { Avx2::new_unchecked() }),
+            #[cfg(all(portable, any(sse2, neon)))]
+            SimdLevel::Portable => Self::Portable(Portable),
+            #[cfg(sse2)]
+            _ => Self::Sse2(Sse2),
+            #[cfg(neon)]
+            _ => Self::Neon(Neon),
+            #[cfg(not(any(sse2, neon)))]
+            _ => Self::Portable(Portable),
+        }
+    }
+}
+
+/// `dispatch!(|simd| kernel(simd, ..))` compiles the call once a level, and runs the current one.
+macro_rules! dispatch {
+    (|$simd:ident| $body:expr) => {
+        $crate::simd::dispatch!(@arms $simd, $body,
+            portable Portable, sse2 Sse2, sse2 Avx2, sse2 Avx512, neon Neon)
+    };
+    (@arms $simd:ident, $body:expr, $($cfg:ident $level:ident),*) => {
+        match $crate::simd::Token::current() {
+            $(
+                #[cfg($cfg)]
+                $crate::simd::Token::$level($simd) => {
+                    $crate::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+                }
+            )*
+        }
+    };
+}
+
+pub(crate) use dispatch;

@@ -1,0 +1,48 @@
+//! Vectors of sixteen lanes, on whichever instruction set the CPU has.
+//!
+//! The width is the same everywhere (one AVX-512 register, two of AVX2, four of SSE2 or NEON), so a
+//! kernel is written once and adds its floats in the same order on every CPU.
+//!
+//! A kernel is a function generic over [`Simd`], entered through [`dispatch!`]. It and everything it
+//! calls, closures too, must be `#[inline(always)]`: only what is inlined gets the instruction set.
+//! Plain loops in there are vectorised by the compiler for that set as well.
+
+#[macro_use]
+mod backend;
+#[cfg(sse2)]
+mod avx2;
+#[cfg(sse2)]
+mod avx512;
+mod emulate;
+mod level;
+#[cfg(neon)]
+mod neon;
+#[cfg(portable)]
+mod portable;
+#[cfg(sse2)]
+mod sse2;
+mod vector;
+
+pub(crate) use backend::{LANES, Simd};
+pub use level::SimdLevel;
+pub(crate) use level::{Token, dispatch};
+#[cfg(neon)]
+pub(crate) use neon::interleave;
+#[cfg(not(any(neon, sse2)))]
+pub(crate) use portable::interleave;
+#[cfg(sse2)]
+pub(crate) use sse2::interleave;
+pub(crate) use vector::{F32, F64, I32, Mask};
+
+/// Asks for the cache line `ahead` bytes past the start of `data`, which need not exist.
+#[inline(always)]
+pub(crate) fn prefetch<T>(data: &[T], ahead: usize) {
+    let address = data.as_ptr().cast::<i8>().wrapping_add(ahead);
+    // SAFETY: a prefetch reads nothing and cannot fault, and SSE is part of this target.
+    #[cfg(sse2)]
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+    #[cfg(not(sse2))]
+    let _ = address;
+}

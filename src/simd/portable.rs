@@ -1,0 +1,100 @@
+//! Plain Rust, a lane at a time, for any CPU.
+
+use super::{LANES, Simd, emulate};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Portable;
+
+/// Methods of [`Simd`] as loops, which the compiler may keep rolled where code must be small.
+macro_rules! per_lane {
+    ($(
+        fn $name:ident($($vector:ident: $lane:ty),* $(; $plain:ident: $ty:ty)?) -> $result:ty
+            = $body:expr;
+    )*) => {$(
+        #[inline]
+        fn $name(self $(, $vector: [$lane; LANES])* $(, $plain: $ty)?) -> [$result; LANES] {
+            core::array::from_fn(|_lane| {
+                $(let $vector = $vector[_lane];)*
+                $body
+            })
+        }
+    )*};
+}
+
+impl Simd for Portable {
+    type F32 = [f32; LANES];
+    type F64 = [f64; LANES];
+    type I32 = [i32; LANES];
+    type Mask = [bool; LANES];
+
+    const REGISTERS: usize = 2;
+
+    #[inline(never)]
+    fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    fn mask_bits(self, mask: Self::Mask) -> u16 {
+        mask.iter().rfold(0, |bits, &lane| (bits << 1) | u16::from(lane))
+    }
+
+    per_lane! {
+        fn splat_f32(; value: f32) -> f32 = value;
+        fn add_f32(a: f32, b: f32) -> f32 = a + b;
+        fn sub_f32(a: f32, b: f32) -> f32 = a - b;
+        fn mul_f32(a: f32, b: f32) -> f32 = a * b;
+        fn div_f32(a: f32, b: f32) -> f32 = a / b;
+        fn min_f32(a: f32, b: f32) -> f32 = if a < b { a } else { b };
+        fn max_f32(a: f32, b: f32) -> f32 = if a > b { a } else { b };
+        fn lt_f32(a: f32, b: f32) -> bool = a < b;
+        fn eq_f32(a: f32, b: f32) -> bool = a == b;
+        fn unordered_f32(a: f32, b: f32) -> bool = a.is_nan() || b.is_nan();
+        fn f32_to_bits(a: f32) -> i32 = a.to_bits() as i32;
+        fn f32_from_bits(a: i32) -> f32 = f32::from_bits(a as u32);
+        fn truncate_to_i32(a: f32) -> i32 = if a < -(i32::MIN as f32) { a as i32 } else { i32::MIN };
+        fn i32_to_f32(a: i32) -> f32 = a as f32;
+
+        fn splat_i32(; value: i32) -> i32 = value;
+        fn add_i32(a: i32, b: i32) -> i32 = a.wrapping_add(b);
+        fn sub_i32(a: i32, b: i32) -> i32 = a.wrapping_sub(b);
+        fn min_i32(a: i32, b: i32) -> i32 = a.min(b);
+        fn max_i32(a: i32, b: i32) -> i32 = a.max(b);
+        fn and_i32(a: i32, b: i32) -> i32 = a & b;
+        fn or_i32(a: i32, b: i32) -> i32 = a | b;
+        fn xor_i32(a: i32, b: i32) -> i32 = a ^ b;
+        fn shl_i32(a: i32; bits: u32) -> i32 = a << bits;
+        fn shr_i32(a: i32; bits: u32) -> i32 = (a as u32 >> bits) as i32;
+        fn lt_i32(a: i32, b: i32) -> bool = a < b;
+        fn eq_i32(a: i32, b: i32) -> bool = a == b;
+
+        fn or_mask(a: bool, b: bool) -> bool = a | b;
+        fn select(mask: bool, yes: i32, no: i32) -> i32 = if mask { yes } else { no };
+
+        fn f32_to_f64(a: f32) -> f64 = a.into();
+        fn add_f64(a: f64, b: f64) -> f64 = a + b;
+        fn sub_f64(a: f64, b: f64) -> f64 = a - b;
+        fn mul_f64(a: f64, b: f64) -> f64 = a * b;
+
+        fn widen_u8(a: u8) -> i32 = a.into();
+        fn widen_i8(a: i8) -> i32 = a.into();
+        fn widen_u16(a: u16) -> i32 = a.into();
+        fn widen_i16(a: i16) -> i32 = a.into();
+        fn low_u8(a: i32) -> u8 = a as u8;
+        fn low_u16(a: i32) -> u16 = a as u16;
+    }
+
+    #[inline]
+    fn round_to_i32(self, a: Self::F32) -> Self::I32 {
+        self.truncate_to_i32(emulate::round(self, a))
+    }
+}
+
+/// Alternates the `SIZE`-byte elements of `a` and `b`.
+#[cfg(not(any(sse2, neon)))]
+#[inline]
+pub(crate) fn interleave<const SIZE: usize>(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
+    bytemuck::must_cast(core::array::from_fn::<u8, 32, _>(|byte| {
+        let element = byte / SIZE;
+        [&a, &b][element % 2][element / 2 * SIZE + byte % SIZE]
+    }))
+}

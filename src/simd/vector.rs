@@ -1,0 +1,230 @@
+//! The vector types that kernels are written in.
+#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
+
+use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Shl, Shr, Sub};
+
+use bytemuck::cast;
+
+use super::{LANES, Simd};
+
+macro_rules! vectors {
+    ($($(#[$doc:meta])* $name:ident $(of $lane:ty)?;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub(crate) struct $name<S: Simd>(S, S::$name);
+
+        impl<S: Simd> $name<S> {
+            #[inline(always)]
+            pub(super) fn new(simd: S, raw: S::$name) -> Self {
+                Self(simd, raw)
+            }
+
+            #[inline(always)]
+            pub(super) fn raw(self) -> S::$name {
+                self.1
+            }
+
+            #[inline(always)]
+            pub fn simd(self) -> S {
+                self.0
+            }
+
+            $(
+                #[inline(always)]
+                pub fn from_array(simd: S, lanes: [$lane; LANES]) -> Self {
+                    Self(simd, cast(lanes))
+                }
+
+                #[inline(always)]
+                pub fn to_array(self) -> [$lane; LANES] {
+                    cast(self.1)
+                }
+            )?
+        }
+    )*};
+}
+
+vectors! {
+    /// Sixteen `f32`.
+    F32 of f32;
+    /// Sixteen `f64`.
+    F64 of f64;
+    /// Sixteen `i32`. Arithmetic wraps, and `>>` shifts zeros in.
+    I32 of i32;
+    /// Sixteen truth values.
+    Mask;
+}
+
+/// Methods that hand their vectors to one method of [`Simd`].
+macro_rules! methods {
+    ($($(#[$doc:meta])* fn $name:ident($($other:ident),*) -> $result:ident = $primitive:ident;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name(self $(, $other: Self)*) -> $result<S> {
+            $result(self.0, self.0.$primitive(self.1 $(, $other.1)*))
+        }
+    )*};
+}
+
+/// Constructors that hand a plain value to one method of [`Simd`].
+macro_rules! constructors {
+    ($(fn $name:ident($ty:ty) = $primitive:ident;)*) => {$(
+        #[inline(always)]
+        pub fn $name(simd: S, value: $ty) -> Self {
+            Self(simd, simd.$primitive(value))
+        }
+    )*};
+}
+
+/// Operators between two vectors, or a vector and a value for every lane.
+macro_rules! operators {
+    ($name:ident, $lane:ty: $($op:ident $method:ident = $primitive:ident),*) => {$(
+        impl<S: Simd> $op for $name<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0, self.0.$primitive(self.1, other.1))
+            }
+        }
+
+        impl<S: Simd> $op<$lane> for $name<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: $lane) -> Self {
+                self.$method(Self::splat(self.0, other))
+            }
+        }
+    )*};
+}
+
+operators!(F32, f32: Add add = add_f32, Sub sub = sub_f32, Mul mul = mul_f32, Div div = div_f32);
+operators!(F64, f64: Add add = add_f64, Sub sub = sub_f64, Mul mul = mul_f64);
+operators!(I32, i32: Add add = add_i32, Sub sub = sub_i32);
+operators!(I32, i32: BitAnd bitand = and_i32, BitOr bitor = or_i32, BitXor bitxor = xor_i32);
+
+impl<S: Simd> F32<S> {
+    constructors! {
+        fn splat(f32) = splat_f32;
+        fn from_f16([u16; LANES]) = f16_to_f32;
+    }
+
+    methods! {
+        /// `if self < other { self } else { other }`: `other` wins ties, and wherever either is NaN.
+        fn min(other) -> F32 = min_f32;
+        /// `if self > other { self } else { other }`: `other` wins ties, and wherever either is NaN.
+        fn max(other) -> F32 = max_f32;
+        /// `self * factor + addend`, rounded once. Slow where the CPU has no such instruction.
+        fn mul_add(factor, addend) -> F32 = mul_add_f32;
+        /// To the nearest whole number, ties to even.
+        fn round() -> F32 = round_f32;
+        fn lt(other) -> Mask = lt_f32;
+        fn eq(other) -> Mask = eq_f32;
+        /// Where either is NaN.
+        fn unordered(other) -> Mask = unordered_f32;
+        fn to_bits() -> I32 = f32_to_bits;
+        /// Towards zero. NaN and what does not fit give `i32::MIN`.
+        fn truncate_to_i32() -> I32 = truncate_to_i32;
+        /// To nearest, ties to even. NaN and what does not fit give different results on each CPU.
+        fn round_to_i32() -> I32 = round_to_i32;
+        fn to_f64() -> F64 = f32_to_f64;
+    }
+
+    #[inline(always)]
+    pub fn from_bits(bits: I32<S>) -> Self {
+        Self(bits.0, bits.0.f32_from_bits(bits.1))
+    }
+
+    #[inline(always)]
+    pub fn to_f16(self) -> [u16; LANES] {
+        self.0.f32_to_f16(self.1)
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self::from_bits(self.to_bits() & i32::MAX)
+    }
+
+    #[inline(always)]
+    pub fn is_nan(self) -> Mask<S> {
+        self.unordered(self)
+    }
+}
+
+impl<S: Simd> F64<S> {
+    #[inline(always)]
+    pub fn splat(simd: S, value: f64) -> Self {
+        Self::from_array(simd, [value; LANES])
+    }
+}
+
+impl<S: Simd> I32<S> {
+    constructors! {
+        fn splat(i32) = splat_i32;
+        fn from_u8([u8; LANES]) = widen_u8;
+        fn from_i8([i8; LANES]) = widen_i8;
+        fn from_u16([u16; LANES]) = widen_u16;
+        fn from_i16([i16; LANES]) = widen_i16;
+    }
+
+    methods! {
+        fn min(other) -> I32 = min_i32;
+        fn max(other) -> I32 = max_i32;
+        fn lt(other) -> Mask = lt_i32;
+        fn eq(other) -> Mask = eq_i32;
+        fn to_f32() -> F32 = i32_to_f32;
+    }
+
+    /// The low byte of each lane.
+    #[inline(always)]
+    pub fn low_u8(self) -> [u8; LANES] {
+        self.0.low_u8(self.1)
+    }
+
+    /// The low half of each lane.
+    #[inline(always)]
+    pub fn low_u16(self) -> [u16; LANES] {
+        self.0.low_u16(self.1)
+    }
+}
+
+impl<S: Simd> Shl<u32> for I32<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn shl(self, bits: u32) -> Self {
+        Self(self.0, self.0.shl_i32(self.1, bits))
+    }
+}
+
+impl<S: Simd> Shr<u32> for I32<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn shr(self, bits: u32) -> Self {
+        Self(self.0, self.0.shr_i32(self.1, bits))
+    }
+}
+
+impl<S: Simd> Mask<S> {
+    methods! {
+        fn or(other) -> Mask = or_mask;
+    }
+
+    /// One bit a lane, the first lowest.
+    #[inline(always)]
+    pub fn bits(self) -> u16 {
+        self.0.mask_bits(self.1)
+    }
+
+    #[inline(always)]
+    pub fn select(self, yes: I32<S>, no: I32<S>) -> I32<S> {
+        I32(self.0, self.0.select(self.1, yes.1, no.1))
+    }
+
+    #[inline(always)]
+    pub fn select_f32(self, yes: F32<S>, no: F32<S>) -> F32<S> {
+        F32::from_bits(self.select(yes.to_bits(), no.to_bits()))
+    }
+}

@@ -1,0 +1,107 @@
+//! Walking tensors with as few loops as their strides allow.
+
+use core::ops::{Deref, Range};
+
+use super::{MAX_RANK, PerAxis};
+
+/// One loop over `N` tensors at once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Axis<const N: usize> {
+    pub size: usize,
+    pub strides: [isize; N],
+}
+
+impl<const N: usize> Default for Axis<N> {
+    #[inline]
+    fn default() -> Self {
+        Self { size: 0, strides: [0; N] }
+    }
+}
+
+impl<const N: usize> Axis<N> {
+    /// A loop that runs once.
+    pub const SINGLE: Self = Self { size: 1, strides: [0; N] };
+
+    /// `offsets`, moved `steps` along this axis.
+    #[inline(always)]
+    pub fn advance(&self, mut offsets: [isize; N], steps: usize) -> [isize; N] {
+        for (offset, stride) in offsets.iter_mut().zip(self.strides) {
+            *offset += steps as isize * stride;
+        }
+        offsets
+    }
+}
+
+/// Drops the axes of size one, and joins neighbours that are one run in every tensor.
+/// Axes are listed from the outermost.
+#[inline]
+pub(crate) fn merge<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> PerAxis<Axis<N>> {
+    let mut merged = PerAxis::<Axis<N>>::new();
+    for axis in axes.into_iter().filter(|axis| axis.size != 1) {
+        match merged.last_mut() {
+            Some(outer) if outer.strides == axis.advance([0; N], axis.size) => {
+                *outer = Axis { size: outer.size * axis.size, ..axis };
+            }
+            _ => merged.push(axis),
+        }
+    }
+    merged
+}
+
+/// The offsets in each tensor of every index of some axes, the last axis fastest.
+#[derive(Clone)]
+pub(crate) struct Offsets<A, const N: usize> {
+    axes: A,
+    index: [usize; MAX_RANK],
+    offsets: [isize; N],
+    remaining: usize,
+}
+
+impl<A: Deref<Target = [Axis<N>]>, const N: usize> Offsets<A, N> {
+    #[inline]
+    pub fn new(axes: A, offsets: [isize; N]) -> Self {
+        let remaining = axes.iter().map(|axis| axis.size).product();
+        Self { axes, index: Default::default(), offsets, remaining }
+    }
+
+    /// Only the indices whose place in the whole walk is in `range`.
+    #[inline]
+    pub fn within(axes: A, offsets: [isize; N], range: Range<usize>) -> Self {
+        let mut walk = Self { axes, index: Default::default(), offsets, remaining: range.len() };
+        let mut skipped = range.start;
+        for (index, axis) in walk.index.iter_mut().zip(walk.axes.iter()).rev() {
+            if skipped > 0 {
+                (skipped, *index) = (skipped / axis.size, skipped % axis.size);
+                walk.offsets = axis.advance(walk.offsets, *index);
+            }
+        }
+        walk
+    }
+}
+
+impl<A: Deref<Target = [Axis<N>]>, const N: usize> Iterator for Offsets<A, N> {
+    type Item = [isize; N];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<[isize; N]> {
+        self.remaining = self.remaining.checked_sub(1)?;
+        let current = self.offsets;
+        for (index, axis) in self.index.iter_mut().zip(self.axes.iter()).rev() {
+            if *index + 1 < axis.size {
+                *index += 1;
+                self.offsets = axis.advance(self.offsets, 1);
+                break;
+            }
+            self.offsets = axis.advance(self.offsets, index.wrapping_neg());
+            *index = 0;
+        }
+        Some(current)
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.remaining, Some(self.remaining))
+    }
+}
+
+impl<A: Deref<Target = [Axis<N>]>, const N: usize> ExactSizeIterator for Offsets<A, N> {}

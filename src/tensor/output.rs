@@ -1,0 +1,134 @@
+//! Where an operation puts its result.
+
+use core::fmt;
+
+use super::Layout;
+use super::view_mut::erase;
+use crate::{DType, ET_ScalarType, Error, ErrorKind, TensorViewMut, TypedViewMut};
+
+/// A place for a result whose sizes are yet to be said. Its dtype and dim order are fixed.
+///
+/// | made from | when it is given sizes |
+/// |---|---|
+/// | `&mut TensorViewMut`, `&mut TypedViewMut` | it must have them already |
+/// | `&mut [T]`, `&mut [T; N]` | it must have as many elements, and is row-major |
+/// | `&mut Tensor` | it grows to fit |
+/// | an operator's out argument | ExecuTorch resizes it, within what was planned |
+pub struct Output<'a> {
+    dtype: ET_ScalarType,
+    target: Target<'a>,
+}
+
+enum Target<'a> {
+    Shaped(&'a Layout, &'a mut [u8]),
+    Flat(&'a mut [u8]),
+    #[cfg(feature = "alloc")]
+    Owned(&'a mut crate::Tensor),
+    #[cfg(feature = "executorch")]
+    Hosted(&'a dyn Host, usize),
+}
+
+/// A runtime that owns outputs.
+#[cfg(feature = "executorch")]
+pub(crate) trait Host {
+    /// Resizes the output in `slot`, and lends it out.
+    ///
+    /// # Safety
+    ///
+    /// No slot may be asked for twice.
+    unsafe fn resize(&self, slot: usize, sizes: &[usize]) -> Result<TensorViewMut<'_>, Error>;
+}
+
+impl<'a> Output<'a> {
+    /// # Safety
+    ///
+    /// There must be no other `Output` for this slot of this host.
+    #[cfg(feature = "executorch")]
+    #[inline]
+    pub(crate) unsafe fn hosted(host: &'a dyn Host, slot: usize, dtype: ET_ScalarType) -> Self {
+        Self { dtype, target: Target::Hosted(host, slot) }
+    }
+
+    /// The dtype that the result must have.
+    #[inline]
+    pub fn dtype(&self) -> ET_ScalarType {
+        self.dtype
+    }
+
+    /// Gives the result its sizes, and lends its elements to be written.
+    #[inline]
+    pub fn resize(self, sizes: &[usize]) -> Result<TensorViewMut<'a>, Error> {
+        match self.target {
+            // SAFETY: this is the slot's only `Output`, and it is consumed.
+            #[cfg(feature = "executorch")]
+            Target::Hosted(host, slot) => unsafe { host.resize(slot, sizes) },
+            _ => self.resize_local(sizes).map_err(|error| error.at("out")),
+        }
+    }
+
+    /// [`resize`](Self::resize) for a result of type `T`, which must be the output's.
+    #[inline]
+    pub fn resize_typed<T: DType>(self, sizes: &[usize]) -> Result<TypedViewMut<'a, T>, Error> {
+        self.expect_dtype(T::SCALAR_TYPE)?;
+        self.resize(sizes)?.typed()
+    }
+
+    /// Checks that this can take a result of dtype `expected`.
+    #[inline]
+    pub(crate) fn expect_dtype(&self, expected: ET_ScalarType) -> Result<(), Error> {
+        let found = self.dtype;
+        if found == expected { Ok(()) } else { Err(ErrorKind::Dtype { expected, found }.at("out")) }
+    }
+
+    fn resize_local(self, sizes: &[usize]) -> Result<TensorViewMut<'a>, Error> {
+        match self.target {
+            Target::Shaped(layout, data) => {
+                layout.expect_sizes(sizes)?;
+                Ok(TensorViewMut { layout: *layout, data, dtype: self.dtype })
+            }
+            Target::Flat(data) => TensorViewMut::from_bytes(self.dtype, data, sizes),
+            #[cfg(feature = "alloc")]
+            Target::Owned(tensor) => tensor.resize(sizes).map(|()| tensor.view_mut()),
+            #[cfg(feature = "executorch")]
+            Target::Hosted(..) => unreachable!("`resize` serves these"),
+        }
+    }
+}
+
+impl<'a> From<&'a mut TensorViewMut<'_>> for Output<'a> {
+    #[inline]
+    fn from(view: &'a mut TensorViewMut<'_>) -> Self {
+        Self { dtype: view.dtype, target: Target::Shaped(&view.layout, view.data) }
+    }
+}
+
+impl<'a, T: DType> From<&'a mut TypedViewMut<'_, T>> for Output<'a> {
+    fn from(view: &'a mut TypedViewMut<'_, T>) -> Self {
+        (&mut view.0).into()
+    }
+}
+
+impl<'a, T: DType> From<&'a mut [T]> for Output<'a> {
+    fn from(data: &'a mut [T]) -> Self {
+        Self { dtype: T::SCALAR_TYPE, target: Target::Flat(erase(data)) }
+    }
+}
+
+impl<'a, T: DType, const N: usize> From<&'a mut [T; N]> for Output<'a> {
+    fn from(data: &'a mut [T; N]) -> Self {
+        data.as_mut_slice().into()
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<'a> From<&'a mut crate::Tensor> for Output<'a> {
+    fn from(tensor: &'a mut crate::Tensor) -> Self {
+        Self { dtype: tensor.dtype(), target: Target::Owned(tensor) }
+    }
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output").field("dtype", &self.dtype).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,118 @@
+//! Splitting work over a pool that someone else owns: the host's, or rayon's.
+
+use core::ops::Range;
+
+/// The least work worth waking a thread for, counted in bytes copied or what takes as long.
+const GRAIN_COST: usize = 512 << 10;
+
+/// Work on a range of units.
+pub(crate) type Task<'a> = &'a (dyn Fn(Range<usize>) + Sync);
+
+/// Calls `task` on ranges that cover `0..units` once, each of about `grain` units or more, on any
+/// threads, and returns when all have.
+#[cfg(feature = "executorch")]
+pub(crate) type Pool = fn(units: usize, grain: usize, task: Task<'_>);
+
+#[cfg(feature = "executorch")]
+mod host {
+    use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+    use super::Pool;
+
+    static POOL: AtomicPtr<Pool> = AtomicPtr::new(core::ptr::null_mut());
+
+    /// Sends all later work to `pool`.
+    ///
+    /// # Safety
+    ///
+    /// `pool` must do what [`Pool`] says: no unit may be in two ranges.
+    pub(crate) unsafe fn use_pool(pool: &'static Pool) {
+        POOL.store(core::ptr::from_ref(pool).cast_mut(), Relaxed);
+    }
+
+    pub(super) fn pool() -> Option<Pool> {
+        // SAFETY: the pointer is null, or was a `&'static Pool`.
+        unsafe { POOL.load(Relaxed).as_ref().copied() }
+    }
+}
+
+#[cfg(feature = "executorch")]
+pub(crate) use host::use_pool;
+
+fn run_in_pool(units: usize, grain: usize, task: Task<'_>) {
+    #[cfg(feature = "executorch")]
+    if let Some(pool) = host::pool() {
+        return pool(units, grain, task);
+    }
+    #[cfg(feature = "rayon")]
+    {
+        use rayon::prelude::*;
+
+        let step = grain.max(units.div_ceil(rayon::current_num_threads()));
+        let starts = (0..units).into_par_iter().step_by(step);
+        starts.for_each(|start| task(start..units.min(start + step)));
+    }
+    #[cfg(not(feature = "rayon"))]
+    {
+        let _ = grain;
+        task(0..units);
+    }
+}
+
+/// An output that is written in units, one after another.
+pub(crate) struct Units<'a> {
+    pub data: &'a mut [u8],
+    /// The bytes of a unit. The last may be shorter.
+    pub unit: usize,
+}
+
+/// Calls `work` with ranges that cover `0..units` once, and the part of each output that is theirs.
+///
+/// `cost` is the work of all units, in bytes copied or what takes as long. Where ranges end depends
+/// on the pool, so results must not.
+#[inline]
+pub(crate) fn split<const N: usize>(
+    units: usize,
+    cost: usize,
+    outputs: [Units<'_>; N],
+    work: impl Fn(Range<usize>, [&mut [u8]; N]) + Sync,
+) {
+    if cost < 2 * GRAIN_COST || units < 2 {
+        return work(0..units, outputs.map(|output| output.data));
+    }
+    let outputs = outputs.map(|output| (Shared::new(output.data), output.unit));
+    run_in_pool(units, units.div_ceil(cost / GRAIN_COST), &|range| {
+        // SAFETY: the pool puts no unit in two ranges, and units do not overlap.
+        let part = |(data, unit): &(Shared<'_>, usize)| unsafe {
+            data.part(range.start * unit..range.end * unit)
+        };
+        work(range.clone(), outputs.each_ref().map(part));
+    });
+}
+
+/// Bytes of which each thread takes a part.
+struct Shared<'a> {
+    start: *mut u8,
+    len: usize,
+    borrow: core::marker::PhantomData<&'a mut [u8]>,
+}
+
+// SAFETY: the bytes are reached only through `part`, whose callers keep parts apart.
+unsafe impl Sync for Shared<'_> {}
+
+impl<'a> Shared<'a> {
+    fn new(data: &'a mut [u8]) -> Self {
+        Self { start: data.as_mut_ptr(), len: data.len(), borrow: core::marker::PhantomData }
+    }
+
+    /// The bytes in `range`, or as many of them as there are.
+    ///
+    /// # Safety
+    ///
+    /// No two parts that are in use may overlap, and none may outlive `self`.
+    unsafe fn part<'p>(&self, range: Range<usize>) -> &'p mut [u8] {
+        let range = range.start.min(self.len)..range.end.min(self.len);
+        // SAFETY: the range is inside the borrowed bytes, and the caller's alone.
+        unsafe { core::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
+    }
+}
