@@ -69,6 +69,10 @@ TEST(floats_truncate_and_keep_the_low_bits) {
   check_cast(vector_of(f64, {-1.5, 300.7, -129.9}), vector_of(i8, {-1, 44, 127}));
   check_cast(vector_of(f32, {3e9, -1.5}), vector_of(u32, {3e9, 0xffffffff}));
   check_cast(vector_of(f32, {3e9, -3e9}), vector_of(i64, {3e9, -3e9}));
+  for (ScalarType source : {bf16, f32, f64}) {
+    const Doubles beyond_i64 = {0x1p63, 0x1.8p63, 0x1.fep63};
+    check_cast(vector_of(source, beyond_i64), vector_of(u64, beyond_i64));
+  }
 }
 
 TEST(floats_that_fit_nowhere_become_the_minimum) {

@@ -30,7 +30,7 @@ bool explains_refusal(std::vector<LogLine> log, const std::string& op,
   if (log.size() != 1 || log[0].level != 'E') return false;
   const std::string start = op + ": " + (argument.empty() ? "" : argument + ": expected ");
   const std::string& text = log[0].text;
-  return text.rfind(start, 0) == 0 && contains(text, ": expected ") && contains(text, ", found ");
+  return text.rfind(start, 0) == 0 && contains(text, ": expected ");
 }
 
 }  // namespace

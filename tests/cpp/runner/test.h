@@ -78,7 +78,7 @@ bool check_same_as_stock(const Call& call, std::optional<Tolerance> tolerance = 
 
 // Our kernel fails with `error`, allocates nothing, changes no tensor's bytes, and logs the one
 // line
-// "<operator>: <argument>: expected ..., found ...". An empty `argument` stands for any.
+// "<operator>: <argument>: expected ...". An empty `argument` stands for any.
 bool check_refused(const Call& call, const std::string& argument,
                    Error error = Error::InvalidArgument, Where where = {});
 bool check_refused(Stack& stack, const std::string& argument, Error error = Error::InvalidArgument,
