@@ -1,6 +1,8 @@
 //! What the tests of every family share: SIMD levels, random layouts and a counting allocator.
 #![allow(dead_code, reason = "each test uses a part")]
 
+pub mod narrow;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
@@ -20,7 +22,7 @@ pub fn for_each_level(mut test: impl FnMut(SimdLevel)) {
 
 /// Every index of a shape, in row-major order.
 pub fn indices(sizes: &[usize]) -> impl Iterator<Item = Vec<usize>> {
-    (0..sizes.iter().product()).map(|mut flat: usize| {
+    (0..sizes.iter().product()).map(move |mut flat: usize| {
         let mut index = vec![0; sizes.len()];
         for (place, &size) in index.iter_mut().zip(sizes).rev() {
             (flat, *place) = (flat / size, flat % size);
@@ -69,7 +71,11 @@ impl<T: DType> Strided<T> {
     }
 
     /// Without gaps, in a random dim order: what an output can be.
-    pub fn random_dense(rng: &mut Rng, sizes: &[usize], mut fill: impl FnMut(&mut Rng) -> T) -> Self {
+    pub fn random_dense(
+        rng: &mut Rng,
+        sizes: &[usize],
+        mut fill: impl FnMut(&mut Rng) -> T,
+    ) -> Self {
         Self::dense(sizes, &random_order(rng, sizes.len()), || fill(rng))
     }
 
@@ -100,7 +106,8 @@ impl<T: DType> Strided<T> {
     }
 
     pub fn at(&self, index: &[usize]) -> T {
-        let moved: isize = index.iter().zip(&self.strides).map(|(&i, stride)| i as isize * stride).sum();
+        let moved: isize =
+            index.iter().zip(&self.strides).map(|(&i, stride)| i as isize * stride).sum();
         self.data[(self.offset as isize + moved) as usize]
     }
 
