@@ -3,10 +3,14 @@
 import ctypes
 import math
 import time
+import warnings
 from typing import Any
 
 import torch
 from casefile import DTYPES
+
+# Notes on deprecation and lost imaginary parts would break up the table.
+warnings.simplefilter("ignore", UserWarning)
 
 
 def _tensor(address: int, dtype: str, sizes: list[int], strides: list[int]) -> torch.Tensor:

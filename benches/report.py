@@ -116,7 +116,8 @@ def chart(results: list[Result], setting: str) -> str:
     for tick in (2.0**power for power in range(lowest, highest + 1)):
         stroke = "#000" if tick == 1 else "#e4e4e4"
         grid.append(f'<path d="M{x(tick)} {top - 6}V{y - 6}" stroke="{stroke}"/>')
-        grid.append(text(x(tick), y + 8, f"{tick:.3g}x", 'text-anchor="middle"'))
+        label = f"{tick:.0f}x" if tick >= 1 else f"1/{1 / tick:.0f}"
+        grid.append(text(x(tick), y + 8, label, 'text-anchor="middle"'))
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{y + 20}"'
         ' font-family="sans-serif" font-size="12">\n<rect width="100%" height="100%" fill="#fff"/>'

@@ -88,7 +88,7 @@ def main() -> int:
     parser.add_argument("filters", nargs="*", help="families, or parts of labels")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--chart", type=Path, help="where the SVG goes; by default, in `build`")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
 
     # ExecuTorch sizes its thread pool by the CPUs that the process may use.
     if options.threads > 1:

@@ -31,13 +31,21 @@ double microseconds(Clock::duration duration) {
   return std::chrono::duration<double, std::micro>(duration).count();
 }
 
+// Microseconds, one for each run.
+using Times = std::vector<double>;
+
+double median(Times times) {
+  std::sort(times.begin(), times.end());
+  return times.empty() ? NAN : times[times.size() / 2];
+}
+
 // One method of a program on one library's kernels. It is loaded twice, so that the time of the
 // whole does not include the profiler's.
 class Runner {
  public:
   struct Operator {
     int calls = 0;
-    double microseconds = 0;
+    Times times;
   };
 
   Runner(const std::string& path, std::string method, Library library)
@@ -58,7 +66,6 @@ class Runner {
     return {};
   }
 
-  // Keeps the best times so far.
   void time(const Inputs& inputs) {
     if (!failure.empty()) return;
     const LogCapture quiet;
@@ -68,22 +75,19 @@ class Runner {
     ok = ok && load(traced_, &profiler_) == Error::Ok && traced_.execute(method_, inputs).ok();
     // A method with state, such as a cache that fills up, may not run for ever.
     if (!ok) return;
-    whole = std::min(whole, took);
+    whole.push_back(took);
 
-    std::map<std::string, Operator> round;
     for (const Profiler::Event& event : std::exchange(profiler_.events, {})) {
       if (event.name.rfind(event_name(""), 0) != 0 && event.name != "DELEGATE_CALL") continue;
-      round[event.name].calls++;
-      round[event.name].microseconds += microseconds(event.duration.value_or(Clock::duration()));
-    }
-    for (const auto& [name, now] : round) {
-      Operator& best = operators.emplace(name, now).first->second;
-      best.microseconds = std::min(best.microseconds, now.microseconds);
+      Operator& op = operators[event.name];
+      op.calls += whole.size() == 1;
+      op.times.resize(whole.size());
+      op.times.back() += microseconds(event.duration.value_or(Clock::duration()));
     }
   }
 
   std::string failure;
-  double whole = INFINITY;
+  Times whole;
   std::map<std::string, Operator> operators;  // by the name of their event
 
  private:
@@ -100,7 +104,9 @@ class Runner {
   Module plain_, traced_;
 };
 
-void print_row(const std::string& name, const std::string& calls, double stock, double ours) {
+void print_row(const std::string& name, const std::string& calls, const Times& stock_times,
+               const Times& our_times) {
+  const double stock = median(stock_times), ours = median(our_times);
   std::printf("  %-56s %5s", name.c_str(), calls.c_str());
   if (std::isfinite(stock)) {
     std::printf(" %11.1f %11.1f %8.1fx\n", stock, ours, stock / ours);
@@ -123,7 +129,7 @@ struct Comparison {
 
   void print_times(const Inputs& inputs) {
     const Clock::time_point end = Clock::now() + kTimeForAModel;
-    for (int round = 0; round < 2 || Clock::now() < end; round++) {
+    for (int round = 0; round < 3 || Clock::now() < end; round++) {
       stock.time(inputs);
       ours.time(inputs);
     }
@@ -139,10 +145,7 @@ struct Comparison {
                                  : event == "DELEGATE_CALL"
                                      ? "  (delegates)"
                                      : "  " + event.substr(event_name("").size());
-        const auto before = stock.operators.find(event);
-        print_row(name, std::to_string(op.calls),
-                  before == stock.operators.end() ? NAN : before->second.microseconds,
-                  op.microseconds);
+        print_row(name, std::to_string(op.calls), stock.operators[event].times, op.times);
       }
     }
     print_row("whole model", "", stock.whole, ours.whole);
@@ -279,8 +282,7 @@ int main(int argc, char** argv) {
   initialize();
   const executorch::extension::threadpool::NoThreadPoolGuard one_thread;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  std::printf(
-      "etbridge has %zu operators and uses %s. Times are the best of several runs on one thread.\n",
-      etbridge::kernels().size(), etbridge::simd_level());
+  std::printf("etbridge has %zu operators and uses %s. Times are medians, on one thread.\n",
+              etbridge::kernels().size(), etbridge::simd_level());
   return !(mode == "--stored" ? run_stored_models(argv[2]) : run_users_model(argv[2]));
 }
