@@ -1,1 +1,114 @@
-//! The pad family.
+//! Padding and cropping.
+
+mod amounts;
+mod builder;
+mod built;
+mod constant;
+mod engine;
+
+pub(crate) use amounts::Mode;
+pub use builder::PadBuilder;
+pub use built::Pad;
+#[cfg(feature = "alloc")]
+pub use built::Padded;
+
+use crate::tensor::PerAxis;
+use crate::{Error, Output, Scalar, TensorView};
+
+/// Surrounds `input` with `value`, as PyTorch's `constant_pad_nd` does.
+///
+/// `pad` holds (before, after) pairs from the last dimension backwards, and negative amounts crop.
+/// If any amount is positive, `value` must fit the dtype.
+///
+/// ```
+/// let input = etbridge::TensorView::from_slice(&[1, 2, 3, 4], &[2, 2])?;
+/// let mut out = [0; 6];
+/// etbridge::constant_pad(&input, &[1, -1, 0, 1], 9, &mut out)?;
+/// assert_eq!(out, [9, 1, 9, 3, 9, 9]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn constant_pad<'o>(
+    input: &TensorView<'_>,
+    pad: &[i64],
+    value: impl Into<Scalar>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    pad_by_pairs(input, pad, "pad", Mode::Constant(value.into()), out.into())
+}
+
+/// Mirrors `input` about its first and last elements. Each amount is less than the size it pads.
+///
+/// `pad` is as in [`constant_pad`].
+///
+/// ```
+/// let mut out = [0; 7];
+/// etbridge::reflection_pad(&etbridge::TensorView::from_slice(b"abcd", &[4])?, &[2, 1], &mut out)?;
+/// assert_eq!(&out, b"cbabcdc");
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn reflection_pad<'o>(
+    input: &TensorView<'_>,
+    pad: &[i64],
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    pad_by_pairs(input, pad, "pad", Mode::Reflect, out.into())
+}
+
+/// Repeats the first and last elements of `input`.
+///
+/// `pad` is as in [`constant_pad`].
+///
+/// ```
+/// let mut out = [0; 7];
+/// etbridge::replication_pad(&etbridge::TensorView::from_slice(b"abcd", &[4])?, &[2, 1], &mut out)?;
+/// assert_eq!(&out, b"aaabcdd");
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn replication_pad<'o>(
+    input: &TensorView<'_>,
+    pad: &[i64],
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    pad_by_pairs(input, pad, "pad", Mode::Replicate, out.into())
+}
+
+/// Crops `input`, and then wraps what is left around, at most once.
+///
+/// `pad` is as in [`constant_pad`].
+///
+/// ```
+/// let mut out = [0; 5];
+/// etbridge::circular_pad(&etbridge::TensorView::from_slice(b"abcd", &[4])?, &[-1, 2], &mut out)?;
+/// assert_eq!(&out, b"bcdbc");
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn circular_pad<'o>(
+    input: &TensorView<'_>,
+    pad: &[i64],
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    pad_by_pairs(input, pad, "pad", Mode::Circular, out.into())
+}
+
+/// Pads by PyTorch's list, which errors call `name`.
+pub(crate) fn pad_by_pairs(
+    input: &TensorView<'_>,
+    list: &[i64],
+    name: &'static str,
+    mode: Mode,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let (pairs, []) = list.as_chunks() else {
+        return Err(Error::invalid(name, "pairs of amounts, found an odd number"));
+    };
+    if pairs.len() > input.rank() {
+        return Err(Error::invalid(name, "at most one pair for each dimension, found more"));
+    }
+    let mut amounts = PerAxis::with_rank(input.rank())?;
+    amounts.iter_mut().rev().zip(pairs).for_each(|(amount, pair)| *amount = *pair);
+    let mut sizes = PerAxis::new();
+    let border = mode.check(input, &amounts, [name; 2], &mut sizes)?;
+    out.expect_dtype(input.dtype())?;
+    engine::run(input, &amounts, &border, &mut out.resize(&sizes)?);
+    Ok(())
+}

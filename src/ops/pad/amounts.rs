@@ -1,0 +1,108 @@
+//! Which amounts each mode allows, and where they make an axis read.
+
+use core::iter::zip;
+
+use super::constant::pattern_of;
+use crate::kernels::pad::{Border, Pattern, Segment};
+use crate::tensor::PerAxis;
+use crate::{Error, ErrorKind, Scalar, TensorView};
+
+/// What is added before and after one dimension.
+pub(super) type Amount = [i64; 2];
+
+/// How a border is filled.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Mode {
+    Constant(Scalar),
+    Reflect,
+    Replicate,
+    Circular,
+}
+
+impl Mode {
+    /// Checks a pad of `input`, and appends the result's sizes. Errors give the sides these `names`.
+    #[inline]
+    pub(super) fn check(
+        self,
+        input: &TensorView<'_>,
+        amounts: &[Amount],
+        names: [&'static str; 2],
+        sizes: &mut PerAxis<usize>,
+    ) -> Result<Border, Error> {
+        let mut grows = false;
+        for (&size, &amount) in zip(input.sizes(), amounts) {
+            sizes.push(if amount == [0, 0] { size } else { self.resize(size, amount, names)? });
+            grows |= amount[0] > 0 || amount[1] > 0;
+        }
+        Ok(match self {
+            Self::Constant(value) if grows => Border::Constant(pattern_of(value, input.dtype())?),
+            Self::Constant(_) => Border::Constant(Pattern::default()),
+            Self::Reflect => Border::Reflect,
+            Self::Replicate => Border::Replicate,
+            Self::Circular => Border::Circular,
+        })
+    }
+
+    #[inline]
+    fn resize(self, size: usize, amount: Amount, names: [&'static str; 2]) -> Result<usize, Error> {
+        let (size, [before, after]) = (size as i64, amount);
+        let kept = size.saturating_add(before.min(0)).saturating_add(after.min(0));
+        let padded = i128::from(size) + i128::from(before) + i128::from(after);
+        // The rule is about both sides, of which one goes further.
+        let (cropping, growing) =
+            (names[usize::from(after < before)], names[usize::from(after > before)]);
+        let most = before.max(after);
+        let (name, expected) = match self {
+            Self::Constant(_) | Self::Circular if kept < 0 => (cropping, OVERCROPPED),
+            _ if padded < 0 => (cropping, OVERCROPPED),
+            Self::Reflect if most >= size => {
+                (growing, "amounts less than the size that they reflect, found a larger one")
+            }
+            Self::Replicate if size == 0 => {
+                (growing, "an element to replicate, found an empty dimension")
+            }
+            Self::Circular if most > kept => {
+                (growing, "amounts that wrap around at most once, found a larger one")
+            }
+            _ => {
+                let padded = isize::try_from(padded).or(Err(ErrorKind::TooLarge.at(growing)))?;
+                return Ok(padded as usize);
+            }
+        };
+        Err(Error::invalid(name, expected))
+    }
+}
+
+const OVERCROPPED: &str = "to crop no more than there is, found a larger crop";
+
+/// The segments of a checked dimension that goes from `size` to `len`, at `stride` in the source.
+#[inline]
+pub(super) fn segments(
+    border: &Border,
+    size: usize,
+    len: usize,
+    before: i64,
+    stride: isize,
+) -> [Segment; 3] {
+    let (size, len) = (size as i64, len as i64);
+    let low = before.clamp(0, len);
+    let cropped = before.min(0).saturating_neg();
+    let middle = (size - cropped).clamp(0, len - low);
+    // The first index that each border reads, and its direction.
+    let (first_low, first_high, direction) = match border {
+        Border::Constant(_) => (0, 0, 0),
+        Border::Reflect => (before, (size - 2) - (cropped - size).max(0), -1),
+        Border::Replicate => (0, size - 1, 0),
+        Border::Circular => (cropped + middle - low, cropped, 1),
+    };
+    let segment = |len: i64, first: i64, direction: isize| Segment {
+        len: len as usize,
+        start: if len == 0 { 0 } else { first as isize * stride },
+        step: direction * stride,
+    };
+    [
+        segment(low, first_low, direction),
+        segment(middle, cropped, 1),
+        segment(len - low - middle, first_high, direction),
+    ]
+}

@@ -1,0 +1,164 @@
+//! The one engine: a pad of any mode, rank and layout as a few axes, walked in the output's order.
+
+use super::amounts::{Amount, segments};
+use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Segment, fill};
+use crate::kernels::transpose::Plane;
+use crate::tensor::axes::{Axis, Offsets};
+use crate::tensor::{Memory, PerAxis};
+use crate::threads::{self, Units};
+use crate::{TensorView, TensorViewMut};
+
+/// A change of layout takes this many columns at a time, so that their cache lines stay.
+const GATHERED_COLUMNS: usize = 64;
+
+/// Sets `out`, which has the sizes that the checked `amounts` give.
+pub(super) fn run(
+    input: &TensorView<'_>,
+    amounts: &[Amount],
+    border: &Border,
+    out: &mut TensorViewMut<'_>,
+) {
+    if out.is_empty() {
+        return;
+    }
+    let size = input.dtype.element_size();
+    let mut origin = input.origin * size as isize;
+    let mut axes = PerAxis::<PaddedAxis>::new();
+    for &dim in out.layout.memory_order().iter() {
+        let dim = usize::from(dim);
+        let (len, pitch) = (out.sizes()[dim], out.strides()[dim] as usize * size);
+        // Any stride serves a single element, and this one makes it a run.
+        let stride = if input.sizes()[dim] == 1 { pitch as isize } else { input.strides()[dim] * size as isize };
+        let segments = segments(border, input.sizes()[dim], len, amounts[dim][0], stride);
+        if let (Border::Constant(pattern), 0) = (border, segments[MIDDLE].len) {
+            return fill(pattern, out.data);
+        }
+        if len > 1 && segments[MIDDLE].len < len {
+            axes.push(PaddedAxis { segments, pitch });
+            continue;
+        }
+        // Only one segment has places here, and the others start at zero.
+        origin += segments.iter().map(|segment| segment.start).sum::<isize>();
+        match axes.last_mut() {
+            _ if len == 1 => {}
+            Some(outer)
+                if outer.is_plain() && outer.segments[MIDDLE].step == stride * len as isize =>
+            {
+                *outer = PaddedAxis::plain(outer.len() * len, stride, pitch);
+            }
+            _ => axes.push(PaddedAxis::plain(len, stride, pitch)),
+        }
+    }
+    let is_run = |axis: &PaddedAxis| axis.segments[MIDDLE].step == axis.pitch as isize;
+    match &*axes {
+        [] => axes.push(PaddedAxis::plain(1, size as isize, size)),
+        // What is not padded inside the innermost padded axis is one cell of it.
+        [.., outer, inner] if inner.is_plain() && is_run(inner) && is_run(outer) => {
+            axes.pop();
+        }
+        _ => {}
+    }
+
+    let job = Job { source: input.memory, border, has_runs: axes.last().is_some_and(is_run) };
+    let (len, cost) = (axes[0].len(), 2 * out.data.len());
+    let slabs = Units { data: out.data, unit: axes[0].pitch };
+    threads::split(len, cost, [slabs], |slabs, [target]| {
+        if slabs.len() == len {
+            return job.write(&axes, origin, target);
+        }
+        let mut axes = axes;
+        axes[0].narrow(slabs);
+        job.write(&axes, origin, target);
+    });
+    out.normalize_bools();
+}
+
+struct Job<'a> {
+    source: Memory<'a>,
+    border: &'a Border,
+    /// Whether the innermost axis is a run in the source too.
+    has_runs: bool,
+}
+
+impl Job<'_> {
+    fn write(&self, axes: &[PaddedAxis], origin: isize, target: &mut [u8]) {
+        if !self.has_runs {
+            if let Border::Constant(pattern) = self.border {
+                fill(pattern, target);
+            }
+            return self.gather(axes, &mut PerAxis::new(), [origin, 0], target);
+        }
+        let planes =
+            |rows, columns| Planes { source: self.source, border: self.border, rows, columns };
+        let one = Segment { len: 1, start: origin, step: 0 };
+        match axes {
+            [] => {}
+            [columns] => planes(&PaddedAxis::plain(1, 0, target.len()), columns).write(one, target),
+            [rows, columns] => planes(rows, columns).write(one, target),
+            [outer, inner @ ..] => {
+                let mut rest = target;
+                for (index, segment) in outer.segments.iter().enumerate() {
+                    let segment = Segment { start: origin + segment.start, ..*segment };
+                    let block;
+                    (block, rest) = rest.split_at_mut(segment.len * outer.pitch);
+                    match (self.border, inner) {
+                        _ if segment.len == 0 => {}
+                        (Border::Constant(pattern), _) if index != MIDDLE => fill(pattern, block),
+                        (_, [rows, columns]) => planes(rows, columns).write(segment, block),
+                        _ => (0..segment.len).for_each(|place| {
+                            let part = &mut block[place * outer.pitch..][..outer.pitch];
+                            self.write(inner, segment.at(place), part);
+                        }),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Copies each box that the `chosen` segments make with one segment of each of `axes`.
+    /// Offsets and strides are those of the source and of the target.
+    fn gather(
+        &self,
+        axes: &[PaddedAxis],
+        chosen: &mut PerAxis<Axis<2>>,
+        corner: [isize; 2],
+        target: &mut [u8],
+    ) {
+        let Some((axis, inner)) = axes.split_first() else {
+            return self.gather_box(*chosen, corner, target);
+        };
+        let mut to = corner[1];
+        for (index, segment) in axis.segments.iter().enumerate() {
+            if segment.len > 0 && (index == MIDDLE || !matches!(self.border, Border::Constant(_))) {
+                chosen
+                    .push(Axis { size: segment.len, strides: [segment.step, axis.pitch as isize] });
+                self.gather(inner, chosen, [corner[0] + segment.start, to], target);
+                chosen.pop();
+            }
+            to += (segment.len * axis.pitch) as isize;
+        }
+    }
+
+    #[inline(never)]
+    fn gather_box(&self, mut axes: PerAxis<Axis<2>>, corner: [isize; 2], target: &mut [u8]) {
+        let Some(across) = axes.pop() else { return };
+        let distance =
+            |axis: &Axis<2>| (axis.size == 1, axis.strides[0].unsigned_abs().wrapping_sub(1));
+        let nearest = (0..axes.len()).min_by_key(|&axis| distance(&axes[axis]));
+        let down = nearest.map_or(Axis::SINGLE, |axis| axes.remove(axis));
+        for corner in Offsets::new(&*axes, corner) {
+            for column in (0..across.size).step_by(GATHERED_COLUMNS) {
+                let [from, to] = across.advance(corner, column);
+                let plane = Plane {
+                    cell: across.strides[1] as usize,
+                    rows: down.size,
+                    columns: GATHERED_COLUMNS.min(across.size - column),
+                    row_step: down.strides[0],
+                    column_step: across.strides[0],
+                    target_step: down.strides[1] as usize,
+                };
+                plane.gather(self.source, from, &mut target[to as usize..]);
+            }
+        }
+    }
+}
