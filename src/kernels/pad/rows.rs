@@ -26,7 +26,7 @@ impl Planes<'_> {
             let steps =
                 self.rows.segments.iter().fold(planes.step, |all, s| all | s.start | s.step);
             let addresses = self.source.as_ptr().addr() | target.as_ptr().addr();
-            (addresses | (planes.start | steps) as usize) % size == 0
+            (addresses | (planes.start | steps) as usize).is_multiple_of(size)
         };
         match (self.border, cell) {
             (&Border::Constant(pattern), _) => {

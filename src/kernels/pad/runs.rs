@@ -50,8 +50,8 @@ pub(super) fn copy(source: &[u8], target: &mut [u8]) {
 pub(crate) fn fill(pattern: &Pattern, target: &mut [u8]) {
     match target.len() {
         ..16 => short(pattern, pattern, target),
-        ..=32 => ends::<16>(pattern, pattern, target),
-        ..=64 => {
+        16..=32 => ends::<16>(pattern, pattern, target),
+        33..=64 => {
             let twice = [*pattern; 2];
             ends::<32>(twice.as_flattened(), twice.as_flattened(), target);
         }

@@ -28,7 +28,11 @@ pub(super) fn run(
         let dim = usize::from(dim);
         let (len, pitch) = (out.sizes()[dim], out.strides()[dim] as usize * size);
         // Any stride serves a single element, and this one makes it a run.
-        let stride = if input.sizes()[dim] == 1 { pitch as isize } else { input.strides()[dim] * size as isize };
+        let stride = if input.sizes()[dim] == 1 {
+            pitch as isize
+        } else {
+            input.strides()[dim] * size as isize
+        };
         let segments = segments(border, input.sizes()[dim], len, amounts[dim][0], stride);
         if let (Border::Constant(pattern), 0) = (border, segments[MIDDLE].len) {
             return fill(pattern, out.data);
