@@ -59,6 +59,14 @@ macro_rules! truncate {
 truncate!(truncate_to_i32 -> i32);
 truncate!(truncate_to_i64 -> i64);
 
+/// As [`truncate_to_i64`], but for what fits only `u64`.
+#[inline(always)]
+pub(crate) fn truncate_to_u64(value: f64) -> u64 {
+    const HALF: f64 = (1_u64 << 63) as f64;
+    let wrapped = if (HALF..2.0 * HALF).contains(&value) { value - 2.0 * HALF } else { value };
+    truncate_to_i64(wrapped) as u64
+}
+
 macro_rules! dtype {
     ($ty:ty, $tag:ident, $c_name:expr, $c_dep:expr, $zero:expr, $one:expr,
      |$x:ident| $to_f64:expr, $from_f64:expr) => {
@@ -120,7 +128,7 @@ integers! {
     i16, Short, "int16_t", truncate_to_i32;
     u32, UInt32, "uint32_t", truncate_to_i64;
     i32, Int, "int32_t", truncate_to_i32;
-    u64, UInt64, "uint64_t", truncate_to_i64;
+    u64, UInt64, "uint64_t", truncate_to_u64;
     i64, Long, "int64_t", truncate_to_i64;
 }
 

@@ -10,7 +10,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::lanes::{self, Codec, map_lanes};
 use super::with_buffer;
 use crate::dtype::float8::Format;
-use crate::dtype::{truncate_to_i32, truncate_to_i64};
+use crate::dtype::{truncate_to_i32, truncate_to_i64, truncate_to_u64};
 use crate::simd::dispatch;
 use crate::{ET_ScalarType as Dtype, Overflow};
 
@@ -157,7 +157,8 @@ impl Conversion {
             (D::Float, _) => self.narrow_from_f32(a, b),
             (D::Double, D::Bool) => each(a, b, |x: f64| u8::from(x != 0.0)),
             (D::Double, D::Int) => each(a, b, truncate_to_i32),
-            (D::Double, _) => each(a, b, truncate_to_i64),
+            (D::Double, D::Long) => each(a, b, truncate_to_i64),
+            (D::Double, _) => each(a, b, truncate_to_u64),
             (D::Int, D::Double) => each(a, b, |x: i32| f64::from(x)),
             (D::UInt32, D::Double) => each(a, b, |x: u32| f64::from(x)),
             (D::Long, D::Double) => each(a, b, |x: i64| x as f64),
@@ -187,7 +188,8 @@ impl Conversion {
             Dtype::Byte | Dtype::Char => recode(lanes::Float, lanes::Byte, a, b),
             Dtype::Short | Dtype::UInt16 => recode(lanes::Float, lanes::UInt16, a, b),
             Dtype::Int => recode(lanes::Float, lanes::Int, a, b),
-            Dtype::Long | Dtype::UInt64 => each(a, b, |x: f32| truncate_to_i64(x.into())),
+            Dtype::Long => each(a, b, |x: f32| truncate_to_i64(x.into())),
+            Dtype::UInt64 => each(a, b, |x: f32| truncate_to_u64(x.into())),
             Dtype::Double => each(a, b, |x: f32| f64::from(x)),
             float8 => {
                 let format = format_of(float8);
