@@ -31,9 +31,9 @@ def keep_circular_padding(program: ExportedProgram) -> ExportedProgram:
         for node in calls(program)
     ):
         return program
-    return program.run_decompositions(
-        {aten.pad.default: _pad, aten._pad_circular.default: lambda *args: circular_pad(*args)}
-    )
+    table = {aten.pad.default: _pad, aten._pad_circular.default: circular_pad}
+    rewritten: ExportedProgram = program.run_decompositions(table)
+    return rewritten
 
 
 def _pad(
