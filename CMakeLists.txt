@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.24)
 project(etbridge VERSION 0.1.0 LANGUAGES CXX)
 
-include(cmake/etbridge-runtime.cmake)
-include(cmake/etbridge-cargo.cmake)
+set_property(GLOBAL PROPERTY _ETBRIDGE_INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include")
+include(cmake/etbridge-operators.cmake)
 
-set(features executorch std)
+set(features executorch)
+_etbridge_is_bare_metal(bare_metal)
+if(NOT bare_metal)
+  list(APPEND features std)
+endif()
 foreach(family cast pad reduce quantize linear)
   string(TOUPPER "ETBRIDGE_${family}" switch)
   option(${switch} "Build etbridge's ${family} operators" ON)
@@ -14,11 +18,29 @@ foreach(family cast pad reduce quantize linear)
 endforeach()
 list(JOIN features "," features)
 
-_etbridge_cargo_library(
+etbridge_add_operators(
   etbridge_kernels
-  MANIFEST "${PROJECT_SOURCE_DIR}/Cargo.toml"
-  LIBRARY etbridge
-  INCLUDE "${PROJECT_SOURCE_DIR}/include"
-  CARGO_ARGS --locked --no-default-features --features ${features}
-  RUSTC_ARGS --cfg etbridge_standalone)
+  MANIFEST Cargo.toml
+  CARGO_ARGS --locked --no-default-features --features ${features} -- --cfg etbridge_standalone)
 add_library(etbridge::kernels ALIAS etbridge_kernels)
+
+# Inside another project, the archive is built only for a target that links it.
+if(PROJECT_IS_TOP_LEVEL)
+  set_target_properties(etbridge_kernels_cargo PROPERTIES EXCLUDE_FROM_ALL OFF)
+
+  include(GNUInstallDirs)
+  include(CMakePackageConfigHelpers)
+  set(package "${CMAKE_INSTALL_LIBDIR}/cmake/etbridge")
+  _etbridge_find_runtime(runtime runtime_version)
+  configure_package_config_file(
+    cmake/etbridge-config.cmake.in package/etbridge-config.cmake
+    INSTALL_DESTINATION "${package}"
+    PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
+  write_basic_package_version_file(package/etbridge-config-version.cmake
+                                   COMPATIBILITY SameMinorVersion)
+
+  install(FILES "$<TARGET_FILE:etbridge_kernels>" TYPE LIB RENAME libetbridge.a)
+  install(DIRECTORY include/ TYPE INCLUDE)
+  install(DIRECTORY cmake/ "${PROJECT_BINARY_DIR}/package/" DESTINATION "${package}"
+          FILES_MATCHING PATTERN "*.cmake")
+endif()

@@ -65,12 +65,9 @@ mod adapter {
         env::var(name).ok()
     }
 
-    /// What the user's CMake project would compile the adapter with, a flag a line.
+    /// The user's CMake project's include folders and macros, separated by tabs.
     fn flags_from_cmake() -> Option<Vec<String>> {
-        let path = variable("ETBRIDGE_FLAGS_FILE")?;
-        println!("cargo::rerun-if-changed={path}");
-        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
-        Some(text.lines().filter(|line| !line.is_empty()).map(String::from).collect())
+        Some(variable("ETBRIDGE_CXXFLAGS")?.split_terminator('\t').map(String::from).collect())
     }
 
     /// What ExecuTorch's wheel was built with. Also links its runtime.

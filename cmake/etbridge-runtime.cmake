@@ -1,16 +1,46 @@
 # Finds the ExecuTorch runtime that the user's project has.
 
-# Sets `result` to the runtime's target: the wheel's, or a source build's.
-function(_etbridge_find_runtime result)
+# Sets `out_target` to the runtime's target, the wheel's or a source build's, and `out_version` to
+# its version, or to nothing where the runtime does not tell.
+function(_etbridge_find_runtime out_target out_version)
+  set(oldest 1.5.1)
   if(NOT TARGET executorch::runtime AND NOT TARGET executorch_core)
     find_package(executorch REQUIRED GLOBAL)
+    set_property(GLOBAL PROPERTY _ETBRIDGE_RUNTIME_VERSION "${executorch_VERSION}")
   endif()
+  get_property(version GLOBAL PROPERTY _ETBRIDGE_RUNTIME_VERSION)
+  if(executorch_VERSION)
+    set(version "${executorch_VERSION}")
+  endif()
+
   if(TARGET executorch::runtime)
-    set(${result} executorch::runtime PARENT_SCOPE)
+    set(target executorch::runtime)
   elseif(TARGET executorch_core)
-    set(${result} executorch_core PARENT_SCOPE)
+    set(target executorch_core)
+    get_target_property(imported executorch_core IMPORTED)
+    get_target_property(sources executorch_core SOURCE_DIR)
+    if(NOT imported AND EXISTS "${sources}/version.txt")
+      file(STRINGS "${sources}/version.txt" version LIMIT_COUNT 1)
+    endif()
+  elseif(version VERSION_GREATER_EQUAL oldest AND CMAKE_VERSION VERSION_LESS 3.28)
+    message(FATAL_ERROR "ExecuTorch's wheel needs CMake 3.28 or later, but this is ${CMAKE_VERSION}.")
   else()
-    message(FATAL_ERROR "etbridge needs the target executorch::runtime or executorch_core. "
-                        "The wheel has it from ExecuTorch 1.5.1 on, with CMake 3.28 or later.")
+    message(FATAL_ERROR "etbridge needs ExecuTorch ${oldest} or later. The package in "
+                        "${executorch_DIR} has no C++ runtime, like the wheels before that version.")
+  endif()
+
+  if(version AND version VERSION_LESS oldest)
+    message(FATAL_ERROR "etbridge needs ExecuTorch ${oldest} or later, but found ${version}.")
+  endif()
+  set(${out_target} ${target} PARENT_SCOPE)
+  set(${out_version} "${version}" PARENT_SCOPE)
+endfunction()
+
+# ExecuTorch has no stable ABI, so an installed archive serves only the version it was built for.
+function(_etbridge_require_runtime_version built_for)
+  _etbridge_find_runtime(runtime version)
+  if(built_for AND version AND NOT version VERSION_EQUAL built_for)
+    message(FATAL_ERROR "This etbridge was built for ExecuTorch ${built_for}, but the project has "
+                        "${version}. Build and install it again with that one.")
   endif()
 endfunction()

@@ -19,6 +19,8 @@
 //! To pass tensors over a cxx bridge of your own, see [`Tensor`].
 
 mod argument;
+#[cfg(all(etbridge_standalone, not(feature = "std")))]
+mod bare_metal;
 mod bridge;
 mod call;
 mod function;
