@@ -1,0 +1,97 @@
+//! From float8 to `f32` by way of `f16`, which the CPU widens by itself, subnormals and all.
+//!
+//! With the format known when compiling, this takes a third of the instructions of a cast.
+
+use crate::simd::{F32, LANES, Simd};
+
+const F16_NAN: i16 = 0x7e00;
+/// The NaN of the formats that have no -0.
+const FNUZ_NAN: i16 = -0x80;
+/// The highest bit of an `f16`'s exponent, which e4m3 has no use for.
+const SPARE_BIT: i16 = 0x4000;
+
+/// A float8 format, all of whose values are an `f16` times one power of two.
+pub(super) trait Decoder: Copy {
+    const FACTOR: f32 = 1.0;
+
+    /// The bits of that `f16`, from a code whose sign has been extended.
+    fn to_f16(code: i16) -> i16;
+
+    #[inline(always)]
+    fn widen<S: Simd>(self, simd: S, codes: [u8; LANES]) -> F32<S> {
+        let mut halves = [0; LANES];
+        for (half, code) in halves.iter_mut().zip(codes) {
+            *half = Self::to_f16((code as i8).into()) as u16;
+        }
+        let values = F32::from_f16(simd, halves);
+        if Self::FACTOR == 1.0 { values } else { values * Self::FACTOR }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct E5M2;
+
+impl Decoder for E5M2 {
+    #[inline(always)]
+    fn to_f16(code: i16) -> i16 {
+        code << 8
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct E4M3Fn;
+
+impl Decoder for E4M3Fn {
+    const FACTOR: f32 = 256.0;
+
+    #[inline(always)]
+    fn to_f16(code: i16) -> i16 {
+        // The spare bit is a copy of the sign, which this clears. Only NaN, all ones, carries into
+        // it, and so ends up with it set.
+        (code << 7) ^ ((code << 7).wrapping_add(1 << 7) & SPARE_BIT)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct E5M2Fnuz;
+
+impl Decoder for E5M2Fnuz {
+    #[inline(always)]
+    fn to_f16(code: i16) -> i16 {
+        // Half of what the code means in e5m2: a shift for the smallest, and else a lower exponent.
+        let magnitude = code & 0x7f;
+        let halved = (magnitude << 7).max((magnitude << 8) - (1 << 10));
+        if code == FNUZ_NAN { F16_NAN } else { halved | (code & i16::MIN) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct E4M3Fnuz;
+
+impl Decoder for E4M3Fnuz {
+    const FACTOR: f32 = 128.0;
+
+    #[inline(always)]
+    fn to_f16(code: i16) -> i16 {
+        if code == FNUZ_NAN { F16_NAN } else { (code << 7) & !SPARE_BIT }
+    }
+}
+
+/// Runs `body` with the [`Decoder`] of a float8 dtype.
+macro_rules! with_decoder {
+    ($dtype:expr, |$decoder:ident| $body:expr) => {
+        with_decoder!(@match $dtype, $decoder, $body,
+            Float8_e5m2 E5M2, Float8_e4m3fn E4M3Fn, Float8_e5m2fnuz E5M2Fnuz, Float8_e4m3fnuz E4M3Fnuz)
+    };
+    (@match $dtype:expr, $decoder:ident, $body:expr, $($tag:ident $format:ident),*) => {
+        match $dtype {
+            $($crate::ET_ScalarType::$tag => {
+                let $decoder = $crate::kernels::linear::decode::$format;
+                $body
+            })*
+            _ => unreachable!("the weights were checked to be float8"),
+        }
+    };
+}
+
+pub(super) use with_decoder;
