@@ -53,6 +53,7 @@ impl Simd for Avx2 {
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm256_fmadd_ps(a, b, c);
         fn round_f32(a: F32) -> F32 = _mm256_round_ps::<NEAREST>(a);
         fn lt_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_LT_OQ>(a, b);
+        fn le_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_LE_OQ>(a, b);
         fn eq_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b);
         fn unordered_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b);
         fn f32_to_bits(a: F32) -> I32 = _mm256_castps_si256(a);
@@ -87,6 +88,14 @@ impl Simd for Avx2 {
     }
 
     per_vector! {
+        fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
+            match distance {
+                1 => per_register!(@each [0 1], i, { _mm256_shuffle_epi32::<0b10_11_00_01>(a[i]) }),
+                2 => per_register!(@each [0 1], i, { _mm256_shuffle_epi32::<0b01_00_11_10>(a[i]) }),
+                4 => per_register!(@each [0 1], i, { _mm256_permute2x128_si256::<1>(a[i], a[i]) }),
+                _ => [a[1], a[0]],
+            }
+        }
         fn mask_bits(mask: Self::Mask) -> u16 {
             (_mm256_movemask_ps(mask[0]) | (_mm256_movemask_ps(mask[1]) << 8)) as u16
         }

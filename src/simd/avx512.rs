@@ -57,6 +57,7 @@ impl Simd for Avx512 {
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm512_fmadd_ps(a, b, c);
         fn round_f32(a: F32) -> F32 = _mm512_roundscale_ps::<NEAREST>(a);
         fn lt_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);
+        fn le_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LE_OQ>(a, b);
         fn eq_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);
         fn unordered_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b);
         fn f32_to_bits(a: F32) -> I32 = _mm512_castps_si512(a);
@@ -100,6 +101,14 @@ impl Simd for Avx512 {
     }
 
     per_vector! {
+        fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
+            match distance {
+                1 => [_mm512_shuffle_epi32::<0b10_11_00_01>(a[0])],
+                2 => [_mm512_shuffle_epi32::<0b01_00_11_10>(a[0])],
+                4 => [_mm512_shuffle_i32x4::<0b10_11_00_01>(a[0], a[0])],
+                _ => [_mm512_shuffle_i32x4::<0b01_00_11_10>(a[0], a[0])],
+            }
+        }
         fn f32_to_f64(a: Self::F32) -> Self::F64 {
             let (low, high) = (_mm512_castps512_ps256(a[0]), _mm512_extractf32x8_ps::<1>(a[0]));
             [_mm512_cvtps_pd(low), _mm512_cvtps_pd(high)]

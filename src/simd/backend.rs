@@ -30,6 +30,7 @@ pub(crate) trait Simd: Copy {
     fn min_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn max_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn lt_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    fn le_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn eq_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn unordered_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn f32_to_bits(self, a: Self::F32) -> Self::I32;
@@ -50,6 +51,8 @@ pub(crate) trait Simd: Copy {
     fn shr_i32(self, a: Self::I32, bits: u32) -> Self::I32;
     fn lt_i32(self, a: Self::I32, b: Self::I32) -> Self::Mask;
     fn eq_i32(self, a: Self::I32, b: Self::I32) -> Self::Mask;
+    /// Lane `i` becomes what lane `i ^ distance` was. `distance` is the constant 1, 2, 4 or 8.
+    fn swap_lanes(self, a: Self::I32, distance: usize) -> Self::I32;
 
     fn or_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn mask_bits(self, mask: Self::Mask) -> u16;

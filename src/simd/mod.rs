@@ -9,6 +9,7 @@
 
 #[macro_use]
 mod backend;
+mod across;
 #[cfg(sse2)]
 mod avx2;
 #[cfg(sse2)]
@@ -23,6 +24,7 @@ mod portable;
 mod sse2;
 mod vector;
 
+pub(crate) use across::Across;
 pub(crate) use backend::{LANES, Simd};
 pub use level::SimdLevel;
 pub(crate) use level::{Token, dispatch};

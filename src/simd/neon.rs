@@ -35,6 +35,7 @@ impl Simd for Neon {
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = vfmaq_f32(c, a, b);
         fn round_f32(a: F32) -> F32 = vrndnq_f32(a);
         fn lt_f32(a: F32, b: F32) -> Mask = vcltq_f32(a, b);
+        fn le_f32(a: F32, b: F32) -> Mask = vcleq_f32(a, b);
         fn eq_f32(a: F32, b: F32) -> Mask = vceqq_f32(a, b);
         fn unordered_f32(a: F32, b: F32) -> Mask =
             vmvnq_u32(vandq_u32(vceqq_f32(a, a), vceqq_f32(b, b)));
@@ -71,6 +72,14 @@ impl Simd for Neon {
     }
 
     per_vector! {
+        fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
+            match distance {
+                1 => per_register!(@each [0 1 2 3], i, { vrev64q_s32(a[i]) }),
+                2 => per_register!(@each [0 1 2 3], i, { vextq_s32::<2>(a[i], a[i]) }),
+                4 => [a[1], a[0], a[3], a[2]],
+                _ => [a[2], a[3], a[0], a[1]],
+            }
+        }
         fn mask_bits(mask: Self::Mask) -> u16 {
             let weights: uint8x16_t = cast([[1_u8, 2, 4, 8, 16, 32, 64, 128]; 2]);
             let bits = vandq_u8(cast(Neon.low_u8(cast(mask))), weights);

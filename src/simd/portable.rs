@@ -38,6 +38,11 @@ impl Simd for Portable {
         mask.iter().rfold(0, |bits, &lane| (bits << 1) | u16::from(lane))
     }
 
+    #[inline]
+    fn swap_lanes(self, a: Self::I32, distance: usize) -> Self::I32 {
+        core::array::from_fn(|lane| a[lane ^ distance])
+    }
+
     per_lane! {
         fn splat_f32(; value: f32) -> f32 = value;
         fn add_f32(a: f32, b: f32) -> f32 = a + b;
@@ -47,6 +52,7 @@ impl Simd for Portable {
         fn min_f32(a: f32, b: f32) -> f32 = if a < b { a } else { b };
         fn max_f32(a: f32, b: f32) -> f32 = if a > b { a } else { b };
         fn lt_f32(a: f32, b: f32) -> bool = a < b;
+        fn le_f32(a: f32, b: f32) -> bool = a <= b;
         fn eq_f32(a: f32, b: f32) -> bool = a == b;
         fn unordered_f32(a: f32, b: f32) -> bool = a.is_nan() || b.is_nan();
         fn f32_to_bits(a: f32) -> i32 = a.to_bits() as i32;

@@ -31,6 +31,7 @@ impl Simd for Sse2 {
         fn min_f32(a: F32, b: F32) -> F32 = _mm_min_ps(a, b);
         fn max_f32(a: F32, b: F32) -> F32 = _mm_max_ps(a, b);
         fn lt_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmplt_ps(a, b));
+        fn le_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmple_ps(a, b));
         fn eq_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmpeq_ps(a, b));
         fn unordered_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmpunord_ps(a, b));
         fn f32_to_bits(a: F32) -> I32 = _mm_castps_si128(a);
@@ -83,6 +84,14 @@ impl Simd for Sse2 {
     }
 
     per_vector! {
+        fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
+            match distance {
+                1 => per_register!(@each [0 1 2 3], i, { _mm_shuffle_epi32::<0b10_11_00_01>(a[i]) }),
+                2 => per_register!(@each [0 1 2 3], i, { _mm_shuffle_epi32::<0b01_00_11_10>(a[i]) }),
+                4 => [a[1], a[0], a[3], a[2]],
+                _ => [a[2], a[3], a[0], a[1]],
+            }
+        }
         fn mask_bits(mask: Self::Mask) -> u16 {
             let [a, b, c, d] = mask;
             _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d))) as u16

@@ -120,6 +120,7 @@ impl<S: Simd> F32<S> {
         /// To the nearest whole number, ties to even.
         fn round() -> F32 = round_f32;
         fn lt(other) -> Mask = lt_f32;
+        fn le(other) -> Mask = le_f32;
         fn eq(other) -> Mask = eq_f32;
         /// Where either is NaN.
         fn unordered(other) -> Mask = unordered_f32;

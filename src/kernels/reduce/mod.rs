@@ -1,1 +1,99 @@
-//! The reduce family.
+//! Folding blocks of elements into running totals, one for each result.
+//!
+//! A [`fold::Fold`] says how elements combine, and `loops` has the three loops that serve every
+//! fold. The rest of the library sees only a [`Reducer`], and totals as bytes.
+
+mod extremes;
+mod fold;
+mod loops;
+mod moments;
+mod sums;
+
+pub(crate) use extremes::{Largest, LargestF32, Position};
+pub(crate) use moments::Moments;
+pub(crate) use sums::{ByteSum, DoubleSum, FloatProduct, FloatSum, IntegerProduct, IntegerSum};
+
+use super::with_buffer;
+use crate::simd::LANES;
+
+/// The most bytes of a total.
+const TOTAL_BYTES: usize = 24;
+
+/// `depth` elements for each of `width` totals. Strides are counted in elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Block<'a> {
+    pub data: &'a [u8],
+    pub width: usize,
+    pub width_stride: usize,
+    pub depth: usize,
+    pub depth_stride: usize,
+    /// How many elements of each result come before these.
+    pub start: usize,
+}
+
+/// What a reducer needs and gives.
+pub(crate) struct Traits {
+    pub element_bytes: usize,
+    pub total_bytes: usize,
+    /// Whether it must see the elements in their logical order.
+    pub is_positional: bool,
+    /// The work for an element, in bytes copied or what takes as long.
+    pub cost: usize,
+}
+
+/// One kind of reduction of one type of element. All slices are aligned for what they hold.
+pub(crate) trait Reducer: Sync {
+    fn traits(&self) -> &'static Traits;
+
+    /// Sets `totals` to those of no elements.
+    fn clear(&self, totals: &mut [u8]);
+
+    /// Adds `block` to `totals`. How floats round depends on the block's depth, on which stride is
+    /// one, and on whether it is as wide as a vector, but not on a total's place in it.
+    fn fold(&self, block: &Block<'_>, totals: &mut [u8]);
+
+    /// Adds the totals of `later` elements to `totals`.
+    fn merge(&self, totals: &mut [u8], later: &[u8]);
+
+    /// Writes the results. Sums and variances are divided by `divisor`.
+    fn values(&self, totals: &[u8], divisor: f64, target: &mut [u8]);
+
+    /// Writes the second results: positions as `i64`, or means as `f64`.
+    fn extras(&self, totals: &[u8], target: &mut [u8]);
+}
+
+/// A gapless block of fewer columns than a vector is widened, if it has this many elements.
+pub(crate) const WORTH_WIDENING: usize = 256;
+
+/// [`Reducer::fold`], which reads few columns, such as a pixel's colours, many lines at a time.
+#[inline]
+pub(crate) fn fold_block(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
+    let &Block { width, width_stride, depth, depth_stride, .. } = block;
+    let is_narrow = (2..LANES).contains(&width) && width_stride == 1 && depth_stride == width;
+    if is_narrow && width * depth >= WORTH_WIDENING && !reducer.traits().is_positional {
+        fold_widened(reducer, block, totals);
+    } else {
+        reducer.fold(block, totals);
+    }
+}
+
+#[inline(never)]
+fn fold_widened(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
+    const WIDEST: usize = 8 * LANES;
+    // Sixteen lines are a whole number of vectors.
+    let lines = if block.width * LANES <= WIDEST { LANES } else { LANES / 2 };
+    let (width, depth) = (block.width * lines, block.depth >> lines.ilog2());
+    with_buffer::<{ WIDEST * TOTAL_BYTES }, _>(totals.len() * lines, |buffer| {
+        let mut wide = &mut buffer[..totals.len() * lines];
+        reducer.clear(wide);
+        reducer.fold(&Block { width, depth, depth_stride: width, ..*block }, wide);
+        while wide.len() > totals.len() {
+            let (low, high) = wide.split_at_mut(wide.len() / 2);
+            reducer.merge(low, high);
+            wide = low;
+        }
+        reducer.merge(totals, wide);
+    });
+    let data = &block.data[width * depth * reducer.traits().element_bytes..];
+    reducer.fold(&Block { data, depth: block.depth - depth * lines, ..*block }, totals);
+}

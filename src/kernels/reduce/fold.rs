@@ -1,0 +1,204 @@
+//! What a kind of reduction provides to the loops.
+
+use core::ops::{BitAnd, BitXor, Shr};
+
+use bytemuck::{Pod, cast};
+
+use crate::simd::{F32, F64, LANES, Simd};
+
+/// The bits of an element, as a signed integer.
+pub(crate) trait Word:
+    Pod
+    + Ord
+    + Sync
+    + Into<i64>
+    + BitAnd<Output = Self>
+    + BitXor<Output = Self>
+    + Shr<usize, Output = Self>
+{
+    const MIN: Self;
+    /// A vector of zeros, and then one of all ones.
+    const RAMP: &[Self; 2 * LANES];
+
+    /// The low bits of `value`.
+    fn wrap(value: i64) -> Self;
+}
+
+macro_rules! words {
+    ($($word:ty),*) => {$(
+        impl Word for $word {
+            const MIN: Self = Self::MIN;
+            const RAMP: &[Self; 2 * LANES] = &bytemuck::must_cast([[0 as Self; LANES], [-1; LANES]]);
+
+            #[inline(always)]
+            fn wrap(value: i64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+words!(i8, i16, i32, i64);
+
+/// The bits of an `f32` or an `f64`.
+pub(crate) trait FloatBits: Word {
+    const ONE: Self;
+
+    fn to_f64(self) -> f64;
+    fn to_lanes<S: Simd>(simd: S, elements: [Self; LANES]) -> F64<S>;
+}
+
+impl FloatBits for i32 {
+    const ONE: Self = 1_f32.to_bits() as Self;
+
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        f32::from_bits(self as u32).into()
+    }
+
+    #[inline(always)]
+    fn to_lanes<S: Simd>(simd: S, elements: [Self; LANES]) -> F64<S> {
+        F32::from_array(simd, cast(elements)).to_f64()
+    }
+}
+
+impl FloatBits for i64 {
+    const ONE: Self = 1_f64.to_bits() as Self;
+
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        f64::from_bits(self as u64)
+    }
+
+    #[inline(always)]
+    fn to_lanes<S: Simd>(simd: S, elements: [Self; LANES]) -> F64<S> {
+        F64::from_array(simd, cast(elements))
+    }
+}
+
+/// A bounded stretch of one result's elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<E> {
+    pub first: E,
+    /// The position of `first` among all of the result's elements.
+    pub start: usize,
+    pub len: usize,
+}
+
+/// A reduction in two stages. The elements of a run are joined into a part, which is cheap, and
+/// parts are merged into a total, which is precise and cannot overflow.
+pub(crate) trait Fold: Copy + Sync {
+    type Element: Word;
+    type Part: Copy;
+    type Total: Pod;
+    type Value: Pod;
+
+    /// The total of no elements.
+    const EMPTY: Self::Total;
+    /// The length of a run along a row, but for a remainder of less than a vector.
+    const ROW_RUN: usize = 1024;
+    /// The length of a run down a column.
+    const COLUMN_RUN: usize = 16;
+    /// How many vectors are joined as a tree before they join the part: 1, 2 or 4. More of them
+    /// shorten the chain of dependent instructions, and take more registers.
+    const GROUP: usize = 4;
+    const IS_POSITIONAL: bool = false;
+    /// The work for an element, in bytes copied or what takes as long.
+    const COST: usize = size_of::<Self::Element>();
+
+    /// An element that changes nothing in a run that starts with `first`.
+    #[inline(always)]
+    fn neutral(self, first: Self::Element) -> Self::Element {
+        first
+    }
+
+    /// The part of one element, at `position` in a run that starts with `first`.
+    fn part(self, element: Self::Element, first: Self::Element, position: usize) -> Self::Part;
+    fn join(self, earlier: Self::Part, later: Self::Part) -> Self::Part;
+    fn total(self, part: Self::Part, run: Run<Self::Element>) -> Self::Total;
+    fn merge(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
+    fn value(self, total: Self::Total, divisor: f64) -> Self::Value;
+
+    /// The bits of the second result, for a fold that has one.
+    #[inline(always)]
+    fn extra(self, _total: Self::Total) -> u64 {
+        0
+    }
+}
+
+/// The elements of a vector.
+pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
+
+/// A fold's first stage, for a vector of parts.
+pub(crate) trait VectorFold: Fold {
+    type Parts<S: Simd>: Copy;
+
+    fn parts<S: Simd>(
+        self,
+        simd: S,
+        elements: Elements<Self>,
+        firsts: Elements<Self>,
+        position: usize,
+    ) -> Self::Parts<S>;
+    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S>;
+
+    /// The parts of sixteen columns.
+    fn each<S: Simd>(self, parts: Self::Parts<S>) -> [Self::Part; LANES];
+    /// The part of a row, in which each lane lies one position after the last.
+    fn across<S: Simd>(self, parts: Self::Parts<S>) -> Self::Part;
+}
+
+/// A fold whose result is the same in any order, and which the compiler vectorises by itself.
+pub(crate) trait ExactFold: Fold {
+    /// `part`, had its elements been `lanes` positions later.
+    #[inline(always)]
+    fn moved(self, part: Self::Part, _lanes: usize) -> Self::Part {
+        part
+    }
+
+    /// [`Fold::join`], for parts in any order.
+    #[inline(always)]
+    fn join_any(self, a: Self::Part, b: Self::Part) -> Self::Part {
+        self.join(a, b)
+    }
+}
+
+impl<F: ExactFold> VectorFold for F {
+    type Parts<S: Simd> = [F::Part; LANES];
+
+    #[inline(always)]
+    fn parts<S: Simd>(
+        self,
+        _simd: S,
+        elements: Elements<F>,
+        firsts: Elements<F>,
+        position: usize,
+    ) -> Self::Parts<S> {
+        per_lane(|lane| self.part(elements[lane], firsts[lane], position))
+    }
+
+    #[inline(always)]
+    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S> {
+        per_lane(|lane| self.join(earlier[lane], later[lane]))
+    }
+
+    #[inline(always)]
+    fn each<S: Simd>(self, parts: Self::Parts<S>) -> [F::Part; LANES] {
+        parts
+    }
+
+    #[inline(always)]
+    fn across<S: Simd>(self, parts: Self::Parts<S>) -> F::Part {
+        (1..LANES).fold(parts[0], |all, lane| self.join_any(all, self.moved(parts[lane], lane)))
+    }
+}
+
+/// `array::from_fn`, sure to be inlined.
+#[inline(always)]
+pub(super) fn per_lane<T: Copy>(value: impl Fn(usize) -> T) -> [T; LANES] {
+    let mut lanes = [value(0); LANES];
+    for (lane, slot) in lanes.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    lanes
+}

@@ -1,0 +1,96 @@
+//! Variances and means.
+
+use core::marker::PhantomData;
+
+use super::fold::{Elements, FloatBits, Fold, Run, VectorFold, per_lane};
+use crate::simd::{Across, F64, LANES, Simd};
+
+/// One pass, in `f64`. A run sums the distances from its first element and their squares, so a
+/// large mean cancels before anything is rounded. Runs are merged by Chan's formula.
+#[derive(Clone, Copy)]
+pub(crate) struct Moments<E>(pub PhantomData<E>);
+
+impl<E: FloatBits> Fold for Moments<E> {
+    type Element = E;
+    type Part = (f64, f64);
+    /// The count, the mean, and the sum of squared distances from the mean.
+    type Total = [f64; 3];
+    type Value = f64;
+
+    const EMPTY: [f64; 3] = [0.0; 3];
+    const COLUMN_RUN: usize = 64;
+    const GROUP: usize = 1;
+    const COST: usize = 8;
+
+    #[inline(always)]
+    fn part(self, element: E, first: E, _: usize) -> (f64, f64) {
+        let distance = element.to_f64() - first.to_f64();
+        (distance, distance * distance)
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: (f64, f64), later: (f64, f64)) -> (f64, f64) {
+        (earlier.0 + later.0, earlier.1 + later.1)
+    }
+
+    #[inline(always)]
+    fn total(self, (sum, squares): (f64, f64), run: Run<E>) -> [f64; 3] {
+        let count = f64::from(run.len as u32);
+        let shift = sum / count;
+        // Squares that overflowed stay infinite, which subtracting would make NaN.
+        [count, run.first.to_f64() + shift, squares - (sum * shift).min(f64::MAX)]
+    }
+
+    #[inline(always)]
+    fn merge(self, earlier: [f64; 3], later: [f64; 3]) -> [f64; 3] {
+        let ([a_count, a_mean, a_squares], [b_count, b_mean, b_squares]) = (earlier, later);
+        let (count, gap) = (a_count + b_count, b_mean - a_mean);
+        let shift = gap * (b_count / if count > 0.0 { count } else { 1.0 });
+        [count, a_mean + shift, a_squares + b_squares + shift * a_count * gap]
+    }
+
+    #[inline(always)]
+    fn value(self, [count, mean, squares]: [f64; 3], divisor: f64) -> f64 {
+        if count > 0.0 && mean.is_finite() { squares / divisor } else { f64::NAN }
+    }
+
+    #[inline(always)]
+    fn extra(self, [count, mean, _]: [f64; 3]) -> u64 {
+        (if count > 0.0 { mean } else { f64::NAN }).to_bits()
+    }
+}
+
+impl<E: FloatBits> VectorFold for Moments<E> {
+    type Parts<S: Simd> = (F64<S>, F64<S>);
+
+    #[inline(always)]
+    fn parts<S: Simd>(
+        self,
+        simd: S,
+        elements: Elements<Self>,
+        firsts: Elements<Self>,
+        _: usize,
+    ) -> Self::Parts<S> {
+        let distances = E::to_lanes(simd, elements) - E::to_lanes(simd, firsts);
+        (distances, distances * distances)
+    }
+
+    #[inline(always)]
+    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S> {
+        (earlier.0 + later.0, earlier.1 + later.1)
+    }
+
+    #[inline(always)]
+    fn each<S: Simd>(self, (sums, squares): Self::Parts<S>) -> [(f64, f64); LANES] {
+        let (sums, squares) = (sums.to_array(), squares.to_array());
+        per_lane(|lane| (sums[lane], squares[lane]))
+    }
+
+    #[inline(always)]
+    fn across<S: Simd>(self, parts: Self::Parts<S>) -> (f64, f64) {
+        parts.across(
+            #[inline(always)]
+            |a, b| self.join_parts(a, b),
+        )
+    }
+}

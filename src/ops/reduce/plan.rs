@@ -1,0 +1,191 @@
+//! From a shape and a set of dimensions to the few loops that walk them.
+
+use core::ops::Range;
+
+use crate::kernels::reduce::WORTH_WIDENING;
+use crate::simd::LANES;
+use crate::tensor::axes::{Axis, Offsets};
+use crate::tensor::{Layout, PerAxis, wrap_dim};
+use crate::{Error, TensorView};
+
+/// Which dimensions of an input are reduced, and whether the result keeps them, with size one.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection {
+    /// A bit for each dimension.
+    mask: u32,
+    keepdim: bool,
+    /// How many elements go into each result.
+    pub count: usize,
+}
+
+impl Selection {
+    /// `dims`, or all of them if there are none.
+    #[inline]
+    pub fn new(input: &TensorView<'_>, dims: &[i64], keepdim: bool) -> Result<Self, Error> {
+        if dims.is_empty() {
+            return Ok(Self { mask: u32::MAX, keepdim, count: input.len() });
+        }
+        let mut selection = Self { keepdim, ..Self::NOTHING };
+        for &dim in dims {
+            let dim = wrap_dim(dim, input.rank()).map_err(|error| error.at("dim"))?;
+            if selection.has(dim) {
+                return Err(Error::invalid("dim", "each dimension at most once, found one twice"));
+            }
+            selection.mask |= 1 << dim;
+            selection.count *= input.sizes().get(dim).unwrap_or(&1);
+        }
+        Ok(selection)
+    }
+
+    /// Each element is a result of its own.
+    pub const NOTHING: Self = Self { mask: 0, keepdim: false, count: 1 };
+
+    #[inline]
+    fn has(self, dim: usize) -> bool {
+        self.mask >> dim & 1 != 0
+    }
+
+    /// Appends the sizes of the result to `sizes`.
+    #[inline]
+    pub(super) fn result_sizes(self, input: &TensorView<'_>, sizes: &mut PerAxis<usize>) {
+        for (dim, &size) in input.sizes().iter().enumerate() {
+            if self.keepdim || !self.has(dim) {
+                sizes.push(if self.has(dim) { 1 } else { size });
+            }
+        }
+    }
+}
+
+/// The loops of a reduction. A reducer runs two, `across` and `down`, and the engine the rest.
+///
+/// Kept axes have a stride in the input and one in the output, and are in the output's order.
+#[derive(Default)]
+pub(super) struct Plan {
+    kept: PerAxis<Axis<2>>,
+    /// Where among `kept` the axis `across` was.
+    place: usize,
+    pub across: Axis<2>,
+    /// The reduced axes around `down`.
+    pub around: PerAxis<Axis<1>>,
+    pub down: Axis<1>,
+}
+
+impl Plan {
+    /// Fills an empty plan, in place since it is large. `out` has the result's sizes, and elements.
+    /// An element is `parts` numbers, which are reduced apart. The reduced axes stay in their logical
+    /// order if that `is_positional`.
+    #[inline]
+    pub fn make(
+        &mut self,
+        input: &Layout,
+        selection: Selection,
+        out: &Layout,
+        parts: usize,
+        is_positional: bool,
+    ) {
+        let mut out_dim = 0;
+        for (dim, (&size, &stride)) in input.sizes().iter().zip(input.strides()).enumerate() {
+            let stride = stride * parts as isize;
+            if size != 1 && selection.has(dim) {
+                self.around.push(Axis { size, strides: [stride] });
+            } else if size != 1 {
+                let strides = [stride, out.strides()[out_dim] * parts as isize];
+                self.kept.push(Axis { size, strides });
+            }
+            out_dim += usize::from(selection.keepdim || !selection.has(dim));
+        }
+        if parts > 1 {
+            self.kept.push(Axis { size: parts, strides: [1, 1] });
+        }
+        simplify(&mut self.kept, true);
+        simplify(&mut self.around, !is_positional);
+
+        let (across, down) = self.choose(is_positional);
+        self.place = across.unwrap_or(0);
+        self.across = across.map_or(Axis { size: 1, strides: [0, 1] }, |at| take(&mut self.kept, at));
+        self.down = down.map_or(Axis::SINGLE, |at| take(&mut self.around, at));
+    }
+
+    /// The kept and the reduced axis for the reducer: one that fills vectors, if any does.
+    #[inline]
+    fn choose(&self, is_positional: bool) -> (Option<usize>, Option<usize>) {
+        let innermost = self.around.len().checked_sub(1);
+        let down = if is_positional { innermost } else { long_axis(&self.around) };
+        let Some(adjacent) = self.kept.iter().position(|axis| axis.strides[0] == 1) else {
+            return (long_axis(&self.kept), down);
+        };
+        let width = self.kept[adjacent].size;
+        let can_widen = |lines: &Axis<1>| {
+            lines.strides == [width as isize] && lines.size * width >= WORTH_WIDENING
+        };
+        if width >= LANES {
+            (Some(adjacent), down)
+        } else if self.around.last().is_some_and(can_widen) {
+            (Some(adjacent), innermost)
+        } else {
+            (long_axis(&self.kept), down)
+        }
+    }
+
+    /// The kept axes that the output stores outside `across`, and those inside it.
+    #[inline]
+    pub fn kept(&self) -> (&[Axis<2>], &[Axis<2>]) {
+        self.kept.split_at(self.place)
+    }
+
+    /// Whether a result's elements are closer together than those of neighbouring results.
+    #[inline]
+    pub fn is_along_rows(&self) -> bool {
+        let (down, across) = (self.down.strides[0], self.across.strides[0]);
+        self.across.size == 1 || (self.down.size > 1 && down.abs() < across.abs())
+    }
+}
+
+/// Joins neighbours that are one run in every tensor, after it `sorts` them by their last stride.
+#[inline]
+fn simplify<const N: usize>(axes: &mut PerAxis<Axis<N>>, sorts: bool) {
+    for mut at in 1..if sorts { axes.len() } else { 0 } {
+        while at > 0 && axes[at - 1].strides[N - 1].abs() < axes[at].strides[N - 1].abs() {
+            axes.swap(at - 1, at);
+            at -= 1;
+        }
+    }
+    for at in (1..axes.len()).rev() {
+        let inner = axes[at];
+        if axes[at - 1].strides == inner.advance([0; N], inner.size) {
+            axes[at - 1] = Axis { size: axes[at - 1].size * inner.size, ..inner };
+            take(axes, at);
+        }
+    }
+}
+
+/// `axes.remove(at)`, without a call to move nothing.
+#[inline]
+fn take<const N: usize>(axes: &mut PerAxis<Axis<N>>, at: usize) -> Axis<N> {
+    if at + 1 == axes.len() { axes.pop().unwrap_or_default() } else { axes.remove(at) }
+}
+
+/// The innermost axis that is as long as a vector, or else the longest.
+#[inline]
+fn long_axis<const N: usize>(axes: &[Axis<N>]) -> Option<usize> {
+    (0..axes.len()).max_by_key(|&at| axes[at].size.min(LANES))
+}
+
+/// Cuts `range`, of the indices of `outer` and then an axis of `size`, into stretches of that axis.
+/// `visit` gets the offsets where the axis starts, the stretch, and its place in the whole walk.
+#[inline(always)]
+pub(super) fn for_each_stretch<const N: usize>(
+    outer: &[Axis<N>],
+    size: usize,
+    range: Range<usize>,
+    mut visit: impl FnMut([isize; N], Range<usize>, usize),
+) {
+    let line = if range.start == 0 { 0 } else { range.start / size };
+    let mut lines = (!outer.is_empty()).then(|| Offsets::within(outer, [0; N], line..usize::MAX));
+    let (mut done, mut start) = (range.start, range.start - line * size);
+    while done < range.end {
+        let len = (size - start).min(range.end - done);
+        visit(lines.as_mut().and_then(Iterator::next).unwrap_or([0; N]), start..start + len, done);
+        (done, start) = (done + len, 0);
+    }
+}

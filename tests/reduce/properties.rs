@@ -1,0 +1,172 @@
+//! Seeded sweeps over operation, dtype, shape, layout and dimensions.
+
+use etbridge::ET_ScalarType as Dtype;
+
+use crate::common::{Rng, random_sizes};
+use crate::harness::{Case, tensor};
+use crate::oracle::Kind::{self, *};
+
+const KINDS: [Kind; 12] =
+    [Sum, Prod, Max, Min, Mean, Var, VarMean, Any, Argmax, Argmin, MaxWithIndices, MinWithIndices];
+const FLOATS: [Dtype; 4] = [Dtype::Float, Dtype::Half, Dtype::BFloat16, Dtype::Double];
+
+fn compares(kind: Kind) -> bool {
+    matches!(kind, Max | Min) || has_indices(kind)
+}
+
+fn has_indices(kind: Kind) -> bool {
+    matches!(kind, Argmax | Argmin | MaxWithIndices | MinWithIndices)
+}
+
+/// Every dtype that `kind` reads, with the one that it usually writes.
+fn dtypes(kind: Kind) -> Vec<(Dtype, Dtype)> {
+    let result = |from: Dtype| match kind {
+        _ if !from.is_integral() && !from.is_floating_point() => None,
+        Var | VarMean if from.is_integral() => None,
+        Argmax | Argmin => (from != Dtype::Bool).then_some(Dtype::Long),
+        Any => Some(Dtype::Bool),
+        Sum | Prod if from.is_integral() => Some(Dtype::Long),
+        Sum | Prod | Mean | Var | VarMean if !FLOATS.contains(&from) => Some(Dtype::Float),
+        _ => Some(from),
+    };
+    Dtype::ALL.iter().filter_map(|&from| Some((from, result(from)?))).collect()
+}
+
+fn check_dense(
+    rng: &mut Rng,
+    kind: Kind,
+    (from, dtype): (Dtype, Dtype),
+    sizes: &[usize],
+    dims: &[i64],
+) {
+    let (order, style) = (Vec::from_iter(0..sizes.len()), rng.u8(..4));
+    let input = tensor(rng, kind, (from, style), sizes, Some(&order));
+    Case { kind, input: input.view(), dims, keepdim: false, dtype }
+        .check(&input.numbers(), rng.u64(..));
+}
+
+#[test]
+fn any_rank_layout_dtype_and_dims() {
+    let rng = &mut Rng::with_seed(1);
+    for round in 0..6000 {
+        let kind = KINDS[round % KINDS.len()];
+        let (from, mut dtype) = rng.choice(dtypes(kind)).unwrap();
+        let sizes = random_sizes(rng, if round % 50 == 0 { 16 } else { 5 }, 3000);
+        let rank = sizes.len().max(1) as i64;
+        let mut dims: Vec<i64> = (0..rank).map(|dim| dim - rank * rng.i64(0..2)).collect();
+        rng.shuffle(&mut dims);
+        dims.truncate(match kind {
+            MaxWithIndices | MinWithIndices => 1,
+            Argmax | Argmin => rng.usize(..4).min(1),
+            _ => rng.usize(..=dims.len()),
+        });
+        let is_reduced =
+            |dim: usize| dims.is_empty() || dims.iter().any(|d| d.rem_euclid(rank) == dim as i64);
+        if compares(kind) && (0..sizes.len()).any(|dim| sizes[dim] == 0 && is_reduced(dim)) {
+            continue;
+        }
+        if kind == Any && rng.bool() {
+            dtype = Dtype::Byte;
+        }
+        let style = rng.u8(..4);
+        let input = tensor(rng, kind, (from, style), &sizes, None);
+        let case = Case { kind, input: input.view(), dims: &dims, keepdim: rng.bool(), dtype };
+        case.check(&input.numbers(), rng.u64(..));
+    }
+}
+
+#[test]
+fn every_length_around_a_vector_along_rows_and_columns() {
+    let rng = &mut Rng::with_seed(2);
+    for kind in KINDS {
+        for pair in dtypes(kind) {
+            for len in (1..=35).chain([47, 48, 49, 63, 64, 65, 81]) {
+                let other = rng.usize(1..8);
+                check_dense(rng, kind, pair, &[other, len], &[1]);
+                check_dense(rng, kind, pair, &[other, len], &[0]);
+            }
+        }
+    }
+}
+
+#[test]
+fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
+    let shapes: [(&[usize], &[i64]); 10] = [
+        (&[2, 1039], &[1]),
+        (&[2, 2065], &[1]),
+        (&[1, 8200], &[1]),
+        (&[131, 37], &[0]),
+        (&[3, 1541], &[0]),
+        (&[1541, 3], &[1]),
+        (&[1541, 3], &[0]),
+        (&[2, 99, 13], &[1]),
+        (&[150, 2, 2], &[1]),
+        (&[5, 18, 49], &[2]),
+    ];
+    let rng = &mut Rng::with_seed(3);
+    for kind in KINDS {
+        for pair in dtypes(kind) {
+            shapes.iter().for_each(|(sizes, dims)| check_dense(rng, kind, pair, sizes, dims));
+        }
+    }
+}
+
+#[test]
+fn every_pair_of_dtypes_converts_first() {
+    let rng = &mut Rng::with_seed(4);
+    let plain = || {
+        dtypes(Max).into_iter().map(|pair| pair.0).filter(|d| d.is_integral() || FLOATS.contains(d))
+    };
+    for (from, dtype) in plain().flat_map(|from| plain().map(move |to| (from, to))) {
+        for kind in [Sum, Prod, Mean, VarMean] {
+            let is_served = match kind {
+                Mean => dtype.is_floating_point(),
+                VarMean => dtype.is_floating_point() && from.is_floating_point(),
+                _ => true,
+            };
+            for dims in [[0], [1]].iter().filter(|_| is_served) {
+                let input = tensor(rng, kind, (from, 3), &[5, 19], None);
+                Case { kind, input: input.view(), dims, keepdim: true, dtype }
+                    .check(&input.numbers(), 0);
+            }
+        }
+    }
+}
+
+/// These are large enough to be cut up for threads, by results or within each.
+#[test]
+fn large_tensors_give_the_same_bits_on_any_number_of_threads() {
+    let shapes: [(&[usize], &[i64]); 7] = [
+        (&[300_007], &[0]),
+        (&[3, 100_003], &[1]),
+        (&[100_003, 3], &[0]),
+        (&[4001, 71], &[0]),
+        (&[2003, 149], &[0]),
+        (&[3, 1009, 97], &[1]),
+        (&[67, 5, 1013], &[0, 2]),
+    ];
+    let rng = &mut Rng::with_seed(5);
+    for (kind, from, dtype) in [
+        (Sum, Dtype::Float, Dtype::Float),
+        (Mean, Dtype::Byte, Dtype::Float),
+        (VarMean, Dtype::Double, Dtype::Double),
+        (MaxWithIndices, Dtype::Float, Dtype::Float),
+        (Min, Dtype::Long, Dtype::Long),
+    ] {
+        for (sizes, dims) in
+            shapes.into_iter().filter(|shape| shape.1.len() == 1 || !has_indices(kind))
+        {
+            let input = tensor(rng, kind, (from, 3), sizes, Some(&Vec::from_iter(0..sizes.len())));
+            let case = Case { kind, input: input.view(), dims, keepdim: false, dtype };
+            let _expected = case.check(&input.numbers(), 7);
+            #[cfg(feature = "rayon")]
+            for threads in [1, 2, 5] {
+                use crate::harness::bits;
+
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+                let found = pool.install(|| case.run(7));
+                assert!(bits(&found) == bits(&_expected), "{threads} threads differ on {case:?}");
+            }
+        }
+    }
+}
