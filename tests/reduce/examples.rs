@@ -14,6 +14,16 @@ fn reduced<T: DType, const N: usize>(op: ReduceOp, input: &TensorView, dims: &[i
     out
 }
 
+#[track_caller]
+fn gives<T: DType, const N: usize>(
+    op: ReduceOp,
+    input: &TensorView,
+    dims: &[i64],
+    expected: [T; N],
+) {
+    assert_eq!(reduced::<T, N>(op, input, dims), expected);
+}
+
 #[test]
 fn reduce_op_has_its_codes() {
     let ops = [ReduceOp::Max, ReduceOp::Min, ReduceOp::Sum, ReduceOp::Prod];
@@ -39,7 +49,7 @@ fn a_million_tenths_sum_to_a_hundred_thousand_along_any_axis() {
 #[test]
 fn doubles_are_summed_as_doubles() {
     assert_eq!(
-        reduced(ReduceOp::Sum, &view(&[1.0, 1e-9, 1e-9], &[1, 3]), &[1]),
+        reduced::<f64, 1>(ReduceOp::Sum, &view(&[1.0, 1e-9, 1e-9], &[1, 3]), &[1]),
         [1.0 + 1e-9 + 1e-9]
     );
     let [sum]: [f64; 1] = reduced(ReduceOp::Sum, &view(&vec![0.1; 1_000_000], &[1_000_000]), &[]);
@@ -49,9 +59,9 @@ fn doubles_are_summed_as_doubles() {
 #[test]
 fn narrow_floats_round_once() {
     let (halves, brains) = (vec![f16::ONE; 10_000], vec![bf16::ONE; 10_240]);
-    assert_eq!(reduced(ReduceOp::Sum, &view(&halves, &[10_000]), &[]), [f16::from_f32(1e4)]);
+    gives(ReduceOp::Sum, &view(&halves, &[10_000]), &[], [f16::from_f32(1e4)]);
     assert_eq!(
-        reduced(ReduceOp::Sum, &view(&brains, &[640, 16]), &[0]),
+        reduced::<bf16, 16>(ReduceOp::Sum, &view(&brains, &[640, 16]), &[0]),
         [bf16::from_f32(640.0); 16]
     );
     let mut mean = [f16::ZERO];
@@ -92,9 +102,9 @@ fn variance_divides_by_no_less_than_zero() {
 #[test]
 fn over_nothing() {
     let empty = view::<f32>(&[], &[0, 3]);
-    assert_eq!(reduced(ReduceOp::Sum, &empty, &[0]), [0_f32; 3]);
-    assert_eq!(reduced(ReduceOp::Prod, &empty, &[0]), [1_f32; 3]);
-    assert_eq!(reduced::<f32, 0>(ReduceOp::Max, &empty, &[1]), []);
+    gives(ReduceOp::Sum, &empty, &[0], [0_f32; 3]);
+    gives(ReduceOp::Prod, &empty, &[0], [1_f32; 3]);
+    gives(ReduceOp::Max, &empty, &[1], [0_f32; 0]);
     let (mut mean, mut var, mut any) = ([0_f32], [0_f32], [true]);
     etbridge::mean(&empty, &[], false, &mut mean).unwrap();
     etbridge::var(&empty, &[], -1.0, false, &mut var).unwrap();
@@ -105,18 +115,18 @@ fn over_nothing() {
 #[test]
 fn integers_are_converted_first_and_wrap() {
     let input = view(&[127_i8, 127], &[2]);
-    assert_eq!(reduced(ReduceOp::Sum, &input, &[]), [254_i64]);
-    assert_eq!(reduced(ReduceOp::Sum, &input, &[]), [-2_i8]);
-    assert_eq!(reduced(ReduceOp::Sum, &view(&[0.9, 0.9], &[2]), &[]), [0_i32]);
-    assert_eq!(reduced(ReduceOp::Sum, &view(&[1, -1], &[2]), &[]), [true]);
+    gives(ReduceOp::Sum, &input, &[], [254_i64]);
+    gives(ReduceOp::Sum, &input, &[], [-2_i8]);
+    gives(ReduceOp::Sum, &view(&[0.9, 0.9], &[2]), &[], [0_i32]);
+    gives(ReduceOp::Sum, &view(&[1, -1], &[2]), &[], [true]);
 }
 
 #[test]
 fn any_bool_byte_but_zero_is_one() {
     let bytes: Vec<u8> = (216..=255).collect();
     let input = TensorView::from_bytes(Dtype::Bool, &bytes, &[40]).unwrap();
-    assert_eq!(reduced(ReduceOp::Sum, &input, &[]), [40_i64]);
-    assert_eq!(reduced(ReduceOp::Prod, &input, &[]), [1_i64]);
+    gives(ReduceOp::Sum, &input, &[], [40_i64]);
+    gives(ReduceOp::Prod, &input, &[], [1_i64]);
     let (mut byte, mut index) = ([0], [9_i64]);
     let mut out = TensorViewMut::from_bytes(Dtype::Bool, &mut byte, &[]).unwrap();
     etbridge::max_with_indices(&input, 0, false, &mut out, &mut index).unwrap();

@@ -79,8 +79,9 @@ impl FloatBits for i64 {
 /// A bounded stretch of one result's elements.
 #[derive(Clone, Copy)]
 pub(crate) struct Run<E> {
-    pub first: E,
-    /// The position of `first` among all of the result's elements.
+    /// What [`Fold::neutral`] makes of its first element.
+    pub neutral: E,
+    /// The position of its first element among all of the result's elements.
     pub start: usize,
     pub len: usize,
 }
@@ -112,8 +113,8 @@ pub(crate) trait Fold: Copy + Sync {
         first
     }
 
-    /// The part of one element, at `position` in a run that starts with `first`.
-    fn part(self, element: Self::Element, first: Self::Element, position: usize) -> Self::Part;
+    /// The part of one element, at `position` in its run.
+    fn part(self, element: Self::Element, neutral: Self::Element, position: usize) -> Self::Part;
     fn join(self, earlier: Self::Part, later: Self::Part) -> Self::Part;
     fn total(self, part: Self::Part, run: Run<Self::Element>) -> Self::Total;
     fn merge(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
@@ -137,7 +138,7 @@ pub(crate) trait VectorFold: Fold {
         self,
         simd: S,
         elements: Elements<Self>,
-        firsts: Elements<Self>,
+        neutrals: Elements<Self>,
         position: usize,
     ) -> Self::Parts<S>;
     fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S>;
@@ -171,10 +172,10 @@ impl<F: ExactFold> VectorFold for F {
         self,
         _simd: S,
         elements: Elements<F>,
-        firsts: Elements<F>,
+        neutrals: Elements<F>,
         position: usize,
     ) -> Self::Parts<S> {
-        per_lane(|lane| self.part(elements[lane], firsts[lane], position))
+        per_lane(|lane| self.part(elements[lane], neutrals[lane], position))
     }
 
     #[inline(always)]

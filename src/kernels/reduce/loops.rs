@@ -68,7 +68,7 @@ fn rows<S: Simd, F: VectorFold>(
         let (mut rest, mut start) = (&data[row * block.width_stride..][..block.depth], block.start);
         while rest.len() >= LANES {
             let len = if rest.len() < F::ROW_RUN + LANES { rest.len() } else { F::ROW_RUN };
-            let run = Run { first: rest[0], start, len };
+            let run = Run { neutral: fold.neutral(rest[0]), start, len };
             *total = fold.merge(*total, fold.total(row_part(simd, fold, &rest[..len]), run));
             (rest, start) = (&rest[len..], start + len);
         }
@@ -77,28 +77,29 @@ fn rows<S: Simd, F: VectorFold>(
 
 #[inline(always)]
 fn row_part<S: Simd, F: VectorFold>(simd: S, fold: F, run: &[F::Element]) -> F::Part {
-    let (firsts, neutral) = ([run[0]; LANES], fold.neutral(run[0]));
+    let neutral = fold.neutral(run[0]);
+    let neutrals = [neutral; LANES];
     let (vectors, remainder) = run.as_chunks();
-    let mut parts = fold.parts(simd, [neutral; LANES], firsts, 0);
+    let mut parts = fold.parts(simd, neutrals, neutrals, 0);
     let groups = vectors.chunks_exact(F::GROUP);
     let (singles, mut position) = (groups.remainder(), 0);
     for group in groups {
         let tree = join_group::<S, F>(
             fold,
             #[inline(always)]
-            |index| fold.parts(simd, group[index], firsts, position + index * LANES),
+            |index| fold.parts(simd, group[index], neutrals, position + index * LANES),
         );
         (parts, position) = (fold.join_parts::<S>(parts, tree), position + F::GROUP * LANES);
     }
     for &vector in singles {
-        parts = fold.join_parts::<S>(parts, fold.parts(simd, vector, firsts, position));
+        parts = fold.join_parts::<S>(parts, fold.parts(simd, vector, neutrals, position));
         position += LANES;
     }
     if let (1.., Some(last)) = (remainder.len(), run.last_chunk::<LANES>()) {
         // The last vector steps back to end with the run, and what it sees again is made neutral.
         let unseen = &F::Element::RAMP[remainder.len()..][..LANES];
         let vector = per_lane(|lane| neutral ^ ((neutral ^ last[lane]) & unseen[lane]));
-        parts = fold.join_parts::<S>(parts, fold.parts(simd, vector, firsts, run.len() - LANES));
+        parts = fold.join_parts::<S>(parts, fold.parts(simd, vector, neutrals, run.len() - LANES));
     }
     fold.across::<S>(parts)
 }
@@ -133,10 +134,12 @@ fn columns<S: Simd, F: VectorFold>(
             // The last vector steps back to end at the edge, and merges only the lanes that are new.
             let at = column.min(width - LANES);
             let data = &data[line * stride + at..];
-            let (firsts, parts) = (vector_at(data, 0), column_parts(simd, fold, data, stride, len));
+            let first = vector_at(data, 0);
+            let neutrals = per_lane(|lane| fold.neutral(first[lane]));
+            let parts = column_parts(simd, fold, neutrals, data, stride, len);
             let news = per_lane(
                 #[inline(always)]
-                |lane| fold.total(parts[lane], Run { first: firsts[lane], start, len }),
+                |lane| fold.total(parts[lane], Run { neutral: neutrals[lane], start, len }),
             );
             if let Some(totals) = totals[column..].first_chunk_mut::<LANES>() {
                 *totals = per_lane(
@@ -158,23 +161,25 @@ fn columns<S: Simd, F: VectorFold>(
 fn column_parts<S: Simd, F: VectorFold>(
     simd: S,
     fold: F,
+    neutrals: Elements<F>,
     data: &[F::Element],
     stride: usize,
     len: usize,
 ) -> [F::Part; LANES] {
-    let firsts: Elements<F> = vector_at(data, 0);
-    let mut parts = fold.parts(simd, per_lane(|lane| fold.neutral(firsts[lane])), firsts, 0);
+    let mut parts = fold.parts(simd, neutrals, neutrals, 0);
     let mut line = 0;
     while line + F::GROUP <= len {
         let tree = join_group::<S, F>(
             fold,
             #[inline(always)]
-            |index| fold.parts(simd, vector_at(data, (line + index) * stride), firsts, line + index),
+            |index| {
+                fold.parts(simd, vector_at(data, (line + index) * stride), neutrals, line + index)
+            },
         );
         (parts, line) = (fold.join_parts::<S>(parts, tree), line + F::GROUP);
     }
     while F::GROUP > 1 && line < len {
-        let single = fold.parts(simd, vector_at(data, line * stride), firsts, line);
+        let single = fold.parts(simd, vector_at(data, line * stride), neutrals, line);
         (parts, line) = (fold.join_parts::<S>(parts, single), line + 1);
     }
     fold.each::<S>(parts)
@@ -195,13 +200,13 @@ fn singly<F: Fold>(fold: F, block: Block<'_>, data: &[F::Element], totals: &mut 
         let (start, len) = (block.start + line, F::COLUMN_RUN.min(block.depth - line));
         for (column, total) in totals.iter_mut().enumerate() {
             let at = line * block.depth_stride + column * block.width_stride;
-            let first = data[at];
-            let mut part = fold.part(first, first, 0);
+            let neutral = fold.neutral(data[at]);
+            let mut part = fold.part(data[at], neutral, 0);
             for position in 1..len {
                 let element = data[at + position * block.depth_stride];
-                part = fold.join(part, fold.part(element, first, position));
+                part = fold.join(part, fold.part(element, neutral, position));
             }
-            *total = fold.merge(*total, fold.total(part, Run { first, start, len }));
+            *total = fold.merge(*total, fold.total(part, Run { neutral, start, len }));
         }
         line += len;
     }

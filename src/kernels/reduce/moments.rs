@@ -23,8 +23,13 @@ impl<E: FloatBits> Fold for Moments<E> {
     const COST: usize = 8;
 
     #[inline(always)]
-    fn part(self, element: E, first: E, _: usize) -> (f64, f64) {
-        let distance = element.to_f64() - first.to_f64();
+    fn neutral(self, first: E) -> E {
+        if first.to_f64().is_finite() { first } else { E::wrap(0) }
+    }
+
+    #[inline(always)]
+    fn part(self, element: E, origin: E, _: usize) -> (f64, f64) {
+        let distance = element.to_f64() - origin.to_f64();
         (distance, distance * distance)
     }
 
@@ -38,15 +43,22 @@ impl<E: FloatBits> Fold for Moments<E> {
         let count = f64::from(run.len as u32);
         let shift = sum / count;
         // Squares that overflowed stay infinite, which subtracting would make NaN.
-        [count, run.first.to_f64() + shift, squares - (sum * shift).min(f64::MAX)]
+        [count, run.neutral.to_f64() + shift, squares - (sum * shift).min(f64::MAX)]
     }
 
     #[inline(always)]
     fn merge(self, earlier: [f64; 3], later: [f64; 3]) -> [f64; 3] {
         let ([a_count, a_mean, a_squares], [b_count, b_mean, b_squares]) = (earlier, later);
         let (count, gap) = (a_count + b_count, b_mean - a_mean);
-        let shift = gap * (b_count / if count > 0.0 { count } else { 1.0 });
-        [count, a_mean + shift, a_squares + b_squares + shift * a_count * gap]
+        let weight = b_count / if count > 0.0 { count } else { 1.0 };
+        let shift = gap * weight;
+        // An infinite mean stays so.
+        let weighted = a_mean * (1.0 - weight) + b_mean * weight;
+        [
+            count,
+            if gap.is_finite() { a_mean + shift } else { weighted },
+            a_squares + b_squares + shift * a_count * gap,
+        ]
     }
 
     #[inline(always)]
@@ -68,10 +80,10 @@ impl<E: FloatBits> VectorFold for Moments<E> {
         self,
         simd: S,
         elements: Elements<Self>,
-        firsts: Elements<Self>,
+        origins: Elements<Self>,
         _: usize,
     ) -> Self::Parts<S> {
-        let distances = E::to_lanes(simd, elements) - E::to_lanes(simd, firsts);
+        let distances = E::to_lanes(simd, elements) - E::to_lanes(simd, origins);
         (distances, distances * distances)
     }
 

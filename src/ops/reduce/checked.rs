@@ -122,7 +122,9 @@ fn comparable(input: &TensorView<'_>, selection: Selection) -> Result<Dtype, Err
 #[inline]
 fn real(dtype: Dtype, argument: &'static str) -> Result<Dtype, Error> {
     let is_real = dtype.is_floating_point() || dtype.is_integral();
-    is_real.then_some(dtype).ok_or(Error::dtype("a real, integer or bool dtype", dtype).at(argument))
+    is_real
+        .then_some(dtype)
+        .ok_or(Error::dtype("a real, integer or bool dtype", dtype).at(argument))
 }
 
 #[inline]

@@ -113,13 +113,20 @@ impl Engine<'_> {
                     let end = rest.end.min(rest.start + self.tile);
                     let start = rest.start.min(end.saturating_sub(self.narrowest));
                     let width = end.max(self.narrowest) - start;
-                    let new = (rest.start - start) * self.total_bytes..(end - start) * self.total_bytes;
+                    let new =
+                        (rest.start - start) * self.total_bytes..(end - start) * self.total_bytes;
                     for corner in Offsets::new(inside, origin) {
                         self.fold_tile(across.advance(corner, start)[0], width, totals, stage);
                         let at = (across.advance(corner, rest.start)[1] - first) as usize;
                         for (which, target) in targets.iter_mut().enumerate() {
                             if !target.is_empty() {
-                                self.emit(which, &totals[new.clone()], end - rest.start, target, at);
+                                self.emit(
+                                    which,
+                                    &totals[new.clone()],
+                                    end - rest.start,
+                                    target,
+                                    at,
+                                );
                             }
                         }
                     }

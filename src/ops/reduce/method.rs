@@ -26,9 +26,15 @@ pub(super) struct Method {
 macro_rules! either {
     ($smallest:ident => $reducer:expr) => {
         if $smallest {
-            const { let $smallest = true; &$reducer }
+            const {
+                let $smallest = true;
+                &$reducer
+            }
         } else {
-            const { let $smallest = false; &$reducer }
+            const {
+                let $smallest = false;
+                &$reducer
+            }
         }
     };
 }

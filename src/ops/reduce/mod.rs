@@ -172,7 +172,8 @@ pub fn max_with_indices<'v, 'i>(
     values: impl Into<Output<'v>>,
     indices: impl Into<Output<'i>>,
 ) -> Result<(), Error> {
-    let (selection, outs) = (Selection::new(input, &[dim], keepdim)?, (Some(values.into()), indices.into()));
+    let (selection, outs) =
+        (Selection::new(input, &[dim], keepdim)?, (Some(values.into()), indices.into()));
     checked::position(input, false, selection, outs, ["values", "indices"])
 }
 
@@ -192,6 +193,7 @@ pub fn min_with_indices<'v, 'i>(
     values: impl Into<Output<'v>>,
     indices: impl Into<Output<'i>>,
 ) -> Result<(), Error> {
-    let (selection, outs) = (Selection::new(input, &[dim], keepdim)?, (Some(values.into()), indices.into()));
+    let (selection, outs) =
+        (Selection::new(input, &[dim], keepdim)?, (Some(values.into()), indices.into()));
     checked::position(input, true, selection, outs, ["values", "indices"])
 }

@@ -102,7 +102,8 @@ impl Plan {
 
         let (across, down) = self.choose(is_positional);
         self.place = across.unwrap_or(0);
-        self.across = across.map_or(Axis { size: 1, strides: [0, 1] }, |at| take(&mut self.kept, at));
+        self.across =
+            across.map_or(Axis { size: 1, strides: [0, 1] }, |at| take(&mut self.kept, at));
         self.down = down.map_or(Axis::SINGLE, |at| take(&mut self.around, at));
     }
 

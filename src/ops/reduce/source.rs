@@ -31,8 +31,15 @@ pub(super) struct Source<'a> {
 impl<'a> Source<'a> {
     #[inline]
     pub fn new(input: &'a TensorView<'a>, route: &'a [Dtype; 3], plan: &'a Plan) -> Self {
-        let direct =
-            Self { input, route, plan, needs: None, widest: usize::MAX, deepest: usize::MAX, cost: 0 };
+        let direct = Self {
+            input,
+            route,
+            plan,
+            needs: None,
+            widest: usize::MAX,
+            deepest: usize::MAX,
+            cost: 0,
+        };
         // A block is one slice, which may not span the gaps of a view.
         if *route == [route[0]; 3] && input.layout.is_dense() {
             return direct;
