@@ -1,1 +1,12 @@
-//! The quantize family.
+//! Quantizing and dequantizing runs of elements, and finding the scales to do it with.
+
+pub(crate) mod bits;
+pub(crate) mod extremes;
+mod formula;
+mod kernel;
+mod pattern;
+pub(crate) mod precision;
+
+pub(crate) use formula::{Formula, Wide};
+pub(crate) use kernel::Kernel;
+pub(crate) use pattern::Pattern;

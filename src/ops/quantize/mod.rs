@@ -1,1 +1,21 @@
-//! The quantize family.
+//! Quantization. Per tensor, channel, token and block are one idea: a scale for each block.
+
+pub(crate) mod affine;
+pub(crate) mod check;
+pub(crate) mod choose;
+mod decomposed;
+mod embedding;
+mod engine;
+mod float8;
+mod pack;
+mod params;
+mod survey;
+mod table;
+
+pub use affine::{dequantize_affine, quantize_affine};
+pub use choose::{MappingType, choose_qparams, choose_qparams_affine};
+pub use decomposed::{dequantize, quantize};
+pub use embedding::quantized_embedding;
+pub use float8::{dequantize_float8, quantize_float8};
+pub use pack::{pack_quantized, unpack_quantized};
+pub use params::{Granularity, QParams};

@@ -1,0 +1,127 @@
+//! A formula between any two dtypes.
+
+use bytemuck::cast_slice_mut;
+
+use super::precision::{narrow, narrow_f32};
+use super::{Formula, Pattern};
+use crate::kernels::convert::Conversion;
+use crate::kernels::with_buffer;
+use crate::{ET_ScalarType as Dtype, FloatDType};
+
+/// Small, so that reading the source and writing the target overlap in time.
+const STAGE_BYTES: usize = 4096;
+
+/// Quantizes or dequantizes runs. Dtypes that its formula lacks are converted on the stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    pub formula: Formula,
+    pub from: Dtype,
+    pub to: Dtype,
+    /// The precision of the scale's reciprocal, for a formula that takes that.
+    pub reciprocal: Option<FloatDType>,
+    /// What zero points are rounded to.
+    pub zero_precision: FloatDType,
+}
+
+impl Kernel {
+    /// One that takes scales and zero points as they are.
+    #[inline]
+    pub fn new(formula: Formula, from: Dtype, to: Dtype) -> Self {
+        Self { formula, from, to, reciprocal: None, zero_precision: FloatDType::F64 }
+    }
+
+    /// The dtype of a pattern's scales and zero points.
+    #[inline]
+    pub fn entry_dtype(&self) -> Dtype {
+        if self.formula.has_wide_entries() { Dtype::Double } else { Dtype::Float }
+    }
+
+    /// The work for an element, in bytes copied or what takes as long.
+    #[inline]
+    pub fn cost(&self) -> usize {
+        let arithmetic = match self.formula {
+            Formula::FromBytes(Dtype::Byte | Dtype::Char) | Formula::ToBytes { .. } => 0,
+            Formula::Wide(_) => 64,
+            _ => 8,
+        };
+        self.from.element_size() + self.to.element_size() + arithmetic
+    }
+
+    /// Turns scales and zero points of the [entry dtype](Self::entry_dtype) into a pattern's.
+    #[inline]
+    pub fn prepare(&self, scales: &mut [u8], zeros: &mut [u8]) {
+        if self.formula.has_wide_entries() {
+            return self.prepare_wide(cast_slice_mut(scales), cast_slice_mut(zeros));
+        }
+        if let Some(precision) = self.reciprocal {
+            let scales: &mut [f32] = cast_slice_mut(scales);
+            scales.iter_mut().for_each(|scale| *scale = 1.0 / *scale);
+            narrow_all(precision, scales);
+        }
+        narrow_all(self.zero_precision, cast_slice_mut(zeros));
+    }
+
+    fn prepare_wide(&self, scales: &mut [f64], zeros: &mut [f64]) {
+        if let Some(precision) = self.reciprocal {
+            scales
+                .iter_mut()
+                .for_each(|scale| *scale = narrow(precision, 1.0 / narrow(precision, *scale)));
+        }
+        zeros.iter_mut().for_each(|zero| *zero = narrow(self.zero_precision, *zero));
+    }
+
+    /// Converts all of `source` into all of `target`, and moves `pattern` on by as much.
+    #[inline]
+    pub fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
+        let [reads, writes] = self.formula.dtypes();
+        let first = Some(Conversion::new(self.from, reads)).filter(|step| !step.is_copy());
+        let last = Some(Conversion::new(writes, self.to)).filter(|step| !step.is_copy());
+        if first.is_none() && last.is_none() {
+            self.formula.run(pattern, source, target);
+        } else {
+            self.run_staged([first, last], pattern, source, target);
+        }
+    }
+
+    #[inline(never)]
+    fn run_staged(
+        &self,
+        [first, last]: [Option<Conversion>; 2],
+        pattern: &mut Pattern<'_>,
+        source: &[u8],
+        target: &mut [u8],
+    ) {
+        let [reads, writes] = self.formula.dtypes().map(Dtype::element_size);
+        let (from, to, widest) =
+            (self.from.element_size(), self.to.element_size(), reads.max(writes));
+        // Sizes are powers of two, and a division would show in the time of a small call.
+        let mut left = source.len() >> from.ilog2();
+        with_buffer::<STAGE_BYTES, _>(2 * left * widest, |buffer| {
+            let (read, written) = buffer.split_at_mut(buffer.len() / 2);
+            let (mut source, mut target) = (source, target);
+            while left > 0 {
+                let count = left.min(read.len() >> widest.ilog2());
+                let (mut input, later_source) = source.split_at(count * from);
+                let (output, later_target) = target.split_at_mut(count * to);
+                if let Some(first) = first {
+                    first.run(input, &mut read[..count * reads]);
+                    input = &read[..count * reads];
+                }
+                if let Some(last) = last {
+                    self.formula.run(pattern, input, &mut written[..count * writes]);
+                    last.run(&written[..count * writes], output);
+                } else {
+                    self.formula.run(pattern, input, output);
+                }
+                (source, target, left) = (later_source, later_target, left - count);
+            }
+        });
+    }
+}
+
+#[inline]
+fn narrow_all(precision: FloatDType, values: &mut [f32]) {
+    if matches!(precision, FloatDType::F16 | FloatDType::BF16) {
+        values.iter_mut().for_each(|value| *value = narrow_f32(precision, *value));
+    }
+}

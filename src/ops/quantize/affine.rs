@@ -1,0 +1,120 @@
+//! Quantization with torchao's arithmetic, in which each step rounds to its operands' dtype.
+
+use core::ops::RangeBounds;
+
+use super::check::{self, Limits};
+use super::params::Scaling;
+use super::{QParams, engine};
+use crate::kernels::quantize::precision::{narrow, promote};
+use crate::kernels::quantize::{Formula, Kernel, Wide};
+use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
+
+/// `clamp(round(x * (1 / scale)) + zero_point)`, as torchao's `quantize_affine` does.
+///
+/// Unlike in [`quantize`](crate::quantize), each step has the dtype that PyTorch gives it, zero
+/// points may be floats, and a NaN stays one until the final cast.
+///
+/// ```
+/// use etbridge::{Granularity, QParams, TensorView, quantize_affine};
+///
+/// let input = TensorView::from_slice(&[1.0_f32, 2.0, 30.0, 400.0], &[1, 4])?;
+/// let scales = TensorView::from_slice(&[0.5_f32, 10.0], &[1, 2])?;
+/// let params = QParams::new(Granularity::Block(&[1, 2]), &scales, None);
+/// let mut out = [0_i8; 4];
+/// quantize_affine(&input, &params, -8..=7, &mut out)?;
+/// assert_eq!(out, [2, 4, 3, 7]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn quantize_affine<'o>(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    range: impl RangeBounds<i64>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    quantize_within(input, params, check::limits(&range), out.into())
+}
+
+/// `(q - zero_point) * scale`, as torchao's `dequantize_affine` does.
+///
+/// Unlike in [`dequantize`](crate::dequantize), the difference is taken in the dtype of `out`, and
+/// zero points may be floats.
+///
+/// ```
+/// use etbridge::{Granularity, QParams, TensorView, dequantize_affine};
+///
+/// let stored = TensorView::from_slice(&[2_i8, 4, 3, 7], &[1, 4])?;
+/// let scales = TensorView::from_slice(&[0.5_f32, 10.0], &[1, 2])?;
+/// let zero_points = TensorView::from_slice(&[0_i8, 1], &[1, 2])?;
+/// let params = QParams::new(Granularity::Block(&[1, 2]), &scales, Some(&zero_points));
+/// let mut out = [0.0_f32; 4];
+/// dequantize_affine(&stored, &params, &mut out)?;
+/// assert_eq!(out, [1.0, 2.0, 20.0, 60.0]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn dequantize_affine<'o>(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    dequantize_into(input, params, out.into())
+}
+
+pub(crate) fn quantize_within(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    limits: Limits,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let real = check::real(input.dtype, "input")?;
+    let stored = check::stored(out.dtype(), "out")?;
+    let range = check::range(limits, stored)?;
+    let scaling = &params.fit(input.sizes())?;
+    let (scale, zero) = precisions(scaling)?;
+    let product = promote(real, scale);
+    let sum = zero.map_or(product, |zero| promote(product, zero));
+    let narrowed = range.map(|end| narrow(sum, end) as f32);
+    let formula = match (product, sum, stored) {
+        (_, FloatDType::F64, _) => Formula::Wide(Wide::ToSteps { product, range }),
+        (FloatDType::F32, _, Dtype::Byte | Dtype::Char) => {
+            Formula::ToBytes { nan: f32::NAN, range: narrowed }
+        }
+        _ => Formula::ToSteps { product, sum, range: narrowed },
+    };
+    let kernel = Kernel::new(formula, input.dtype, stored);
+    engine::run(
+        &Kernel { reciprocal: Some(scale), zero_precision: sum, ..kernel },
+        scaling,
+        input,
+        out,
+    )
+}
+
+fn dequantize_into(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let stored = check::stored(input.dtype, "input")?;
+    let real = check::real(out.dtype(), "out")?;
+    let scaling = &params.fit(input.sizes())?;
+    let (scale, _) = precisions(scaling)?;
+    let mut kernel = Kernel::new(Formula::FromSteps(real), stored, out.dtype());
+    // Even `bf16` holds the difference of two bytes of one dtype, and every float8 value.
+    let exact = scaling.zeros.is_none_or(|zeros| zeros.dtype == stored);
+    if promote(real, scale) == FloatDType::F64 {
+        (kernel.formula, kernel.zero_precision) = (Formula::Wide(Wide::FromSteps(real)), real);
+    } else if stored.element_size() == 1 && (exact || real == FloatDType::F32) {
+        kernel.formula = Formula::FromBytes(stored);
+    } else {
+        kernel.zero_precision = real;
+    }
+    engine::run(&kernel, scaling, input, out)
+}
+
+/// The precision of the scales, and of the zero points if they are floats.
+#[inline]
+fn precisions(scaling: &Scaling<'_>) -> Result<(FloatDType, Option<FloatDType>), Error> {
+    let scale = check::real(scaling.scales.dtype, "scale")?;
+    let zero = scaling.zeros.map_or(Ok(None), |zeros| check::zero_point(zeros.dtype, "zero_point"));
+    Ok((scale, zero?))
+}

@@ -1,0 +1,91 @@
+//! The dtypes and ranges that quantization takes.
+
+use core::ops::{Bound, RangeBounds};
+
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType};
+
+/// `quant_min` and `quant_max`, each the dtype's own where it is absent.
+pub(crate) type Limits = [Option<f64>; 2];
+
+#[inline]
+pub(super) fn limits(range: &impl RangeBounds<i64>) -> Limits {
+    let included = |bound: Bound<&i64>, inwards: f64| match bound {
+        Bound::Included(&end) => Some(end as f64),
+        Bound::Excluded(&end) => Some(end as f64 + inwards),
+        Bound::Unbounded => None,
+    };
+    [included(range.start_bound(), 1.0), included(range.end_bound(), -1.0)]
+}
+
+#[inline]
+pub(super) fn real(dtype: Dtype, argument: &'static str) -> Result<FloatDType, Error> {
+    FloatDType::try_from(dtype).map_err(|error| error.at(argument))
+}
+
+/// The plain dtype of the numbers that a quantized `dtype` holds.
+#[inline]
+pub(crate) fn stored(dtype: Dtype, argument: &'static str) -> Result<Dtype, Error> {
+    match dtype {
+        Dtype::Byte | Dtype::QUInt8 => Ok(Dtype::Byte),
+        Dtype::Char | Dtype::QInt8 => Ok(Dtype::Char),
+        Dtype::Short => Ok(Dtype::Short),
+        Dtype::UInt16 | Dtype::Bits16 => Ok(Dtype::UInt16),
+        Dtype::Int | Dtype::QInt32 => Ok(Dtype::Int),
+        _ if dtype.float8_format().is_some() => Ok(dtype),
+        _ => {
+            Err(Error::dtype("Byte, Char, Short, UInt16, Int or a float8 dtype", dtype)
+                .at(argument))
+        }
+    }
+}
+
+/// The least and the greatest value of a [`stored`] dtype.
+#[inline]
+pub(super) fn bounds(stored: Dtype) -> [f64; 2] {
+    match (stored, stored.float8_format()) {
+        (_, Some(format)) => [0x80, 0].map(|sign| format.decode(sign | format.largest).into()),
+        (Dtype::Byte, _) => [u8::MIN.into(), u8::MAX.into()],
+        (Dtype::Char, _) => [i8::MIN.into(), i8::MAX.into()],
+        (Dtype::Short, _) => [i16::MIN.into(), i16::MAX.into()],
+        (Dtype::UInt16, _) => [u16::MIN.into(), u16::MAX.into()],
+        _ => [i32::MIN.into(), i32::MAX.into()],
+    }
+}
+
+/// The range that `limits` name, which must lie in a [`stored`] dtype and not be empty.
+#[inline]
+pub(crate) fn range(limits: Limits, stored: Dtype) -> Result<[f64; 2], Error> {
+    let [least, greatest] = bounds(stored);
+    let [min, max] = [limits[0].unwrap_or(least), limits[1].unwrap_or(greatest)];
+    let refuse = |argument, from: f64, found: f64| {
+        let (min, max, found) = (from as i64, greatest as i64, found as i64);
+        Err(ErrorKind::OutOfRange { min, max, found }.at(argument))
+    };
+    if !(least..=greatest).contains(&min) {
+        refuse("quant_min", least, min)
+    } else if !(min..=greatest).contains(&max) {
+        refuse("quant_max", min, max)
+    } else {
+        Ok([min, max])
+    }
+}
+
+#[inline]
+pub(super) fn is_integer(dtype: Dtype) -> bool {
+    dtype.is_integral() && dtype != Dtype::Bool
+}
+
+/// The precision of zero points that are floats, and `None` for integers.
+#[inline]
+pub(super) fn zero_point(
+    dtype: Dtype,
+    argument: &'static str,
+) -> Result<Option<FloatDType>, Error> {
+    match FloatDType::try_from(dtype) {
+        Ok(precision) => Ok(Some(precision)),
+        Err(_) if is_integer(dtype) => Ok(None),
+        Err(_) => {
+            Err(Error::dtype("an integer, Half, BFloat16, Float or Double", dtype).at(argument))
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Quantization with the arithmetic of ExecuTorch's `quantized_decomposed` kernels.
+
+use core::ops::RangeBounds;
+
+use super::check::{self, Limits};
+use super::params::Scaling;
+use super::table::Table;
+use super::{QParams, engine};
+use crate::kernels::quantize::{Formula, Kernel};
+use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
+
+/// `clamp(round(x * (1 / scale)) + zero_point)` in `f32`, with ties to even, as ExecuTorch does.
+///
+/// `range` bounds the result, and `..` is all of the dtype of `out`. NaN gives the zero point.
+/// A float8 `out` gets whole numbers too: for a scaled cast, see
+/// [`quantize_float8`](crate::quantize_float8).
+///
+/// ```
+/// use etbridge::{QParams, TensorView, quantize};
+///
+/// let input = TensorView::from_slice(&[0.5_f32, 1.5, 2.5, 1e3], &[4])?;
+/// let mut out = [0_i8; 4];
+/// quantize(&input, &QParams::per_tensor(1.0, 1), -127..=127, &mut out)?;
+/// assert_eq!(out, [1, 3, 3, 127]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn quantize<'o>(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    range: impl RangeBounds<i64>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    quantize_within(input, params, check::limits(&range), out.into())
+}
+
+/// `(q - zero_point) * scale`, as ExecuTorch does: the difference is exact and the product `f32`.
+///
+/// ```
+/// use etbridge::{QParams, TensorView, dequantize};
+///
+/// let stored = TensorView::from_slice(&[0_u8, 128, 255], &[3])?;
+/// let mut out = [0.0_f32; 3];
+/// dequantize(&stored, &QParams::per_tensor(0.5, 128), &mut out)?;
+/// assert_eq!(out, [-64.0, 0.0, 63.5]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn dequantize<'o>(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    dequantize_into(input, params, out.into())
+}
+
+fn quantize_within(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    limits: Limits,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let real = check::real(input.dtype, "input")?;
+    let stored = check::stored(out.dtype(), "out")?;
+    let range = check::range(limits, stored)?;
+    let scaling = &params.fit(input.sizes())?;
+    check_dtypes(scaling)?;
+    let formula = match (real, stored) {
+        (FloatDType::F64, _) => Formula::DoublesToInts { range },
+        (_, Dtype::Byte | Dtype::Char) if has_small_zeros(scaling) => {
+            Formula::ToBytes { nan: 0.0, range: range.map(|end| end as f32) }
+        }
+        _ => Formula::ToInts { range },
+    };
+    let kernel = Kernel::new(formula, input.dtype, stored);
+    engine::run(&Kernel { reciprocal: Some(FloatDType::F32), ..kernel }, scaling, input, out)
+}
+
+fn dequantize_into(
+    input: &TensorView<'_>,
+    params: &QParams<'_>,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let stored = check::stored(input.dtype, "input")?;
+    check::real(out.dtype(), "out")?;
+    let scaling = &params.fit(input.sizes())?;
+    check_dtypes(scaling)?;
+    let formula = match stored.element_size() {
+        _ if stored.is_floating_point() => Formula::FromBytes(stored),
+        _ if stored == Dtype::Int || !has_small_zeros(scaling) => Formula::FromInts,
+        1 => Formula::FromBytes(stored),
+        _ => Formula::FromSteps(FloatDType::F32),
+    };
+    engine::run(&Kernel::new(formula, stored, out.dtype()), scaling, input, out)
+}
+
+#[inline]
+fn check_dtypes(scaling: &Scaling<'_>) -> Result<(), Error> {
+    check::real(scaling.scales.dtype, "scale")?;
+    match scaling.zeros {
+        Some(Table { dtype, .. }) if !check::is_integer(dtype) => {
+            Err(Error::dtype("an integer dtype", dtype).at("zero_point"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether `f32` holds each zero point exactly. Then a sum or a difference rounds only once.
+#[inline]
+fn has_small_zeros(scaling: &Scaling<'_>) -> bool {
+    const LIMIT: i64 = 1 << f32::MANTISSA_DIGITS;
+    let Some(zeros) = &scaling.zeros else { return true };
+    match (zeros.dtype, zeros.as_slice::<i64>()) {
+        (Dtype::Long, Some(zeros)) => {
+            zeros.iter().fold(0, |bits, zero| bits | zero.wrapping_add(LIMIT) as u64)
+                < 2 * LIMIT as u64
+        }
+        _ => (0..zeros.len).all(|index| zeros.number(index).abs() <= LIMIT as f64),
+    }
+}

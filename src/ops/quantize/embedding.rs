@@ -1,0 +1,231 @@
+//! Looking up rows of a quantized table.
+//!
+//! The codes, scales and zero points of the rows are gathered a piece at a time, so that one call of
+//! the kernel serves many short rows.
+
+use super::check;
+use super::table::{Table, div_rem, scatter};
+use crate::kernels::convert::Conversion;
+use crate::kernels::quantize::bits::Packing;
+use crate::kernels::quantize::{Formula, Kernel, Pattern};
+use crate::kernels::with_buffer;
+use crate::tensor::PerAxis;
+use crate::threads::{self, Units};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView};
+
+/// The most elements in a piece, and the most groups.
+const PIECE: usize = 2048;
+const GROUPS: usize = 256;
+
+/// Dequantizes the rows of `weight` that `indices` name: `(w - zero_point) * scale` in `f32`.
+///
+/// | `bits` | a byte of `weight` holds |
+/// |---|---|
+/// | 8 | one `u8` or `i8` |
+/// | 4 | two values from -8 to 7, plus 8, the high nibble first |
+/// | 2 | four values from -2 to 1, plus 2, the lowest bits first |
+///
+/// `weight_scales` and `weight_zero_points` are floats of sizes `[rows]`, or `[rows, groups]` where
+/// the groups divide a row. `out` gets the sizes of `indices`, and then the values in a row.
+///
+/// ```
+/// use etbridge::{TensorView, quantized_embedding};
+///
+/// let weight = TensorView::from_slice(&[0x89_u8, 0x0f], &[2, 1])?;
+/// let scales = TensorView::from_slice(&[1.0_f32, 0.5], &[2])?;
+/// let indices = TensorView::from_slice(&[1_i64, 0], &[2])?;
+/// let mut out = [0.0_f32; 4];
+/// quantized_embedding(&weight, 4, &scales, None, &indices, &mut out)?;
+/// assert_eq!(out, [-4.0, 3.5, 0.0, 1.0]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn quantized_embedding<'o>(
+    weight: &TensorView<'_>,
+    bits: u32,
+    weight_scales: &TensorView<'_>,
+    weight_zero_points: Option<&TensorView<'_>>,
+    indices: &TensorView<'_>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    embed(weight, bits, weight_scales, weight_zero_points, indices, out.into())
+}
+
+fn embed(
+    weight: &TensorView<'_>,
+    bits: u32,
+    scales: &TensorView<'_>,
+    zeros: Option<&TensorView<'_>>,
+    indices: &TensorView<'_>,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let (packing, codes) = check_weight(weight, bits)?;
+    let (rows, row_bytes) = (weight.sizes()[0], weight.sizes()[1]);
+    let width = row_bytes * packing.map_or(1, Packing::count);
+    let (groups, group) = check_scales(scales, zeros, rows, width)?;
+    let index_table = Table::new(indices);
+    check_indices(&index_table, rows)?;
+    check::real(out.dtype(), "out")?;
+    let mut sizes = PerAxis::with_rank(indices.rank() + 1).map_err(|error| error.at("out"))?;
+    sizes.fill(width);
+    sizes[..indices.rank()].copy_from_slice(indices.sizes());
+    let out = &mut out.resize(&sizes)?;
+    if out.is_empty() {
+        return Ok(());
+    }
+
+    let lookup = Lookup {
+        kernel: Kernel::new(Formula::FromBytes(codes), codes, out.dtype),
+        indices: index_table,
+        weight: Table::new(weight),
+        scales: Table::new(scales),
+        zeros: zeros.map(Table::new),
+        packing,
+        row_bytes,
+        groups,
+        group,
+    };
+    if out.is_contiguous() {
+        let cost = out.len().saturating_mul(lookup.kernel.cost());
+        let out = Units { unit: width * out.dtype.element_size(), data: out.data };
+        threads::split(indices.len(), cost, [out], |rows, [out]| {
+            lookup.fill(rows.start * width, out)
+        });
+    } else {
+        scatter(out, &|first, target| lookup.fill(first, target));
+    }
+    Ok(())
+}
+
+/// How the weight is packed, and the dtype of its values.
+fn check_weight(weight: &TensorView<'_>, bits: u32) -> Result<(Option<Packing>, Dtype), Error> {
+    if weight.rank() != 2 {
+        return Err(ErrorKind::Rank { expected: 2, found: weight.rank() }.at("weight"));
+    }
+    match (bits, check::stored(weight.dtype, "weight")) {
+        (8, Ok(codes @ (Dtype::Byte | Dtype::Char))) => Ok((None, codes)),
+        (4, Ok(Dtype::Byte)) => Ok((Some(Packing::SignedNibbles), Dtype::Char)),
+        (2, Ok(Dtype::Byte)) => Ok((Some(Packing::SignedPairs), Dtype::Char)),
+        (8, _) => Err(Error::dtype("Byte or Char", weight.dtype).at("weight")),
+        (4 | 2, _) => Err(Error::dtype("Byte", weight.dtype).at("weight")),
+        _ => Err(Error::invalid("bits", "8, 4 or 2")),
+    }
+}
+
+/// The groups in a row, and the values in a group.
+fn check_scales(
+    scales: &TensorView<'_>,
+    zeros: Option<&TensorView<'_>>,
+    rows: usize,
+    width: usize,
+) -> Result<(usize, usize), Error> {
+    check::real(scales.dtype, "weight_scales")?;
+    let (found, groups) = match *scales.sizes() {
+        [found] => (found, 1),
+        [found, groups] => (found, groups),
+        _ => return Err(ErrorKind::Rank { expected: 2, found: scales.rank() }.at("weight_scales")),
+    };
+    if found != rows {
+        return Err(ErrorKind::Size { dim: 0, expected: rows, found }.at("weight_scales"));
+    }
+    let Some((group, 0)) = (groups > 0).then(|| div_rem(width, groups)) else {
+        return Err(Error::invalid("weight_scales", "a number of groups that divides a row"));
+    };
+    if let Some(zeros) = zeros {
+        check::zero_point(zeros.dtype, "weight_zero_points")?;
+        zeros.layout.expect_sizes(scales.sizes()).map_err(|kind| kind.at("weight_zero_points"))?;
+    }
+    Ok((groups, group))
+}
+
+fn check_indices(indices: &Table<'_>, rows: usize) -> Result<(), Error> {
+    if !matches!(indices.dtype, Dtype::Int | Dtype::Long) {
+        return Err(Error::dtype("Int or Long", indices.dtype).at("indices"));
+    }
+    let mut all = (0..indices.len).map(|place| indices.integer(place));
+    match all.find(|&index| index as u64 >= rows as u64) {
+        Some(found) => {
+            Err(ErrorKind::OutOfRange { min: 0, max: rows as i64 - 1, found }.at("indices"))
+        }
+        None => Ok(()),
+    }
+}
+
+struct Lookup<'a> {
+    kernel: Kernel,
+    indices: Table<'a>,
+    weight: Table<'a>,
+    scales: Table<'a>,
+    zeros: Option<Table<'a>>,
+    packing: Option<Packing>,
+    row_bytes: usize,
+    /// The groups in a row, and the values in a group.
+    groups: usize,
+    group: usize,
+}
+
+impl Lookup<'_> {
+    /// Fills `target` with the result's elements from `first` on, which starts a byte of the weight.
+    fn fill(&self, mut first: usize, target: &mut [u8]) {
+        let size = self.kernel.to.element_size();
+        let mut left = target.len() >> size.ilog2();
+        // A piece that starts and ends inside groups has two more than its length suggests.
+        let piece = left.min(PIECE.min(self.group.saturating_mul(GROUPS - 4)));
+        let entries = GROUPS.min((piece >> self.group.ilog2()) + 2);
+        // As they are in the table, and then as the kernel takes them.
+        let (gathered_bytes, entry_bytes) =
+            ((entries * 8).max(piece.next_multiple_of(16) / 2), entries * 4);
+        let needs = gathered_bytes + 2 * entry_bytes + piece;
+        with_buffer::<{ GROUPS * 16 + PIECE }, _>(needs, |buffer| {
+            let (gathered, rest) = buffer.split_at_mut(gathered_bytes);
+            let (scales, rest) = rest.split_at_mut(entry_bytes);
+            let (zeros, codes) = rest.split_at_mut(entry_bytes);
+            let mut target = target;
+            while left > 0 {
+                let len = piece.min(left);
+                let (first_group, phase) = div_rem(first, self.group);
+                let count = div_rem(phase + len - 1, self.group).0 + 1;
+                let (scales, zeros) = (&mut scales[..count * 4], &mut zeros[..count * 4]);
+                self.gather_floats(&self.scales, first_group, gathered, scales);
+                if let Some(table) = &self.zeros {
+                    self.gather_floats(table, first_group, gathered, zeros);
+                }
+                let codes = &mut codes[..len];
+                if let Some(packing) = self.packing {
+                    let shift = packing.count().ilog2();
+                    let packed = &mut gathered[..len >> shift];
+                    self.gather(&self.weight, self.row_bytes, first >> shift, packed);
+                    packing.unpack(packed, codes);
+                } else {
+                    self.gather(&self.weight, self.row_bytes, first, codes);
+                }
+                let (now, later) = target.split_at_mut(len * size);
+                self.kernel.run(
+                    &mut Pattern::of_blocks(scales, zeros, self.group, phase),
+                    codes,
+                    now,
+                );
+                (first, left, target) = (first + len, left - len, later);
+            }
+        });
+    }
+
+    fn gather_floats(&self, table: &Table<'_>, first: usize, spare: &mut [u8], target: &mut [u8]) {
+        if table.dtype == Dtype::Float {
+            return self.gather(table, self.groups, first, target);
+        }
+        let gathered = &mut spare[..target.len() / 4 * table.dtype.element_size()];
+        self.gather(table, self.groups, first, gathered);
+        Conversion::new(table.dtype, Dtype::Float).run(gathered, target);
+    }
+
+    /// Fills `target` from the chosen rows of `table`, laid end to end, skipping `first` elements.
+    fn gather(&self, table: &Table<'_>, width: usize, first: usize, mut target: &mut [u8]) {
+        let size = table.dtype.element_size();
+        let (mut place, mut column) = div_rem(first, width);
+        while !target.is_empty() {
+            let (now, later) = target.split_at_mut(target.len().min((width - column) * size));
+            table.copy(self.indices.integer(place) as usize * width + column, now);
+            (place, column, target) = (place + 1, 0, later);
+        }
+    }
+}

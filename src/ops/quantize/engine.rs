@@ -1,0 +1,202 @@
+//! Running a kernel over a tensor, with the right scale for each element.
+//!
+//! In the order of the output's memory a tensor is rows of blocks, and neighbouring rows often have
+//! the same scales. Those of a row are converted a window at a time, and serve all such rows.
+
+use super::params::Scaling;
+use super::table::div_rem;
+use crate::kernels::quantize::{Kernel, Pattern};
+use crate::kernels::with_buffer;
+use crate::ops::elementwise;
+use crate::tensor::{Layout, PerAxis};
+use crate::{Error, MAX_RANK, Output, TensorView};
+
+/// For the scales and the zero points of a window together.
+const WINDOW_BYTES: usize = 8192 + 256;
+/// Short rows with a scale for each element are joined up to this length, to fill whole vectors.
+const JOINED_ROW: usize = 256;
+
+/// Sizes `out` as `input`, and fills it.
+pub(super) fn run(
+    kernel: &Kernel,
+    scaling: &Scaling<'_>,
+    input: &TensorView<'_>,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let out = &mut out.resize(input.sizes())?;
+    if scaling.scales.len == 1 {
+        let (mut scale, mut zero) = (0_u64, 0_u64);
+        let size = kernel.entry_dtype().element_size();
+        let [scale, zero] = [&mut scale, &mut zero].map(|x| &mut bytemuck::bytes_of_mut(x)[..size]);
+        load(kernel, scaling, 0, 0, scale, zero);
+        let pattern = Pattern::of_blocks(scale, zero, usize::MAX, 0);
+        let run: elementwise::Kernel<'_> = &|_, from, to| kernel.run(&mut { pattern }, from, to);
+        elementwise::map(input, out, kernel.cost(), Some(run));
+    } else if !out.is_empty() {
+        let mut spans = PerAxis::new();
+        list_spans(scaling, &out.layout, &mut spans);
+        let (&row, outer) = spans.split_last().expect("there are several blocks");
+        let job = Job { kernel, scaling, row, outer };
+        elementwise::map(input, out, kernel.cost(), Some(&|at, from, to| job.run(at, from, to)));
+    }
+    Ok(())
+}
+
+/// Fills `scales` and `zeros` for `kernel` with every `step`th entry from `first` on.
+/// `zeros` starts as zeros.
+#[inline(always)]
+fn load(
+    kernel: &Kernel,
+    scaling: &Scaling<'_>,
+    first: usize,
+    step: usize,
+    scales: &mut [u8],
+    zeros: &mut [u8],
+) {
+    scaling.scales.convert(first, step, kernel.entry_dtype(), scales);
+    if let Some(table) = &scaling.zeros {
+        table.convert(first, step, kernel.entry_dtype(), zeros);
+    }
+    kernel.prepare(scales, zeros);
+}
+
+/// One or more dimensions that act as one: `count` blocks of `block` indices each.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    count: usize,
+    block: usize,
+    /// How far apart the scales of neighbouring blocks are.
+    step: usize,
+}
+
+/// The fewest spans that describe `layout`, the outermost in memory first.
+#[inline]
+fn list_spans(scaling: &Scaling<'_>, layout: &Layout, spans: &mut PerAxis<Span>) {
+    let mut steps = [0; MAX_RANK];
+    let mut step = 1;
+    for dim in (0..layout.rank()).rev() {
+        steps[dim] = step;
+        step *= scaling.blocks.cut(dim).0;
+    }
+    for dim in layout.memory_order().iter().map(|&dim| usize::from(dim)) {
+        let ((count, block), step) = (scaling.blocks.cut(dim), steps[dim]);
+        match spans.last_mut() {
+            _ if count == 1 && block == 1 => {}
+            Some(outer) if count == 1 => outer.block *= block,
+            Some(outer) if outer.block == 1 && outer.step == step * count => {
+                *outer = Span { count: outer.count * count, block, step };
+            }
+            _ => spans.push(Span { count, block, step }),
+        }
+    }
+}
+
+struct Job<'a> {
+    kernel: &'a Kernel,
+    scaling: &'a Scaling<'a>,
+    row: Span,
+    outer: &'a [Span],
+}
+
+/// Columns of one row, or all the columns of several rows that have the same scales.
+struct Patch {
+    /// The scale of the row's first block.
+    first: usize,
+    column: usize,
+    width: usize,
+    rows: usize,
+}
+
+impl Job<'_> {
+    /// Converts the elements from `position` on in the output's memory.
+    fn run(&self, mut position: usize, source: &[u8], target: &mut [u8]) {
+        let (from, to) = (self.kernel.from.element_size(), self.kernel.to.element_size());
+        let mut left = source.len() >> from.ilog2();
+        let entries = match self.row.block {
+            1 => left.min(self.row.count * self.rows_alike()) + Pattern::PADDING,
+            // A run that starts and ends inside blocks has two more than its length suggests.
+            block => self.row.count.min((left >> block.ilog2()) + 2),
+        };
+        let needs = 2 * entries * self.kernel.entry_dtype().element_size();
+        with_buffer::<WINDOW_BYTES, _>(needs, |window| {
+            let (mut source, mut target) = (source, target);
+            while left > 0 {
+                let patch = self.patch_at(position, left);
+                let len = patch.rows * patch.width;
+                let (now, later) = target.split_at_mut(len * to);
+                self.fill(&patch, window, &source[..len * from], now);
+                (source, target) = (&source[len * from..], later);
+                (position, left) = (position + len, left - len);
+            }
+        });
+    }
+
+    /// How many neighbouring rows have the same scales.
+    #[inline]
+    fn rows_alike(&self) -> usize {
+        self.outer.last().map_or(1, |span| span.block)
+    }
+
+    /// The largest patch that starts at `position` and has at most `most` elements.
+    #[inline]
+    fn patch_at(&self, position: usize, most: usize) -> Patch {
+        let width = self.row.count * self.row.block;
+        let (mut index, column) = div_rem(position, width);
+        let alike = self.rows_alike() - div_rem(index, self.rows_alike()).1;
+        let mut first = 0;
+        for span in self.outer.iter().rev() {
+            let place;
+            (index, place) = div_rem(div_rem(index, span.block).0, span.count);
+            first += place * span.step;
+        }
+        match column {
+            0 if most >= alike * width => Patch { first, column, width, rows: alike },
+            0 if most >= width => Patch { first, column, width, rows: most / width },
+            _ => Patch { first, column, width: most.min(width - column), rows: 1 },
+        }
+    }
+
+    #[inline]
+    fn fill(&self, patch: &Patch, window: &mut [u8], source: &[u8], target: &mut [u8]) {
+        let Self { kernel, row, .. } = *self;
+        let (from, to) = (kernel.from.element_size(), kernel.to.element_size());
+        let size = kernel.entry_dtype().element_size();
+        let (scales, zeros) = window.split_at_mut(window.len() / 2);
+        let padding = if row.block == 1 { Pattern::PADDING } else { 0 };
+        let room = (scales.len() >> size.ilog2()) - padding;
+        let (mut block, mut phase) = div_rem(patch.column, row.block);
+        let end = match patch.width == row.count * row.block {
+            true => row.count,
+            false => div_rem(patch.column + patch.width - 1, row.block).0 + 1,
+        };
+        let mut done = 0;
+        while block < end {
+            let mut count = room.min(end - block);
+            let width = (count * row.block - phase).min(patch.width - done);
+            let (first, bytes) = (patch.first + block * row.step, count * size);
+            load(kernel, self.scaling, first, row.step, &mut scales[..bytes], &mut zeros[..bytes]);
+            block += count;
+
+            // Rows that fit the window are one run, along which the pattern repeats.
+            let (runs, len) = match width == patch.width {
+                true => (1, patch.rows * width),
+                false => (patch.rows, width),
+            };
+            let pattern = if row.block == 1 {
+                while count < len.min(JOINED_ROW) && 2 * count <= room {
+                    scales.copy_within(..count * size, count * size);
+                    zeros.copy_within(..count * size, count * size);
+                    count *= 2;
+                }
+                Pattern::of_elements(scales, zeros, count)
+            } else {
+                Pattern::of_blocks(&scales[..bytes], &zeros[..bytes], row.block, phase)
+            };
+            for start in (0..runs).map(|run| run * patch.width + done) {
+                let source = &source[start * from..][..len * from];
+                kernel.run(&mut { pattern }, source, &mut target[start * to..][..len * to]);
+            }
+            (done, phase) = (done + width, 0);
+        }
+    }
+}

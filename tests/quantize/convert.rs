@@ -1,0 +1,133 @@
+//! Quantizing and dequantizing.
+
+use bytemuck::Pod;
+use etbridge::*;
+
+use crate::common::{Rng, Strided, for_each_level, without_allocating};
+use crate::oracle::{Cut, noise, real, rounded, scale};
+
+/// Runs `test` on seeded cuts at each level. Only the first rounds have the largest shapes.
+fn for_each_cut(seed: u64, rounds: usize, test: impl Fn(&mut Rng, &Cut)) {
+    let mut round = 0;
+    let rng = &mut Rng::with_seed(seed);
+    for_each_level(|_| {
+        for _ in 0..rounds {
+            let cut = Cut::random(rng, round);
+            test(rng, &cut);
+            round += 1;
+        }
+    });
+}
+
+fn blank<T: DType>(rng: &mut Rng, cut: &Cut) -> Strided<T> {
+    Strided::random_dense(rng, &cut.sizes, |_| T::from_f64(77.0))
+}
+
+/// Runs `work`, which must succeed, and must not allocate unless it is large enough for rayon.
+fn run(cut: &Cut, work: impl FnOnce() -> Result<(), Error>) {
+    let small = cut.sizes.iter().product::<usize>() < 10_000;
+    (if small { without_allocating(work) } else { work() })
+        .unwrap_or_else(|error| panic!("{cut}: {error}"));
+}
+
+fn decomposed<R: DType, Q: DType + Pod, S: DType, Z: DType>(min: i64, max: i64) {
+    for_each_cut(max as u64, 40, |rng, cut| {
+        let scales = Strided::random(rng, &cut.counts, scale::<S>);
+        let reach = if rng.u8(..8) == 0 { 1 << 30 } else { 140 };
+        let zeros =
+            Strided::random(rng, &cut.counts, |rng| Z::from_f64(rng.i32(-reach..reach).into()));
+        let (scale_view, zero_view, has_zeros) = (scales.view(), zeros.view(), rng.u8(..5) > 0);
+        let params = QParams::new(cut.granularity(), &scale_view, has_zeros.then_some(&zero_view));
+        let zero_at = |block: &[usize]| if has_zeros { zeros.at(block).to_f64() } else { 0.0 };
+
+        let (x, mut out) = (Strided::random(rng, &cut.sizes, real::<R>), blank::<Q>(rng, cut));
+        run(cut, || quantize(&x.view(), &params, min..=max, &mut out.view_mut()));
+        cut.check(&out, |index, block| {
+            let inverse = 1.0 / scales.at(block).to_f64() as f32;
+            let product = (x.at(index).to_f64() * f64::from(inverse)) as f32;
+            let whole = if product.is_nan() { 0.0 } else { product.round_ties_even() };
+            Q::from_f64(
+                (whole as i128).saturating_add(zero_at(block) as i128).clamp(min.into(), max.into())
+                    as f64,
+            )
+        });
+
+        let (q, mut out) = (Strided::random(rng, &cut.sizes, noise::<Q>), blank::<R>(rng, cut));
+        run(cut, || dequantize(&q.view(), &params, &mut out.view_mut()));
+        cut.check(&out, |index, block| {
+            let zero = if Q::INTEGRAL { zero_at(block) } else { rounded::<f32>(zero_at(block)) };
+            let difference = (q.at(index).to_f64() - zero) as f32;
+            R::from_f64((difference * scales.at(block).to_f64() as f32).into())
+        });
+    });
+}
+
+#[test]
+fn decomposed_follows_its_formula() {
+    decomposed::<f32, i8, f64, i64>(-128, 127);
+    decomposed::<bf16, u8, f32, i32>(3, 200);
+    decomposed::<f16, i16, f32, i64>(-32768, 32767);
+    decomposed::<f64, u16, f64, i32>(0, 65535);
+    decomposed::<f32, i32, f32, i64>(i32::MIN.into(), i32::MAX.into());
+    decomposed::<f32, F8E4M3Fn, f32, i64>(-448, 448);
+}
+
+/// `P` is the dtype of the product of `R` and `S`, and `U` that of its sum with `Z`.
+fn affine<R: DType, Q: DType + Pod, S: DType, Z: DType, P: DType, U: DType>(min: i64, max: i64) {
+    for_each_cut(max as u64, 24, |rng, cut| {
+        let scales = Strided::random(rng, &cut.counts, scale::<S>);
+        let zeros = Strided::random(rng, &cut.counts, |rng| Z::from_f64(rng.f64() * 700.0 - 350.0));
+        let (scale_view, zero_view) = (scales.view(), zeros.view());
+        let params = QParams::new(cut.granularity(), &scale_view, Some(&zero_view));
+
+        let (x, mut out) = (Strided::random(rng, &cut.sizes, real::<R>), blank::<Q>(rng, cut));
+        run(cut, || quantize_affine(&x.view(), &params, min..=max, &mut out.view_mut()));
+        cut.check(&out, |index, block| {
+            let inverse = rounded::<S>(1.0 / scales.at(block).to_f64());
+            let whole = rounded::<P>(x.at(index).to_f64() * inverse).round_ties_even();
+            let sum = rounded::<U>(whole + rounded::<U>(zeros.at(block).to_f64()));
+            Q::from_f64(sum.clamp(rounded::<U>(min as f64), rounded::<U>(max as f64)))
+        });
+
+        let (q, mut out) = (Strided::random(rng, &cut.sizes, noise::<Q>), blank::<R>(rng, cut));
+        run(cut, || dequantize_affine(&q.view(), &params, &mut out.view_mut()));
+        cut.check(&out, |index, block| {
+            let [q, zero] = [q.at(index).to_f64(), zeros.at(block).to_f64()].map(rounded::<R>);
+            R::from_f64(rounded::<P>(rounded::<R>(q - zero) * scales.at(block).to_f64()))
+        });
+    });
+}
+
+#[test]
+fn affine_rounds_every_step() {
+    affine::<f32, i8, f32, i8, f32, f32>(-8, 7);
+    affine::<bf16, u8, bf16, i32, bf16, bf16>(0, 255);
+    affine::<bf16, i8, f32, i8, f32, f32>(-128, 127);
+    affine::<f16, i16, f16, f32, f16, f32>(-3001, 3001);
+    affine::<f32, i8, f64, i64, f64, f64>(-127, 126);
+}
+
+fn scaled_float8<R: DType, Q: DType + Pod, S: DType>(largest: f64) {
+    for_each_cut(largest as u64, 24, |rng, cut| {
+        let scales = Strided::random(rng, &cut.counts, scale::<S>);
+        let (x, mut out) = (Strided::random(rng, &cut.sizes, real::<R>), blank::<Q>(rng, cut));
+        run(cut, || quantize_float8(&x.view(), &scales.view(), &mut out.view_mut()));
+        cut.check(&out, |index, block| {
+            Q::from_f64((x.at(index).to_f64() / scales.at(block).to_f64()).clamp(-largest, largest))
+        });
+
+        let (q, mut out) = (Strided::random(rng, &cut.sizes, noise::<Q>), blank::<R>(rng, cut));
+        run(cut, || dequantize_float8(&q.view(), &scales.view(), &mut out.view_mut()));
+        cut.check(&out, |index, block| {
+            R::from_f64(q.at(index).to_f64() * scales.at(block).to_f64())
+        });
+    });
+}
+
+#[test]
+fn float8_is_a_saturating_scaled_cast() {
+    scaled_float8::<f32, F8E4M3Fn, f32>(448.0);
+    scaled_float8::<bf16, F8E5M2, bf16>(57344.0);
+    scaled_float8::<f32, F8E4M3Fnuz, f64>(240.0);
+    scaled_float8::<f16, F8E5M2Fnuz, f32>(57344.0);
+}

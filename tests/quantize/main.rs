@@ -1,0 +1,11 @@
+//! The quantize family against naive oracles, on every layout and SIMD level.
+#![cfg(feature = "quantize")]
+
+mod choose;
+#[path = "../common/mod.rs"]
+mod common;
+mod convert;
+mod embedding;
+mod examples;
+mod oracle;
+mod pack;
