@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 #include <optional>
 
 #include "etbridge/src/executorch/bridge.rs.h"
@@ -34,29 +35,14 @@ Value list(Tag tag, const runtime::Result<List>& items) {
   return {tag, 0, reinterpret_cast<const uint8_t*>(items->data()), items->size()};
 }
 
-runtime::Error error_code(Failure failure) {
-  switch (failure) {
-    case Failure::InvalidArgument:
-      return runtime::Error::InvalidArgument;
-    case Failure::InvalidProgram:
-      return runtime::Error::InvalidProgram;
-    case Failure::InvalidType:
-      return runtime::Error::InvalidType;
-    case Failure::MemoryAllocationFailed:
-      return runtime::Error::MemoryAllocationFailed;
-    default:
-      return runtime::Error::Internal;
-  }
-}
-
-}  // namespace
-
-TensorParts describe(const Tensor& tensor) {
+[[gnu::always_inline]] inline TensorParts parts_of(const Tensor& tensor) {
   const auto* impl = tensor.unsafeGetTensorImpl();
   if (impl == nullptr) return {};
+  // A tensor of rank 0 needs no sizes, but null ones are to mean that there is no tensor.
+  static constexpr int32_t kNoSizes[1] = {};
   return {reinterpret_cast<uintptr_t>(impl),
           impl->mutable_data<uint8_t>(),
-          impl->sizes().data(),
+          impl->dim() == 0 ? kNoSizes : impl->sizes().data(),
           impl->dim_order().data(),
           impl->strides().data(),
           static_cast<size_t>(impl->dim()),
@@ -66,42 +52,16 @@ TensorParts describe(const Tensor& tensor) {
           impl->device().is_cpu()};
 }
 
-const Tensor* tensor_at(const Value& list, size_t index) {
-  if (list.tag == Tag::Tensors) return reinterpret_cast<const Tensor*>(list.items) + index;
-  const auto& item = reinterpret_cast<const std::optional<Tensor>*>(list.items)[index];
-  return item ? &*item : nullptr;
-}
-
-void parallel_for(size_t units, size_t grain, const Work& work) {
-  executorch::extension::parallel_for(0, units, grain,
-                                      [&](int64_t start, int64_t end) { work.run(start, end); });
-}
-
-LentTensor::LentTensor(ET_ScalarType dtype, uint8_t* data, rust::Slice<const int32_t> sizes,
-                       rust::Slice<const uint8_t> dim_order, rust::Slice<const int32_t> strides)
-    : sizes_(padded(sizes)),
-      dim_order_(padded(dim_order)),
-      strides_(padded(strides)),
-      impl_(dtype, sizes.size(), sizes_.data(), data, dim_order_.data(), strides_.data()),
-      tensor_(&impl_) {}
-
-std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
-                                 rust::Slice<const int32_t> sizes,
-                                 rust::Slice<const uint8_t> dim_order,
-                                 rust::Slice<const int32_t> strides) {
-  return std::make_unique<LentTensor>(dtype, data, sizes, dim_order, strides);
-}
-
-Value Frame::read(size_t slot) const {
-  if (slot >= stack_.size() || stack_.data() == nullptr || stack_[slot] == nullptr) {
-    return {Tag::Null, 0, {}, 0};
-  }
-  const runtime::EValue& value = *stack_[slot];
+// A tensor is described in `parts`.
+Value read(const runtime::EValue* slot, TensorParts* parts) {
+  if (slot == nullptr) return {Tag::Null, 0, {}, 0};
+  const runtime::EValue& value = *slot;
   switch (value.tag) {
     case runtime::Tag::None:
       return {Tag::None, 0, {}, 0};
     case runtime::Tag::Tensor:
-      return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(&value.toTensor()), 0};
+      new (parts) TensorParts(parts_of(value.toTensor()));
+      return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(parts), 0};
     case runtime::Tag::Int:
       return {Tag::Int, value.toInt(), {}, 0};
     case runtime::Tag::Bool:
@@ -129,6 +89,76 @@ Value Frame::read(size_t slot) const {
   }
 }
 
+runtime::Error error_code(Failure failure) {
+  switch (failure) {
+    case Failure::InvalidArgument:
+      return runtime::Error::InvalidArgument;
+    case Failure::InvalidProgram:
+      return runtime::Error::InvalidProgram;
+    case Failure::InvalidType:
+      return runtime::Error::InvalidType;
+    case Failure::MemoryAllocationFailed:
+      return runtime::Error::MemoryAllocationFailed;
+    default:
+      return runtime::Error::Internal;
+  }
+}
+
+}  // namespace
+
+TensorParts describe(const Tensor& tensor) { return parts_of(tensor); }
+
+const Tensor* tensor_at(const Value& list, size_t index) {
+  if (list.tag == Tag::Tensors) return reinterpret_cast<const Tensor*>(list.items) + index;
+  const auto& item = reinterpret_cast<const std::optional<Tensor>*>(list.items)[index];
+  return item ? &*item : nullptr;
+}
+
+void parallel_for(size_t units, size_t grain, const Work& work) {
+  executorch::extension::parallel_for(0, units, grain,
+                                      [&](int64_t start, int64_t end) { work.run(start, end); });
+}
+
+LentTensor::LentTensor(ET_ScalarType dtype, uint8_t* data, rust::Slice<const int32_t> sizes,
+                       rust::Slice<const uint8_t> dim_order, rust::Slice<const int32_t> strides)
+    : sizes_(padded(sizes)),
+      dim_order_(padded(dim_order)),
+      strides_(padded(strides)),
+      impl_(dtype, sizes.size(), sizes_.data(), data, dim_order_.data(), strides_.data()),
+      tensor_(&impl_) {}
+
+std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
+                                 rust::Slice<const int32_t> sizes,
+                                 rust::Slice<const uint8_t> dim_order,
+                                 rust::Slice<const int32_t> strides) {
+  return std::make_unique<LentTensor>(dtype, data, sizes, dim_order, strides);
+}
+
+void Frame::call(const Operator& op, runtime::KernelRuntimeContext& context,
+                 runtime::Span<runtime::EValue*> stack) {
+  // The stack is read in one pass and crosses once, into memory that is not cleared first: a small
+  // call would notice either.
+  union Slots {
+    Slots() {}
+    struct {
+      Value values[kMaxArguments];
+      TensorParts tensors[kMaxArguments];
+    } of;
+  } slots;
+  const size_t count = std::min(stack.size() - !stack.empty(), kMaxArguments);
+  for (size_t slot = 0; slot < count; ++slot) {
+    new (&slots.of.values[slot])
+        Value(read(stack.data() ? stack[slot] : nullptr, &slots.of.tensors[slot]));
+  }
+  const Frame frame(context, stack, slots.of.tensors);
+  const uint32_t outputs = op.run(frame, slots.of.values, stack.size());
+  if (auto* tracer = context.internal_event_tracer()) {
+    for (size_t slot = 0; slot < count; ++slot) {
+      if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack[slot]);
+    }
+  }
+}
+
 bool Frame::resize(size_t slot, rust::Slice<const int32_t> sizes) const {
   const Tensor& tensor = stack_[slot]->toTensor();
   // A tensor with no strides or no dim order cannot be resized.
@@ -140,16 +170,13 @@ bool Frame::resize(size_t slot, rust::Slice<const int32_t> sizes) const {
     return false;
   }
   ++resized_count_;
+  tensors_[slot] = parts_of(tensor);
   return true;
 }
 
 uint8_t* Frame::allocate(size_t bytes, size_t alignment) const {
   const auto memory = context_.allocate_temp(bytes, alignment);
   return memory.ok() ? static_cast<uint8_t*>(*memory) : nullptr;
-}
-
-void Frame::trace_output(size_t slot) const {
-  runtime::internal::event_tracer_log_evalue(context_.internal_event_tracer(), *stack_[slot]);
 }
 
 void Frame::fail(Failure failure, [[maybe_unused]] rust::Slice<const uint8_t> message) const {

@@ -17,6 +17,7 @@ namespace etbridge::bridge {
 using executorch::aten::Tensor;
 
 enum class Failure : uint8_t;
+struct Operator;
 struct TensorParts;
 struct Value;
 struct Work;
@@ -52,16 +53,12 @@ std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
 
 class Frame {
  public:
-  Frame(executorch::runtime::KernelRuntimeContext& context,
-        executorch::runtime::Span<executorch::runtime::EValue*> stack)
-      : context_(context), stack_(stack) {}
+  // Calls `op`, and hands its outputs to the tracer.
+  static void call(const Operator& op, executorch::runtime::KernelRuntimeContext& context,
+                   executorch::runtime::Span<executorch::runtime::EValue*> stack);
 
-  size_t stack_size() const { return stack_.size(); }
-  Value read(size_t slot) const;
   bool resize(size_t slot, rust::Slice<const int32_t> sizes) const;
   uint8_t* allocate(size_t bytes, size_t alignment) const;
-  bool is_traced() const { return context_.internal_event_tracer() != nullptr; }
-  void trace_output(size_t slot) const;
   // Also gives the outputs their old sizes back, so that a refused call leaves no trace.
   void fail(Failure failure, rust::Slice<const uint8_t> message) const;
 
@@ -71,8 +68,14 @@ class Frame {
     std::array<int32_t, kMaxRank> old_sizes;
   };
 
+  Frame(executorch::runtime::KernelRuntimeContext& context,
+        executorch::runtime::Span<executorch::runtime::EValue*> stack, TensorParts* tensors)
+      : context_(context), stack_(stack), tensors_(tensors) {}
+
   executorch::runtime::KernelRuntimeContext& context_;
   executorch::runtime::Span<executorch::runtime::EValue*> stack_;
+  // By slot, for those that hold a tensor.
+  TensorParts* tensors_;
   mutable size_t resized_count_ = 0;
   mutable std::array<Resized, kMaxArguments> resized_;
 };

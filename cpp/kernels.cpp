@@ -42,8 +42,7 @@ const bridge::Operator* operators[kMaxOperators];
   auto* tracer = context.internal_event_tracer();
   executorch::runtime::internal::EventTracerProfileOpScope event(tracer,
                                                                  tracer ? op.event_ptr() : "");
-  const bridge::Frame frame(context, stack);
-  op.run(frame);
+  bridge::Frame::call(op, context, stack);
 }
 
 // A kernel is a bare function pointer, so each operator needs a function that knows its index.

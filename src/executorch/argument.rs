@@ -4,7 +4,7 @@ use core::slice;
 
 use bytemuck::{Pod, checked};
 
-use super::bridge::ffi::{Frame, Tag, Tensor, Value};
+use super::bridge::ffi::{Frame, Tag, Value};
 use super::call::Call;
 use super::tensor::Described;
 use crate::tensor::{Memory, no_bytes};
@@ -16,7 +16,7 @@ use crate::{
 ///
 /// | in the schema | in Rust |
 /// |---|---|
-/// | `Tensor` | [`TensorView`], or [`TypedView<T>`] to accept one dtype |
+/// | `Tensor` | [`TensorView`] or `&TensorView`, or [`TypedView<T>`] to accept one dtype |
 /// | `Tensor(a!)` | [`Output`] |
 /// | `int`, `SymInt`, `MemoryFormat` | `i64` |
 /// | `float`, `bool`, `str` | `f64`, `bool`, `&str` |
@@ -29,7 +29,7 @@ use crate::{
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument of an ExecuTorch operator",
     label = "this function has a parameter of type `{Self}`",
-    note = "a tensor is a `TensorView` or a `TypedView<T>`, by value, and an out is an `Output`",
+    note = "a tensor is a `TensorView`, a `&TensorView` or a `TypedView<T>`, and an out is an `Output`",
     note = "plain arguments are `i64`, `f64`, `bool`, `&str`, `Scalar`, `ET_ScalarType`, `&[i64]`, \
             `&[f64]`, `&[bool]` or a `List<T>`, and any of these in an `Option`"
 )]
@@ -38,7 +38,7 @@ pub trait Argument<'a>: Sized {
     const ROLE: Role = Role::Input;
 
     #[doc(hidden)]
-    fn decode(slot: Slot<'a>) -> Result<Self, Error>;
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error>;
 }
 
 /// What a parameter is to the stack.
@@ -51,13 +51,13 @@ pub enum Role {
 }
 
 /// The right to decode one slot, which is given out once a call.
-pub struct Slot<'a> {
+pub struct Slot<'a, 'v> {
     pub(super) call: &'a Call<'a>,
     pub(super) index: usize,
-    pub(super) value: Value,
+    pub(super) value: &'v Value,
 }
 
-impl<'a> Slot<'a> {
+impl<'a, 'v> Slot<'a, 'v> {
     #[cold]
     pub(super) fn mismatch(&self, expected: &'static str) -> Error {
         let found = match self.value.tag {
@@ -80,21 +80,35 @@ impl<'a> Slot<'a> {
 
     #[inline]
     fn expect(&self, tag: Tag, expected: &'static str) -> Result<&Value, Error> {
-        if self.value.tag == tag { Ok(&self.value) } else { Err(self.mismatch(expected)) }
+        if self.value.tag == tag { Ok(self.value) } else { Err(self.mismatch(expected)) }
     }
 
-    /// From now on, no output may overlap the tensors in this slot.
-    #[inline]
-    pub(super) fn guard_tensors(&self) {
+    /// The tensor, which from now on no output may overlap.
+    #[inline(always)]
+    fn tensor(&self) -> Result<Described<'v>, Error> {
+        let parts = self.value.parts().ok_or_else(|| self.mismatch("Tensor"))?;
         self.call.tensors.update(|slots| slots | (1 << self.index));
+        Described::new(parts)
     }
 
-    #[inline]
-    fn tensor(&self) -> Result<&'a Tensor, Error> {
-        let items = self.expect(Tag::Tensor, "Tensor")?.items;
-        self.guard_tensors();
-        // SAFETY: with this tag `items` is a tensor on the stack, which outlives the call.
-        Ok(unsafe { &*items.cast() })
+    /// Makes `view`, which is blank, a view of the tensor.
+    #[inline(never)]
+    fn read_view(&self, view: &mut TensorView<'a>) -> Result<(), Error> {
+        // SAFETY: during a call only its outputs are written, and none is lent that overlaps this.
+        unsafe { self.tensor()?.read_view(view) }
+    }
+
+    /// A view of the tensor, in the room that the call has for this slot.
+    #[inline(always)]
+    fn keep_view(self) -> Result<&'a mut TensorView<'a>, Error> {
+        let room = self.call.views[self.index].get().cast::<TensorView<'a>>();
+        // SAFETY: this consumes the only `Slot` that reaches this room, since the items of a list
+        // are never references, and the room outlives the call.
+        let view = unsafe {
+            room.write(TensorView::BLANK);
+            &mut *room
+        };
+        self.read_view(view).map(|()| view)
     }
 
     /// # Safety
@@ -111,8 +125,8 @@ impl<'a> Slot<'a> {
 macro_rules! arguments {
     ($a:lifetime, $slot:ident: $($ty:ty = $decode:expr;)*) => {$(
         impl<$a> Argument<$a> for $ty {
-            #[inline]
-            fn decode($slot: Slot<$a>) -> Result<Self, Error> {
+            #[inline(always)]
+            fn decode($slot: Slot<$a, '_>) -> Result<Self, Error> {
                 $decode
             }
         }
@@ -120,7 +134,11 @@ macro_rules! arguments {
 }
 
 arguments! { 'a, slot:
-    TensorView<'a> = slot.tensor()?.view();
+    &'a TensorView<'a> = slot.keep_view().map(|view| &*view);
+    TensorView<'a> = {
+        let mut view = TensorView::BLANK;
+        slot.read_view(&mut view).map(|()| view)
+    };
     i64 = Ok(slot.expect(Tag::Int, "int")?.bits);
     f64 = Ok(f64::from_bits(slot.expect(Tag::Double, "float")?.bits as u64));
     bool = Ok(slot.expect(Tag::Bool, "bool")?.bits != 0);
@@ -150,14 +168,14 @@ arguments! { 'a, slot:
 
 impl<'a, T: DType> Argument<'a> for TypedView<'a, T> {
     #[inline]
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         TensorView::decode(slot)?.typed()
     }
 }
 
 impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
     #[inline]
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         const { assert!(matches!(T::ROLE, Role::Input), "only an input of an operator can be optional") };
         if slot.value.tag == Tag::None { Ok(None) } else { T::decode(slot).map(Some) }
     }
@@ -167,8 +185,8 @@ impl<'a> Argument<'a> for Output<'a> {
     const ROLE: Role = Role::Output;
 
     #[inline]
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
-        let dtype = Described::new(slot.tensor()?)?.dtype;
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        let dtype = slot.tensor()?.dtype;
         slot.call.outputs.update(|slots| slots | (1 << slot.index));
         // SAFETY: this consumes the only `Slot` for its index.
         Ok(unsafe { Output::hosted(slot.call, slot.index, dtype) })
@@ -177,15 +195,16 @@ impl<'a> Argument<'a> for Output<'a> {
 
 /// The input of an elementwise operator, which may be the very elements of its one output.
 /// Only `elementwise::map` can read it.
-pub(super) struct InPlace<'a>(pub TensorView<'a>);
+pub(super) struct InPlace<'a>(pub &'a TensorView<'a>);
 
 impl<'a> Argument<'a> for InPlace<'a> {
     #[inline]
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         let (call, index) = (slot.call, slot.index);
-        let mut view = TensorView::decode(slot)?;
-        let out = call.tensor(call.frame.stack_size() - 2).and_then(|out| Described::new(out).ok());
-        if !view.is_empty() && out.is_some_and(|out| out.extent().start == view.as_ptr().addr()) {
+        let view = slot.keep_view()?;
+        let out = call.values.last().and_then(Value::parts);
+        if out.is_some_and(|out| out.data.cast_const() == view.memory.as_ptr()) && !view.is_empty()
+        {
             call.in_place.set(Some(index));
             view.memory = Memory::new(no_bytes());
         }
@@ -222,7 +241,7 @@ impl<'a> Scratch<'a> {
 impl<'a> Argument<'a> for Scratch<'a> {
     const ROLE: Role = Role::Context;
 
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         Ok(Self(slot.call.frame))
     }
 }

@@ -28,22 +28,22 @@ pub(super) mod ffi {
     }
 
     /// A slot of the stack, read with nothing that could abort.
-    #[derive(Clone, Copy)]
     struct Value {
         tag: Tag,
         /// An `Int` or a `Bool`, or the bits of a `Double`.
         bits: i64,
-        /// The tensor, or the `len` items of a string or list. Not null if there are any.
+        /// A `TensorParts`, or the `len` items of a string or list. Not null if there are any.
         items: *const u8,
         len: usize,
     }
 
     /// A tensor as its methods describe it, unchecked.
     struct TensorParts {
-        /// Equal for handles of the same tensor. If it is 0, so is all the rest.
+        /// Equal for handles of the same tensor.
         identity: usize,
         data: *mut u8,
-        /// `rank` of each of these three, unless null.
+        /// `rank` of each of these three, unless null. This one is null only if there is no tensor
+        /// or it has lost its sizes.
         sizes: *const i32,
         dim_order: *const u8,
         strides: *const i32,
@@ -103,12 +103,9 @@ pub(super) mod ffi {
         /// A kernel's context and stack.
         type Frame;
 
-        fn stack_size(self: &Frame) -> usize;
-        fn read(self: &Frame, slot: usize) -> Value;
+        /// Also brings the slot's `TensorParts` up to date.
         unsafe fn resize(self: &Frame, slot: usize, sizes: &[i32]) -> bool;
         fn allocate(self: &Frame, bytes: usize, alignment: usize) -> *mut u8;
-        fn trace_output(self: &Frame, slot: usize);
-        fn is_traced(self: &Frame) -> bool;
         unsafe fn fail(self: &Frame, failure: Failure, message: &[u8]);
 
         /// Null for an optional tensor that is absent.
@@ -123,7 +120,12 @@ pub(super) mod ffi {
         fn name_ptr(self: &Operator) -> *const c_char;
         fn event_ptr(self: &Operator) -> *const c_char;
         fn schema_ptr(self: &Operator) -> *const c_char;
-        fn run(self: &Operator, frame: &Frame);
+        unsafe fn run(
+            self: &Operator,
+            frame: &Frame,
+            values: *const Value,
+            stack_size: usize,
+        ) -> u32;
     }
 
     extern "Rust" {

@@ -36,16 +36,14 @@ pub trait Outcome {
 
 impl Outcome for () {
     #[inline]
-    fn report(self, entry: Entry<'_>) {
-        entry.0.succeed();
-    }
+    fn report(self, _: Entry<'_>) {}
 }
 
 impl<E: Display + 'static> Outcome for Result<(), E> {
     #[inline]
     fn report(self, entry: Entry<'_>) {
         match self {
-            Ok(()) => entry.0.succeed(),
+            Ok(()) => {}
             Err(error) => match (&error as &dyn Any).downcast_ref::<Error>() {
                 Some(&error) => entry.0.refuse(error),
                 None => entry.0.refuse_with(&error),
@@ -75,7 +73,7 @@ where
 {
     let call = entry.0;
     // After the arguments comes one slot for what the schema returns.
-    let (expected, found) = (const { count_slots(A::ROLES) } + 1, call.frame.stack_size());
+    let (expected, found) = (const { count_slots(A::ROLES) } + 1, call.stack_size);
     if found != expected {
         return call.refuse_stack(ErrorKind::Length { expected, found }.at("stack"));
     }
@@ -103,9 +101,10 @@ const fn count_slots(mut roles: &[Role]) -> usize {
 #[inline(always)]
 fn decode<'a, A: Argument<'a>>(call: &'a Call<'a>, next: &mut usize) -> Result<A, Error> {
     let index = *next;
-    *next += usize::from(!matches!(A::ROLE, Role::Context));
-    A::decode(Slot { call, index, value: call.frame.read(index) })
-        .map_err(|error| call.blame(index, error))
+    let takes_slot = !matches!(A::ROLE, Role::Context);
+    *next += usize::from(takes_slot);
+    let value = &call.values[if takes_slot { index } else { 0 }];
+    A::decode(Slot { call, index, value }).map_err(|error| call.blame(index, error))
 }
 
 macro_rules! functions {

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::argument::{Argument, Slot};
 use super::bridge::ffi::{Tag, Value};
-use super::call::{Call, tensor_at};
+use super::call::Call;
 use crate::{DType, ET_ScalarType, Error, TensorView, TypedView};
 
 /// What a [`List`] can hold. This trait is sealed.
@@ -31,7 +31,7 @@ impl Item<'_> for ET_ScalarType {
 pub struct List<'a, T> {
     call: &'a Call<'a>,
     slot: usize,
-    value: Value,
+    value: &'a Value,
     item: PhantomData<T>,
 }
 
@@ -62,31 +62,32 @@ impl<'a, T: Item<'a>> List<'a, T> {
 
     /// `index` is less than the length.
     fn decode_item(&self, index: usize) -> Result<T, Error> {
-        let value = if T::OF_TENSORS {
-            // SAFETY: `decode` found a list of tensors, and the callers keep `index` inside it.
-            match unsafe { tensor_at(&self.value, index) } {
-                Some(tensor) => {
-                    Value { tag: Tag::Tensor, items: (&raw const *tensor).cast(), ..self.value }
-                }
-                None => Value { tag: Tag::None, ..self.value },
+        let slot = |value| Slot { call: self.call, index: self.slot, value };
+        let parts = self.value.item(index);
+        let value = match &parts {
+            Some(parts) => {
+                Value { tag: Tag::Tensor, items: (&raw const *parts).cast(), ..*self.value }
             }
-        } else {
-            let codes =
-                <&[i64]>::decode(Slot { call: self.call, index: self.slot, value: self.value })?;
-            Value { tag: Tag::Int, bits: codes[index], ..self.value }
+            None if T::OF_TENSORS => Value { tag: Tag::None, ..*self.value },
+            None => Value {
+                tag: Tag::Int,
+                bits: <&[i64]>::decode(slot(self.value))?[index],
+                ..*self.value
+            },
         };
-        T::decode(Slot { call: self.call, index: self.slot, value })
+        T::decode(slot(&value))
     }
 }
 
 impl<'a, T: Item<'a>> Argument<'a> for List<'a, T> {
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         match (T::OF_TENSORS, slot.value.tag) {
             (true, Tag::Tensors | Tag::OptionalTensors) | (false, Tag::Ints) => {}
             (true, _) => return Err(slot.mismatch("Tensor[]")),
             (false, _) => return Err(slot.mismatch("ScalarType[]")),
         }
-        let list = Self { call: slot.call, slot: slot.index, value: slot.value, item: PhantomData };
+        let value = &slot.call.values[slot.index];
+        let list = Self { call: slot.call, slot: slot.index, value, item: PhantomData };
         (0..list.len()).try_for_each(|index| list.decode_item(index).map(drop))?;
         Ok(list)
     }

@@ -1,8 +1,11 @@
 //! Operators, and the table of them that C++ reads.
 
+use core::cell::{Cell, UnsafeCell};
 use core::ffi::{CStr, c_char};
+use core::mem::MaybeUninit;
+use core::slice;
 
-use super::bridge::ffi::Frame;
+use super::bridge::ffi::{Frame, Value};
 use super::call::{Call, MAX_ARGUMENTS};
 use super::function::Entry;
 use super::report::guard;
@@ -58,9 +61,28 @@ impl Operator {
         self.schema.as_ptr()
     }
 
-    pub(super) fn run(&self, frame: &Frame) {
-        let call = &Call::new(self, frame);
+    /// Gives a bit for each slot that is an output, or 0 if the call failed.
+    ///
+    /// # Safety
+    ///
+    /// `values` must be the slots of `frame`'s stack but the last, up to [`MAX_ARGUMENTS`] of them.
+    #[inline]
+    pub(super) unsafe fn run(&self, frame: &Frame, values: *const Value, stack_size: usize) -> u32 {
+        let call = &Call {
+            frame,
+            operator: self,
+            // SAFETY: by the caller's promise.
+            values: unsafe {
+                slice::from_raw_parts(values, stack_size.saturating_sub(1).min(MAX_ARGUMENTS))
+            },
+            stack_size,
+            tensors: Cell::new(0),
+            outputs: Cell::new(0),
+            in_place: Cell::new(None),
+            views: &[const { UnsafeCell::new(MaybeUninit::uninit()) }; MAX_ARGUMENTS],
+        };
         guard(|| (self.function)(Entry(call)), |message| call.report_panic(message));
+        call.outputs.get()
     }
 }
 

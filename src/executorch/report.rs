@@ -3,17 +3,10 @@
 use core::fmt::{self, Display, Write};
 
 use super::bridge::ffi::Failure;
-use super::call::{Call, slots};
+use super::call::Call;
 use crate::{Error, ErrorKind};
 
 impl Call<'_> {
-    #[inline]
-    pub fn succeed(&self) {
-        if self.frame.is_traced() {
-            slots(self.outputs.get()).for_each(|slot| self.frame.trace_output(slot));
-        }
-    }
-
     #[cold]
     pub fn refuse(&self, error: Error) {
         let failure = match error.kind() {
@@ -40,6 +33,7 @@ impl Call<'_> {
     }
 
     fn fail(&self, failure: Failure, reason: &dyn Display) {
+        self.outputs.set(0);
         let mut line = Line { bytes: [0; 255], len: 0 };
         // The only error is a full line, and then the start of it is still worth logging.
         let _ = write!(line, "{}: {reason}", self.operator.name());

@@ -58,7 +58,18 @@ impl Conversion {
     }
 
     /// Converts all of `source` into all of `target`, which are aligned for their dtypes.
+    #[inline]
     pub fn run(self, source: &[u8], target: &mut [u8]) {
+        match (self.from, self.to) {
+            (Dtype::Float, _) => self.narrow_from_f32(source, target),
+            (_, Dtype::Float) => self.widen_to_f32(source, target),
+            _ => self.run_by_route(source, target),
+        }
+    }
+
+    /// For the pairs that are not one step to or from `f32`.
+    #[inline(never)]
+    fn run_by_route(self, source: &[u8], target: &mut [u8]) {
         if self.is_copy() {
             return target.copy_from_slice(source);
         }
@@ -85,19 +96,13 @@ impl Conversion {
                 self.chain(2, &test, &either, source, target);
             }
             (Some(part), None) => {
-                self.chain(
-                    part.element_size(),
-                    &complex_steps(part).0,
-                    &last(part),
-                    source,
-                    target,
-                );
+                self.chain(part.element_size(), complex_steps(part).0, &last(part), source, target);
             }
             (None, Some(part)) => {
                 self.chain(
                     part.element_size(),
                     &first(part),
-                    &complex_steps(part).1,
+                    complex_steps(part).1,
                     source,
                     target,
                 );
@@ -111,7 +116,6 @@ impl Conversion {
         let narrow_float = |dtype: Dtype| dtype.is_floating_point() && dtype.element_size() < 4;
         match (self.from, self.to) {
             (Dtype::Float, Dtype::UInt32) | (Dtype::Double, Dtype::UInt32) => Some(Dtype::Long),
-            (Dtype::Float, _) | (_, Dtype::Float) => None,
             (from, to) if narrow_float(from) || narrow_float(to) => Some(Dtype::Float),
             (Dtype::Bool, Dtype::Bool | Dtype::Byte | Dtype::Char) => None,
             (Dtype::Byte | Dtype::Char | Dtype::Short | Dtype::UInt16, Dtype::Bool) => None,
@@ -153,8 +157,6 @@ impl Conversion {
         use Dtype as D;
 
         match (self.from, self.to) {
-            (from, D::Float) => widen_to_f32(from, a, b),
-            (D::Float, _) => self.narrow_from_f32(a, b),
             (D::Double, D::Bool) => each(a, b, |x: f64| u8::from(x != 0.0)),
             (D::Double, D::Int) => each(a, b, truncate_to_i32),
             (D::Double, D::Long) => each(a, b, truncate_to_i64),
@@ -191,41 +193,42 @@ impl Conversion {
             Dtype::Long => each(a, b, |x: f32| truncate_to_i64(x.into())),
             Dtype::UInt64 => each(a, b, |x: f32| truncate_to_u64(x.into())),
             Dtype::Double => each(a, b, |x: f32| f64::from(x)),
-            float8 => {
-                let format = format_of(float8);
-                let overflow = self.overflow.unwrap_or(format.overflow);
-                recode(lanes::Float, Format { overflow, ..format }, a, b);
-            }
+            other => match other.float8_format() {
+                Some(format) => {
+                    let overflow = self.overflow.unwrap_or(format.overflow);
+                    recode(lanes::Float, Format { overflow, ..format }, a, b);
+                }
+                None => self.run_by_route(a, b),
+            },
+        }
+    }
+
+    fn widen_to_f32(self, a: &[u8], b: &mut [u8]) {
+        match self.from {
+            Dtype::Half => recode(lanes::Half, lanes::Float, a, b),
+            Dtype::BFloat16 => recode(lanes::BFloat16, lanes::Float, a, b),
+            Dtype::Bool => recode(lanes::Bool, lanes::Float, a, b),
+            Dtype::Byte => recode(lanes::Byte, lanes::Float, a, b),
+            Dtype::Char => recode(lanes::Char, lanes::Float, a, b),
+            Dtype::UInt16 => recode(lanes::UInt16, lanes::Float, a, b),
+            Dtype::Short => recode(lanes::Short, lanes::Float, a, b),
+            Dtype::Int => recode(lanes::Int, lanes::Float, a, b),
+            Dtype::UInt32 => each(a, b, |x: u32| x as f32),
+            Dtype::Long => each(a, b, |x: i64| x as f32),
+            Dtype::UInt64 => each(a, b, |x: u64| x as f32),
+            Dtype::Double => each(a, b, |x: f64| x as f32),
+            other => match other.float8_format() {
+                Some(format) => recode(format, lanes::Float, a, b),
+                None => self.run_by_route(a, b),
+            },
         }
     }
 }
 
 type Step<'a> = &'a dyn Fn(&[u8], &mut [u8]);
 
-fn format_of(dtype: Dtype) -> Format {
-    dtype.float8_format().expect("only dtypes that are served are converted")
-}
-
-fn widen_to_f32(from: Dtype, a: &[u8], b: &mut [u8]) {
-    match from {
-        Dtype::Half => recode(lanes::Half, lanes::Float, a, b),
-        Dtype::BFloat16 => recode(lanes::BFloat16, lanes::Float, a, b),
-        Dtype::Bool => recode(lanes::Bool, lanes::Float, a, b),
-        Dtype::Byte => recode(lanes::Byte, lanes::Float, a, b),
-        Dtype::Char => recode(lanes::Char, lanes::Float, a, b),
-        Dtype::UInt16 => recode(lanes::UInt16, lanes::Float, a, b),
-        Dtype::Short => recode(lanes::Short, lanes::Float, a, b),
-        Dtype::Int => recode(lanes::Int, lanes::Float, a, b),
-        Dtype::UInt32 => each(a, b, |x: u32| x as f32),
-        Dtype::Long => each(a, b, |x: i64| x as f32),
-        Dtype::UInt64 => each(a, b, |x: u64| x as f32),
-        Dtype::Double => each(a, b, |x: f64| x as f32),
-        float8 => recode(format_of(float8), lanes::Float, a, b),
-    }
-}
-
 /// The steps that take the real part of complex numbers, and that give reals an imaginary zero.
-fn complex_steps(part: Dtype) -> (fn(&[u8], &mut [u8]), fn(&[u8], &mut [u8])) {
+fn complex_steps(part: Dtype) -> (Step<'static>, Step<'static>) {
     fn real_part<T: Pod>(a: &[u8], b: &mut [u8]) {
         each(a, b, |[real, _]: [T; 2]| real);
     }
@@ -233,9 +236,9 @@ fn complex_steps(part: Dtype) -> (fn(&[u8], &mut [u8]), fn(&[u8], &mut [u8])) {
         each(a, b, |real: T| [real, T::zeroed()]);
     }
     match part.element_size() {
-        2 => (real_part::<u16>, with_zero::<u16>),
-        4 => (real_part::<u32>, with_zero::<u32>),
-        _ => (real_part::<u64>, with_zero::<u64>),
+        2 => (&real_part::<u16>, &with_zero::<u16>),
+        4 => (&real_part::<u32>, &with_zero::<u32>),
+        _ => (&real_part::<u64>, &with_zero::<u64>),
     }
 }
 

@@ -1,14 +1,17 @@
 //! Gathering a strided plane into rows.
 
-use bytemuck::Pod;
+use core::ptr::copy_nonoverlapping;
 
-use crate::simd::interleave;
+use bytemuck::{Pod, cast_slice_mut};
+
+use crate::simd::{dispatch, interleave, prefetch};
 use crate::tensor::Memory;
 
 /// A matrix of cells in a source, and where its rows go in a target. All is counted in bytes.
+/// It is not empty.
 #[derive(Clone, Copy)]
 pub(crate) struct Plane {
-    /// The size of a cell: one element, or a short run of them.
+    /// The size of a cell: one element, or a run of them.
     pub cell: usize,
     pub rows: usize,
     pub columns: usize,
@@ -20,64 +23,216 @@ pub(crate) struct Plane {
     pub target_step: usize,
 }
 
+const LINE: usize = 64;
+
 impl Plane {
     /// Copies the plane whose first cell is at `start`.
     pub fn gather(&self, source: Memory<'_>, start: isize, target: &mut [u8]) {
-        match self.cell {
-            1 => self.gather_sized::<1, 16>(source, start, target),
-            2 => self.gather_sized::<2, 8>(source, start, target),
-            4 => self.gather_sized::<4, 4>(source, start, target),
-            8 => self.gather_sized::<8, 2>(source, start, target),
-            3 => self.gather_cells(3, source, start, target),
-            12 => self.gather_cells(12, source, start, target),
-            16 => self.gather_cells(16, source, start, target),
-            cell => self.gather_cells(cell, source, start, target),
+        if self.rows.max(self.columns) >= 16 && self.gather_channels(source, start, target) {
+            return;
+        }
+        // Places are linear in the row and the column, so the corners bound them all.
+        let down = (self.rows as isize - 1) * self.row_step;
+        let across = (self.columns as isize - 1) * self.column_step;
+        for corner in [down.min(0) + across.min(0), down.max(0) + across.max(0)] {
+            source.run::<u8>(start + corner, self.cell);
+        }
+        let to =
+            target[..(self.rows - 1) * self.target_step + self.columns * self.cell].as_mut_ptr();
+        let from = source.as_ptr().wrapping_offset(start);
+        // SAFETY: every cell is inside `source` and has its place inside `target`, as just checked.
+        unsafe {
+            match self.cell {
+                1 => self.copy_squares::<1, 16>(from, to),
+                2 => self.copy_squares::<2, 8>(from, to),
+                4 => self.copy_squares::<4, 4>(from, to),
+                8 => self.copy_squares::<8, 2>(from, to),
+                3 => self.copy_cells::<2>(from, to),
+                5..8 => self.copy_cells::<4>(from, to),
+                9..=16 => self.copy_cells::<8>(from, to),
+                17..=32 => self.copy_cells::<16>(from, to),
+                33..=64 => self.copy_cells::<32>(from, to),
+                cell => {
+                    self.for_each_cell(from, to, |from, to| copy_nonoverlapping(from, to, cell))
+                }
+            }
         }
     }
 
-    /// `SIDE` cells of `CELL` bytes fill a register.
+    /// Serves planes of two to four channels, too narrow for squares, to and from interleaved ones.
+    fn gather_channels(&self, source: Memory<'_>, start: isize, target: &mut [u8]) -> bool {
+        macro_rules! by_channels {
+            ($cell:ty) => {
+                match self.rows.min(self.columns) {
+                    2 => self.weave::<$cell, 2>(source, start, target),
+                    3 => self.weave::<$cell, 3>(source, start, target),
+                    4 if size_of::<$cell>() < 4 => self.weave::<$cell, 4>(source, start, target),
+                    _ => false,
+                }
+            };
+        }
+        let addresses = source.as_ptr().addr() | start as usize | target.as_ptr().addr();
+        let steps = self.column_step as usize | self.target_step;
+        if self.row_step != self.cell as isize || (addresses | steps) & (self.cell - 1) != 0 {
+            return false;
+        }
+        match self.cell {
+            1 => by_channels!(u8),
+            2 => by_channels!(u16),
+            4 => by_channels!(u32),
+            _ => false,
+        }
+    }
+
+    /// The compiler turns these loops into shuffles. All addresses and steps are aligned for `T`.
     #[inline(never)]
-    fn gather_sized<const CELL: usize, const SIDE: usize>(
+    fn weave<T: Pod, const CHANNELS: usize>(
         &self,
         source: Memory<'_>,
         start: isize,
         target: &mut [u8],
-    ) where
-        [u8; CELL]: Pod,
-    {
+    ) -> bool {
+        let size = size_of::<T>();
+        let start = start / size as isize;
+        if self.columns == CHANNELS && self.target_step == CHANNELS * size {
+            let pixels: &mut [[T; CHANNELS]] =
+                cast_slice_mut(&mut target[..self.rows * self.target_step]);
+            let step = self.column_step / size as isize;
+            let planes: [&[T]; CHANNELS] = core::array::from_fn(|channel| {
+                source.run(start + channel as isize * step, self.rows)
+            });
+            dispatch!(|_simd| {
+                let pixels = &mut *pixels;
+                let planes = planes.map(|plane| &plane[..pixels.len()]);
+                for index in 0..pixels.len() {
+                    for channel in 0..CHANNELS {
+                        pixels[index][channel] = planes[channel][index];
+                    }
+                }
+            });
+        } else if self.rows == CHANNELS && self.column_step == (CHANNELS * size) as isize {
+            let pixels: &[[T; CHANNELS]] = source.run(start, self.columns * CHANNELS).as_chunks().0;
+            let mut rows = target.chunks_mut(self.target_step);
+            let mut planes: [&mut [T]; CHANNELS] = core::array::from_fn(|_| {
+                cast_slice_mut(&mut rows.next().unwrap_or_default()[..self.columns * size])
+            });
+            dispatch!(|_simd| {
+                let pixels = pixels;
+                let planes = planes.each_mut().map(|plane| &mut plane[..pixels.len()]);
+                for index in 0..pixels.len() {
+                    for channel in 0..CHANNELS {
+                        planes[channel][index] = pixels[index][channel];
+                    }
+                }
+            });
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Transposes in registers, which `SIDE` cells of `CELL` bytes fill.
+    ///
+    /// # Safety
+    ///
+    /// The plane's cells must be readable from `from`, and its rows writable from `to`.
+    #[inline(never)]
+    unsafe fn copy_squares<const CELL: usize, const SIDE: usize>(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+    ) {
         let Self { rows, columns, row_step, column_step, target_step, .. } = *self;
         if row_step != CELL as isize || rows < SIDE || columns < SIDE {
-            return self.gather_cells(CELL, source, start, target);
+            // SAFETY: by the caller's promise.
+            return unsafe {
+                self.for_each_cell(from, to, |from, to| copy_nonoverlapping(from, to, CELL))
+            };
         }
-        // The last square of each direction steps back to end at the edge.
-        for row in (0..rows).step_by(SIDE).map(|row| row.min(rows - SIDE)) {
-            for column in (0..columns).step_by(SIDE).map(|column| column.min(columns - SIDE)) {
-                let corner = start + (row * CELL) as isize + column as isize * column_step;
-                let mut square = [[0; 16]; SIDE];
-                for (index, line) in square.iter_mut().enumerate() {
-                    line.copy_from_slice(source.run(corner + index as isize * column_step, 16));
+        // Four squares side by side write whole cache lines. Going down with them reads a few
+        // streams in order, and the lines that will be written are asked for ahead.
+        for strip in (0..columns).step_by(LINE / CELL) {
+            for row in (0..rows).step_by(SIDE) {
+                // The last square of each direction steps back to end at the edge.
+                let row = row.min(rows - SIDE);
+                for line in 0..SIDE {
+                    prefetch::<u8>(
+                        unsafe { core::slice::from_raw_parts(to, 0) },
+                        (row + line) * target_step + strip * CELL + LINE,
+                    );
                 }
-                for (index, line) in transpose::<CELL, SIDE>(square).iter().enumerate() {
-                    target[(row + index) * target_step + column * CELL..][..16]
-                        .copy_from_slice(line);
+                for column in (strip..columns.min(strip + LINE / CELL)).step_by(SIDE) {
+                    let column = column.min(columns - SIDE);
+                    // SAFETY: the square is inside the plane, where rows of the source are adjacent.
+                    unsafe {
+                        let from =
+                            from.offset((row * CELL) as isize + column as isize * column_step);
+                        let to = to.add(row * target_step + column * CELL);
+                        let mut square = [[0; 16]; SIDE];
+                        for (index, line) in square.iter_mut().enumerate() {
+                            *line =
+                                from.offset(index as isize * column_step).cast::<[u8; 16]>().read();
+                        }
+                        for (index, line) in transpose::<CELL, SIDE>(square).into_iter().enumerate()
+                        {
+                            to.add(index * target_step).cast::<[u8; 16]>().write(line);
+                        }
+                    }
                 }
             }
         }
     }
 
-    /// A cell at a time, along the longer side. Inlined, so that a constant `cell` is a plain move.
+    /// Copies cells of `HALF` to twice as many bytes, each as two moves that may overlap.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy_squares`], and the cell must be of that size.
+    #[inline(never)]
+    unsafe fn copy_cells<const HALF: usize>(&self, from: *const u8, to: *mut u8) {
+        let last = self.cell - HALF;
+        // SAFETY: by the caller's promise, and both moves are inside the cell.
+        unsafe {
+            self.for_each_cell(from, to, |from, to| {
+                copy_nonoverlapping(from, to, HALF);
+                copy_nonoverlapping(from.add(last), to.add(last), HALF);
+            });
+        }
+    }
+
+    /// Calls `copy` with the two addresses of each cell, in the target's order unless rows are short.
     #[inline(always)]
-    fn gather_cells(&self, cell: usize, source: Memory<'_>, start: isize, target: &mut [u8]) {
+    fn for_each_cell(&self, from: *const u8, to: *mut u8, copy: impl Fn(*const u8, *mut u8)) {
         let down = (self.rows, self.row_step, self.target_step);
-        let across = (self.columns, self.column_step, cell);
-        let (outer, inner) = if self.rows > self.columns { (across, down) } else { (down, across) };
+        let across = (self.columns, self.column_step, self.cell);
+        let short = self.columns < self.rows && self.columns * self.cell < LINE;
+        let (outer, inner) = if short { (across, down) } else { (down, across) };
         for line in 0..outer.0 {
-            let (mut from, mut to) = (start + line as isize * outer.1, line * outer.2);
+            let mut from = from.wrapping_offset(line as isize * outer.1);
+            let mut to = to.wrapping_add(line * outer.2);
             for _ in 0..inner.0 {
-                target[to..to + cell].copy_from_slice(source.run(from, cell));
-                (from, to) = (from + inner.1, to + inner.2);
+                copy(from, to);
+                (from, to) = (from.wrapping_offset(inner.1), to.wrapping_add(inner.2));
             }
         }
+    }
+}
+
+/// Copies the elements of `size` bytes at `offsets` to `target`, one after another.
+#[inline]
+pub(crate) fn pick(source: Memory<'_>, offsets: &[isize], size: usize, target: &mut [u8]) {
+    #[inline(always)]
+    fn sized<const SIZE: usize>(source: Memory<'_>, offsets: &[isize], target: &mut [u8]) {
+        for (element, &offset) in target.as_chunks_mut::<SIZE>().0.iter_mut().zip(offsets) {
+            *element = source.run(offset, 1)[0];
+        }
+    }
+    match size {
+        1 => sized::<1>(source, offsets, target),
+        2 => sized::<2>(source, offsets, target),
+        4 => sized::<4>(source, offsets, target),
+        8 => sized::<8>(source, offsets, target),
+        _ => sized::<16>(source, offsets, target),
     }
 }
 

@@ -80,7 +80,9 @@ pub fn permute_copy<'o>(
     dims: &[i64],
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    copy(&input.permute(dims)?, out)
+    let mut permuted = TensorView::BLANK;
+    input.permute_into(dims, &mut permuted)?;
+    copy(&permuted, out)
 }
 
 /// A cast, with a last `check` of the output once it has its sizes.
@@ -99,12 +101,14 @@ pub(crate) fn convert(
             return Err(Error::dtype("bool or a number type", to).at("out"));
         }
     }
-    let out = &mut out.resize(input.sizes())?;
-    check(out)?;
-    run(Conversion::new(from, to).with_overflow(overflow), input, out);
+    let view = &mut TensorViewMut::blank();
+    out.resize_into(input.sizes(), view)?;
+    check(view)?;
+    run(Conversion::new(from, to).with_overflow(overflow), input, view);
     Ok(())
 }
 
+#[inline(never)]
 fn run(conversion: Conversion, input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
     let (from, to) = (input.dtype(), out.dtype());
     let float8 = from.float8_format().is_some() || to.float8_format().is_some();

@@ -1,6 +1,8 @@
 //! Feeding an elementwise kernel adjacent elements, whatever the two layouts are.
 
-use crate::kernels::transpose::Plane;
+use core::iter::zip;
+
+use crate::kernels::transpose::{Plane, pick};
 use crate::kernels::with_buffer;
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::threads::{self, Units};
@@ -12,8 +14,12 @@ pub(crate) type Kernel<'a> = &'a (dyn Fn(usize, &[u8], &mut [u8]) + Sync);
 
 /// The input is gathered in tiles of this size, which with their output stay in the first cache.
 const TILE_BYTES: usize = 8192;
+/// A copy needs no buffer, so its tiles only have to stay in the second cache.
+const COPY_TILE_BYTES: usize = 64 << 10;
 /// Runs this long are worth a call of their own.
 const LONG_RUN_BYTES: usize = 128;
+/// Up to this many elements are moved one by one, sooner than a plan could be made.
+const FEW: usize = 16;
 /// Threads share a run in multiples of this many elements, and so never a cache line.
 const SHARE: usize = 1024;
 
@@ -36,7 +42,7 @@ pub(crate) fn map(
     let job = Job { input, sizes, kernel };
     let cost = len.saturating_mul(cost);
     if !input.layout.matches(&out.layout) {
-        return job.rearrange(out, cost);
+        return if len <= FEW { job.rearrange_few(out) } else { job.rearrange(out, cost) };
     }
     let shares = Units { data: out.data, unit: SHARE * sizes[1] };
     threads::split(len.div_ceil(SHARE), cost, [shares], |shares, [target]| {
@@ -79,6 +85,29 @@ impl Job<'_> {
     }
 
     #[inline(never)]
+    fn rearrange_few(&self, out: &mut TensorViewMut<'_>) {
+        // The offsets of all elements, in the order of the output's memory, a dimension at a time.
+        let (mut places, mut offsets, mut known) = ([0_u8; FEW], [self.input.origin; FEW], 1);
+        for ((&size, &step), &stride) in zip(zip(out.sizes(), out.strides()), self.input.strides()) {
+            for index in known..known * size {
+                let (before, place) = (places[index - known], places[index - known] + step as u8);
+                offsets[usize::from(place)] = offsets[usize::from(before)] + stride;
+                places[index] = place;
+            }
+            known *= size;
+        }
+        let offsets = &offsets[..known];
+        match self.kernel {
+            None => pick(self.input.memory, offsets, self.sizes[0], out.data),
+            Some(kernel) => with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
+                let source = &mut buffer[..known * self.sizes[0]];
+                pick(self.input.memory, offsets, self.sizes[0], source);
+                kernel(0, source, out.data);
+            }),
+        }
+    }
+
+    #[inline(never)]
     fn rearrange(&self, out: &mut TensorViewMut<'_>, cost: usize) {
         let order = out.layout.memory_order();
         let axes = merge(order.iter().map(|&dim| usize::from(dim)).map(|dim| Axis {
@@ -99,7 +128,8 @@ impl Job<'_> {
                 Some(&Axis { size, strides: [1, _] }) => axes.pop().map_or(1, |_| size),
                 _ => 1,
             };
-            if run * self.sizes[0] >= LONG_RUN_BYTES || axes.is_empty() {
+            let long = run * self.sizes[0] >= LONG_RUN_BYTES;
+            if (long && self.kernel.is_some()) || axes.is_empty() {
                 for [from, to] in Offsets::new(&*axes, [origin, 0]) {
                     part.emit(self.input.bytes(from, run), to as usize, run);
                 }
@@ -144,7 +174,7 @@ impl Part<'_> {
     ) {
         let (input, size, copies) = (self.job.input, self.job.sizes[0], self.job.kernel.is_none());
         let cell = run * size;
-        let (tile_rows, tile_columns) = tile_shape(down.size, across.size, cell);
+        let (tile_rows, tile_columns) = tile_shape(down.size, across.size, cell, if copies { COPY_TILE_BYTES } else { TILE_BYTES });
         let pitch = down.strides[1] as usize;
         let needs = if copies { 0 } else { tile_rows * tile_columns * cell };
         with_buffer::<TILE_BYTES, _>(needs, |buffer| {
@@ -195,12 +225,12 @@ fn steps(end: usize, step: usize) -> impl Iterator<Item = usize> {
 
 /// The rows and columns of a tile: whole cache lines both ways, where the plane has them.
 #[inline]
-fn tile_shape(rows: usize, columns: usize, cell: usize) -> (usize, usize) {
-    if rows * columns * cell <= TILE_BYTES {
+fn tile_shape(rows: usize, columns: usize, cell: usize, bytes: usize) -> (usize, usize) {
+    if rows * columns * cell <= bytes || cell >= LONG_RUN_BYTES {
         return (rows, columns);
     }
-    let cells = TILE_BYTES / cell;
+    let cells = bytes / cell;
     let fit = |size: usize, room: usize| if size <= room { size } else { 1 << room.ilog2() };
-    let tile_columns = fit(columns, cells / fit(rows, (128 / cell).clamp(2, 64)));
+    let tile_columns = fit(columns, cells / fit(rows, cells.isqrt()));
     (fit(rows, cells / tile_columns), tile_columns)
 }

@@ -20,43 +20,54 @@ impl Layout {
     /// Leaves room to count in bytes, whatever the dtype, without overflow.
     const MAX_LEN: usize = isize::MAX as usize / 16;
 
-    /// One element and no dimensions.
-    pub const SCALAR: Self = Self { rank: 0, len: 1, sizes: [0; MAX_RANK], strides: [0; MAX_RANK] };
+    /// All zeros, which is quick to make, and no layout until it is set.
+    pub const BLANK: Self = Self { rank: 0, len: 0, sizes: [0; MAX_RANK], strides: [0; MAX_RANK] };
 
     /// Row-major and without gaps.
     #[inline]
     pub fn contiguous(sizes: &[usize]) -> Result<Self, Error> {
-        let mut layout = Self::SCALAR;
-        layout.set_dense(sizes.iter().copied(), 0..sizes.len())?;
-        Ok(layout)
+        Self::dense(sizes, 0..sizes.len())
     }
 
     /// The same sizes without gaps, with the dimensions stored in `order`, the outermost first.
     pub fn with_dim_order(&self, order: impl Dims) -> Result<Self, Error> {
-        let mut layout = Self::SCALAR;
-        layout.set_dense(self.sizes().iter().copied(), order)?;
+        Self::dense(self.sizes(), order)
+    }
+
+    #[inline]
+    fn dense(sizes: &[usize], order: impl Dims) -> Result<Self, Error> {
+        let mut layout = Self::BLANK;
+        layout.set_dense(sizes.len(), order, |dim, _| Ok(sizes[dim]))?;
         Ok(layout)
     }
 
-    /// Becomes `sizes` without gaps, stored in `order`. It works in place since a layout is large
-    /// enough for its copies to show in the time of a small call.
+    /// Becomes dense, stored in `order`. `size_of` is given each dimension, with its stride.
+    /// This works in place since a layout is large enough for its copies to show in a small call.
     #[inline(always)]
-    pub fn set_dense(&mut self, sizes: impl Dims, order: impl Dims) -> Result<(), Error> {
-        let rank = sizes.len();
+    pub fn set_dense(
+        &mut self,
+        rank: usize,
+        order: impl Dims,
+        mut size_of: impl FnMut(usize, usize) -> Result<usize, ErrorKind>,
+    ) -> Result<(), Error> {
         if rank > MAX_RANK {
             return Err(ErrorKind::RankLimit { found: rank }.into());
         }
         let mut unseen = Unseen::new(rank, order.len())?;
-        zip(&mut self.sizes, sizes).for_each(|(slot, size)| *slot = size);
-        let (mut stride, mut len) = (1_usize, 1);
+        let (mut stride, mut empty) = (1_usize, false);
         for dim in order.rev() {
-            unseen.take(dim)?;
-            self.strides[dim] = stride as isize;
-            let outer = stride.checked_mul(self.sizes[dim].max(1));
-            stride = outer.filter(|&outer| outer <= Self::MAX_LEN).ok_or(ErrorKind::TooLarge)?;
-            len *= self.sizes[dim];
+            unseen.take(dim, DIM_ORDER)?;
+            let size = size_of(dim, stride)?;
+            (self.sizes[dim], self.strides[dim]) = (size, stride as isize);
+            match size {
+                0 => empty = true,
+                _ => stride = stride.checked_mul(size).ok_or(ErrorKind::TooLarge)?,
+            }
         }
-        (self.rank, self.len) = (rank, len);
+        if stride > Self::MAX_LEN {
+            return Err(ErrorKind::TooLarge.into());
+        }
+        (self.rank, self.len) = (rank, if empty { 0 } else { stride });
         Ok(())
     }
 
@@ -141,10 +152,17 @@ impl Layout {
     /// Whether the elements lie one after another in `order`, which is checked to be a permutation.
     #[cfg(feature = "executorch")]
     #[inline]
-    pub fn has_dim_order(&self, order: impl Dims + Clone) -> Result<bool, Error> {
+    pub fn has_dim_order(&self, order: impl Dims) -> Result<bool, Error> {
         let mut unseen = Unseen::new(self.rank, order.len())?;
-        order.clone().try_for_each(|dim| unseen.take(dim))?;
-        Ok(self.is_stored_in(order))
+        let (mut expected, mut fits) = (1, true);
+        for dim in order.rev() {
+            unseen.take(dim, DIM_ORDER)?;
+            if self.strides[dim] != expected as isize && self.sizes[dim] != 1 {
+                fits = false;
+            }
+            expected *= self.sizes[dim];
+        }
+        Ok(fits || self.len == 0)
     }
 
     #[inline]
@@ -182,17 +200,17 @@ impl Layout {
         }
     }
 
-    /// The same elements, with dimension `i` being what `dims[i]` was.
+    /// Becomes the elements of `source`, with dimension `i` being what `dims[i]` is there.
     #[inline]
-    pub fn permute(&self, dims: &[i64]) -> Result<Self, Error> {
-        let mut unseen = Unseen::new(self.rank, dims.len())?;
-        let mut permuted = Self { rank: self.rank, len: self.len, ..Self::SCALAR };
+    pub fn set_permuted(&mut self, source: &Self, dims: &[i64]) -> Result<(), Error> {
+        let mut unseen = Unseen::new(source.rank, dims.len())?;
         for (place, &dim) in dims.iter().enumerate() {
-            let dim = wrap_dim(dim, self.rank)?;
-            unseen.take(dim)?;
-            (permuted.sizes[place], permuted.strides[place]) = (self.sizes[dim], self.strides[dim]);
+            let dim = wrap_dim(dim, source.rank)?;
+            unseen.take(dim, "each dimension exactly once")?;
+            (self.sizes[place], self.strides[place]) = (source.sizes[dim], source.strides[dim]);
         }
-        Ok(permuted)
+        (self.rank, self.len) = (source.rank, source.len);
+        Ok(())
     }
 
     /// Where the element at `index` is, if there is one.
@@ -208,24 +226,29 @@ pub(crate) trait Dims: DoubleEndedIterator<Item = usize> + ExactSizeIterator {}
 
 impl<I: DoubleEndedIterator<Item = usize> + ExactSizeIterator> Dims for I {}
 
-/// The dimensions that a permutation has yet to name, a bit for each.
-struct Unseen(u32);
+const DIM_ORDER: &str = "a dim order with each dimension exactly once";
+
+/// The dimensions that a permutation has yet to name.
+struct Unseen {
+    rank: usize,
+    seen: u32,
+}
 
 impl Unseen {
-    #[inline]
+    #[inline(always)]
     fn new(rank: usize, named: usize) -> Result<Self, ErrorKind> {
         if named != rank {
             return Err(ErrorKind::Length { expected: rank, found: named });
         }
-        Ok(Self((1 << rank) - 1))
+        Ok(Self { rank: rank.min(MAX_RANK), seen: 0 })
     }
 
-    #[inline]
-    fn take(&mut self, dim: usize) -> Result<(), ErrorKind> {
-        if dim >= MAX_RANK || self.0 & (1 << dim) == 0 {
-            return Err(ErrorKind::Invalid { expected: "each dimension exactly once" });
+    #[inline(always)]
+    fn take(&mut self, dim: usize, expected: &'static str) -> Result<(), ErrorKind> {
+        if dim >= self.rank || self.seen & (1 << dim) != 0 {
+            return Err(ErrorKind::Invalid { expected });
         }
-        self.0 &= !(1 << dim);
+        self.seen |= 1 << dim;
         Ok(())
     }
 }

@@ -31,12 +31,17 @@ enum Target<'a> {
 /// A runtime that owns outputs.
 #[cfg(feature = "executorch")]
 pub(crate) trait Host {
-    /// Resizes the output in `slot`, and lends it out.
+    /// Resizes the output in `slot`, and lends it out as `view`, which has its dtype.
     ///
     /// # Safety
     ///
     /// No slot may be asked for twice.
-    unsafe fn resize(&self, slot: usize, sizes: &[usize]) -> Result<TensorViewMut<'_>, Error>;
+    unsafe fn resize<'a>(
+        &'a self,
+        slot: usize,
+        sizes: &[usize],
+        view: &mut TensorViewMut<'a>,
+    ) -> Result<(), Error>;
 }
 
 impl<'a> Output<'a> {
@@ -58,11 +63,23 @@ impl<'a> Output<'a> {
     /// Gives the result its sizes, and lends its elements to be written.
     #[inline]
     pub fn resize(self, sizes: &[usize]) -> Result<TensorViewMut<'a>, Error> {
+        let mut view = TensorViewMut::blank();
+        self.resize_into(sizes, &mut view).map(|()| view)
+    }
+
+    /// [`resize`](Self::resize), without the copy of the view that a small call would notice.
+    #[inline(always)]
+    pub(crate) fn resize_into(
+        self,
+        sizes: &[usize],
+        view: &mut TensorViewMut<'a>,
+    ) -> Result<(), Error> {
+        view.dtype = self.dtype;
         match self.target {
             // SAFETY: this is the slot's only `Output`, and it is consumed.
             #[cfg(feature = "executorch")]
-            Target::Hosted(host, slot) => unsafe { host.resize(slot, sizes) },
-            _ => self.resize_local(sizes).map_err(|error| error.at("out")),
+            Target::Hosted(host, slot) => unsafe { host.resize(slot, sizes, view) },
+            _ => self.resize_local(sizes, view).map_err(|error| error.at("out")),
         }
     }
 
@@ -80,18 +97,20 @@ impl<'a> Output<'a> {
         if found == expected { Ok(()) } else { Err(ErrorKind::Dtype { expected, found }.at("out")) }
     }
 
-    fn resize_local(self, sizes: &[usize]) -> Result<TensorViewMut<'a>, Error> {
-        match self.target {
+    #[inline(never)]
+    fn resize_local(self, sizes: &[usize], view: &mut TensorViewMut<'a>) -> Result<(), Error> {
+        *view = match self.target {
             Target::Shaped(layout, data) => {
                 layout.expect_sizes(sizes)?;
-                Ok(TensorViewMut { layout: *layout, data, dtype: self.dtype })
+                TensorViewMut { layout: *layout, data, dtype: self.dtype }
             }
-            Target::Flat(data) => TensorViewMut::from_bytes(self.dtype, data, sizes),
+            Target::Flat(data) => TensorViewMut::from_bytes(self.dtype, data, sizes)?,
             #[cfg(feature = "alloc")]
-            Target::Owned(tensor) => tensor.resize(sizes).map(|()| tensor.view_mut()),
+            Target::Owned(tensor) => tensor.resize(sizes).map(|()| tensor.view_mut())?,
             #[cfg(feature = "executorch")]
-            Target::Hosted(..) => unreachable!("`resize` serves these"),
-        }
+            Target::Hosted(..) => unreachable!("`resize_into` serves these"),
+        };
+        Ok(())
     }
 }
 

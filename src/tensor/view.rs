@@ -97,6 +97,14 @@ macro_rules! shape_methods {
 pub(super) use shape_methods;
 
 impl<'a> TensorView<'a> {
+    /// To be filled in place.
+    pub(crate) const BLANK: Self = Self {
+        layout: Layout::BLANK,
+        memory: Memory::new(&[]),
+        origin: 0,
+        dtype: ET_ScalarType::Byte,
+    };
+
     /// All of `data`, row-major.
     pub fn from_slice<T: DType>(data: &'a [T], sizes: &[usize]) -> Result<Self, Error> {
         Self::from_bytes(T::SCALAR_TYPE, bytemuck::cast_slice(data), sizes)
@@ -150,7 +158,14 @@ impl<'a> TensorView<'a> {
     /// The same elements, with dimension `i` being what `dims[i]` was. Nothing moves.
     #[inline]
     pub fn permute(&self, dims: &[i64]) -> Result<Self, Error> {
-        Ok(Self { layout: self.layout.permute(dims).map_err(|error| error.at("dims"))?, ..*self })
+        let mut permuted = Self::BLANK;
+        self.permute_into(dims, &mut permuted).map(|()| permuted)
+    }
+
+    #[inline]
+    pub(crate) fn permute_into(&self, dims: &[i64], permuted: &mut Self) -> Result<(), Error> {
+        (permuted.memory, permuted.origin, permuted.dtype) = (self.memory, self.origin, self.dtype);
+        permuted.layout.set_permuted(&self.layout, dims).map_err(|error| error.at("dims"))
     }
 
     /// The same bytes as another dtype of the same size: `i8` data as `QInt8`, say.

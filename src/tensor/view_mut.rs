@@ -36,6 +36,12 @@ pub(super) fn erase<T: DType>(data: &mut [T]) -> &mut [u8] {
 }
 
 impl<'a> TensorViewMut<'a> {
+    /// For [`Output::resize_into`](crate::Output::resize_into) to fill.
+    #[inline(always)]
+    pub(crate) fn blank() -> Self {
+        Self { layout: Layout::BLANK, data: no_bytes(), dtype: ET_ScalarType::Byte }
+    }
+
     /// All of `data`, row-major.
     pub fn from_slice<T: DType>(data: &'a mut [T], sizes: &[usize]) -> Result<Self, Error> {
         Self::from_bytes(T::SCALAR_TYPE, erase(data), sizes)

@@ -46,7 +46,8 @@ impl Oracle {
             _ if dtype.is_integral() => {
                 let limit = 1_i128
                     << if matches!(dtype, D::UInt32 | D::Long | D::UInt64) { 63 } else { 31 };
-                let fits = !double.is_nan() && (-limit..limit << u8::from(dtype == D::UInt64)).contains(&(double as i128));
+                let fits = !double.is_nan()
+                    && (-limit..limit << u8::from(dtype == D::UInt64)).contains(&(double as i128));
                 (if fits { double as i128 } else { -limit }) as u64
             }
             _ => self.narrow(dtype).encode(single, self.narrow(dtype).overflow).into(),

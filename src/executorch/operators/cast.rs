@@ -20,7 +20,7 @@ fn to_copy(
     out: Output,
 ) -> Result<(), Error> {
     match memory_format {
-        None | Some(0..=3) => crate::cast(&input.0, out),
+        None | Some(0..=3) => crate::cast(input.0, out),
         Some(found) => Err(ErrorKind::OutOfRange { min: 0, max: 3, found }.at("memory_format")),
     }
 }
@@ -31,9 +31,7 @@ fn to_dim_order_copy(
     dim_order: Option<&[i64]>,
     out: Output,
 ) -> Result<(), Error> {
-    convert(&input.0, None, out, |out| {
-        dim_order.map_or(Ok(()), |order| check_dim_order(order, out))
-    })
+    convert(input.0, None, out, |out| dim_order.map_or(Ok(()), |order| check_dim_order(order, out)))
 }
 
 fn clone_dim_order(
@@ -46,8 +44,8 @@ fn clone_dim_order(
     to_dim_order_copy(input, non_blocking, dim_order, out)
 }
 
-fn permute_copy(input: TensorView, dims: &[i64], out: Output) -> Result<(), Error> {
-    crate::permute_copy(&input, dims, out)
+fn permute_copy(input: &TensorView, dims: &[i64], out: Output) -> Result<(), Error> {
+    crate::permute_copy(input, dims, out)
 }
 
 fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> {
