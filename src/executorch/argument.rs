@@ -105,7 +105,7 @@ impl<'a, 'v> Slot<'a, 'v> {
         // SAFETY: this consumes the only `Slot` that reaches this room, since the items of a list
         // are never references, and the room outlives the call.
         let view = unsafe {
-            room.write(TensorView::BLANK);
+            room.write(TensorView::blank());
             &mut *room
         };
         self.read_view(view).map(|()| view)
@@ -136,7 +136,7 @@ macro_rules! arguments {
 arguments! { 'a, slot:
     &'a TensorView<'a> = slot.keep_view().map(|view| &*view);
     TensorView<'a> = {
-        let mut view = TensorView::BLANK;
+        let mut view = TensorView::blank();
         slot.read_view(&mut view).map(|()| view)
     };
     i64 = Ok(slot.expect(Tag::Int, "int")?.bits);

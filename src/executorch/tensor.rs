@@ -11,7 +11,7 @@ use crate::{ET_ScalarType, Error, ErrorKind, MAX_RANK, TensorView, TensorViewMut
 impl Tensor {
     /// The tensor's own elements, to read.
     pub fn view(&self) -> Result<TensorView<'_>, Error> {
-        let mut view = TensorView::BLANK;
+        let mut view = TensorView::blank();
         // SAFETY: C++ keeps the elements unchanged while it lends a `const Tensor&`.
         unsafe { Described::new(&ffi::describe(self))?.read_view(&mut view) }?;
         Ok(view)
@@ -54,7 +54,7 @@ impl<'a> Described<'a> {
     }
 
     #[inline(always)]
-    fn per_axis<T>(self, items: *const T) -> Option<&'a [T]> {
+    pub fn per_axis<T>(self, items: *const T) -> Option<&'a [T]> {
         // SAFETY: each of a tensor's arrays is null or has an entry for each dimension.
         (!items.is_null()).then(|| unsafe { slice::from_raw_parts(items, self.parts.rank) })
     }

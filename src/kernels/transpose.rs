@@ -218,21 +218,22 @@ impl Plane {
     }
 }
 
-/// Copies the elements of `size` bytes at `offsets` to `target`, one after another.
+/// Copies the elements of `size` bytes from the first of each pair of `places` to the second.
 #[inline]
-pub(crate) fn pick(source: Memory<'_>, offsets: &[isize], size: usize, target: &mut [u8]) {
+pub(crate) fn pick(source: Memory<'_>, places: &[[isize; 2]], size: usize, target: &mut [u8]) {
     #[inline(always)]
-    fn sized<const SIZE: usize>(source: Memory<'_>, offsets: &[isize], target: &mut [u8]) {
-        for (element, &offset) in target.as_chunks_mut::<SIZE>().0.iter_mut().zip(offsets) {
-            *element = source.run(offset, 1)[0];
+    fn sized<const SIZE: usize>(source: Memory<'_>, places: &[[isize; 2]], target: &mut [u8]) {
+        let target = target.as_chunks_mut::<SIZE>().0;
+        for &[from, to] in places {
+            target[to as usize] = source.run(from, 1)[0];
         }
     }
     match size {
-        1 => sized::<1>(source, offsets, target),
-        2 => sized::<2>(source, offsets, target),
-        4 => sized::<4>(source, offsets, target),
-        8 => sized::<8>(source, offsets, target),
-        _ => sized::<16>(source, offsets, target),
+        1 => sized::<1>(source, places, target),
+        2 => sized::<2>(source, places, target),
+        4 => sized::<4>(source, places, target),
+        8 => sized::<8>(source, places, target),
+        _ => sized::<16>(source, places, target),
     }
 }
 

@@ -80,7 +80,7 @@ pub fn permute_copy<'o>(
     dims: &[i64],
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    let mut permuted = TensorView::BLANK;
+    let mut permuted = TensorView::blank();
     input.permute_into(dims, &mut permuted)?;
     copy(&permuted, out)
 }

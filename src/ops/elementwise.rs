@@ -4,6 +4,7 @@ use core::iter::zip;
 
 use crate::kernels::transpose::{Plane, pick};
 use crate::kernels::with_buffer;
+use crate::tensor::Memory;
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::threads::{self, Units};
 use crate::{TensorView, TensorViewMut};
@@ -19,7 +20,7 @@ const COPY_TILE_BYTES: usize = 64 << 10;
 /// Runs this long are worth a call of their own.
 const LONG_RUN_BYTES: usize = 128;
 /// Up to this many elements are moved one by one, sooner than a plan could be made.
-const FEW: usize = 16;
+pub(crate) const FEW: usize = 16;
 /// Threads share a run in multiples of this many elements, and so never a cache line.
 const SHARE: usize = 1024;
 
@@ -55,6 +56,34 @@ pub(crate) fn map(
     });
 }
 
+/// [`map`] for one to [`FEW`] elements of `size` bytes, over the `axes` of the input and the output.
+#[inline(always)]
+pub(crate) fn map_few(
+    source: Memory<'_>,
+    origin: isize,
+    size: usize,
+    axes: impl Iterator<Item = Axis<2>>,
+    target: &mut [u8],
+    kernel: Option<Kernel<'_>>,
+) {
+    // Where each element is on both sides. Each axis repeats the list so far.
+    let (mut places, mut known) = ([[0; 2]; FEW], 1);
+    places[0][0] = origin;
+    for axis in axes {
+        for index in known..known * axis.size {
+            places[index % FEW] = axis.advance(places[(index - known) % FEW], 1);
+        }
+        known *= axis.size;
+    }
+    match kernel {
+        None => pick(source, &places[..known], size, target),
+        Some(kernel) => with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
+            pick(source, &places[..known], size, buffer);
+            kernel(0, &buffer[..known * size], target);
+        }),
+    }
+}
+
 struct Job<'a> {
     input: &'a TensorView<'a>,
     /// The bytes of an element of the input, and of the output.
@@ -86,25 +115,9 @@ impl Job<'_> {
 
     #[inline(never)]
     fn rearrange_few(&self, out: &mut TensorViewMut<'_>) {
-        // The offsets of all elements, in the order of the output's memory, a dimension at a time.
-        let (mut places, mut offsets, mut known) = ([0_u8; FEW], [self.input.origin; FEW], 1);
-        for ((&size, &step), &stride) in zip(zip(out.sizes(), out.strides()), self.input.strides()) {
-            for index in known..known * size {
-                let (before, place) = (places[index - known], places[index - known] + step as u8);
-                offsets[usize::from(place)] = offsets[usize::from(before)] + stride;
-                places[index] = place;
-            }
-            known *= size;
-        }
-        let offsets = &offsets[..known];
-        match self.kernel {
-            None => pick(self.input.memory, offsets, self.sizes[0], out.data),
-            Some(kernel) => with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
-                let source = &mut buffer[..known * self.sizes[0]];
-                pick(self.input.memory, offsets, self.sizes[0], source);
-                kernel(0, source, out.data);
-            }),
-        }
+        let axes = zip(zip(out.layout.sizes(), self.input.strides()), out.layout.strides());
+        let axes = axes.map(|((&size, &from), &to)| Axis { size, strides: [from, to] });
+        map_few(self.input.memory, self.input.origin, self.sizes[0], axes, out.data, self.kernel);
     }
 
     #[inline(never)]
@@ -174,7 +187,12 @@ impl Part<'_> {
     ) {
         let (input, size, copies) = (self.job.input, self.job.sizes[0], self.job.kernel.is_none());
         let cell = run * size;
-        let (tile_rows, tile_columns) = tile_shape(down.size, across.size, cell, if copies { COPY_TILE_BYTES } else { TILE_BYTES });
+        let (tile_rows, tile_columns) = tile_shape(
+            down.size,
+            across.size,
+            cell,
+            if copies { COPY_TILE_BYTES } else { TILE_BYTES },
+        );
         let pitch = down.strides[1] as usize;
         let needs = if copies { 0 } else { tile_rows * tile_columns * cell };
         with_buffer::<TILE_BYTES, _>(needs, |buffer| {

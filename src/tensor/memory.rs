@@ -22,7 +22,7 @@ unsafe impl Sync for Memory<'_> {}
 
 impl<'a> Memory<'a> {
     #[inline]
-    pub const fn new(bytes: &'a [u8]) -> Self {
+    pub fn new(bytes: &'a [u8]) -> Self {
         Self { start: bytes.as_ptr(), len: bytes.len(), borrow: PhantomData }
     }
 

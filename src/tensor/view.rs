@@ -98,12 +98,15 @@ pub(super) use shape_methods;
 
 impl<'a> TensorView<'a> {
     /// To be filled in place.
-    pub(crate) const BLANK: Self = Self {
-        layout: Layout::BLANK,
-        memory: Memory::new(&[]),
-        origin: 0,
-        dtype: ET_ScalarType::Byte,
-    };
+    #[inline(always)]
+    pub(crate) fn blank() -> Self {
+        Self {
+            layout: Layout::BLANK,
+            memory: Memory::new(no_bytes()),
+            origin: 0,
+            dtype: ET_ScalarType::Byte,
+        }
+    }
 
     /// All of `data`, row-major.
     pub fn from_slice<T: DType>(data: &'a [T], sizes: &[usize]) -> Result<Self, Error> {
@@ -158,7 +161,7 @@ impl<'a> TensorView<'a> {
     /// The same elements, with dimension `i` being what `dims[i]` was. Nothing moves.
     #[inline]
     pub fn permute(&self, dims: &[i64]) -> Result<Self, Error> {
-        let mut permuted = Self::BLANK;
+        let mut permuted = Self::blank();
         self.permute_into(dims, &mut permuted).map(|()| permuted)
     }
 
