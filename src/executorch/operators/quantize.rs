@@ -50,41 +50,41 @@ fn quantize_per_tensor(
 
 fn quantize_by_tensors(
     input: InPlace,
-    scale: TensorView,
-    zero_point: TensorView,
+    scale: &TensorView,
+    zero_point: &TensorView,
     min: i64,
     max: i64,
     dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
-    let params = QParams::new(Granularity::Tensor, &scale, Some(&zero_point));
+    let params = QParams::new(Granularity::Tensor, scale, Some(zero_point));
     quantize(&input, &params, [min, max], dtype, out)
 }
 
 fn quantize_per_channel(
     input: InPlace,
-    scales: TensorView,
-    zero_points: TensorView,
+    scales: &TensorView,
+    zero_points: &TensorView,
     axis: i64,
     min: i64,
     max: i64,
     dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
-    let params = QParams::new(Granularity::Channel(axis), &scales, Some(&zero_points));
+    let params = QParams::new(Granularity::Channel(axis), scales, Some(zero_points));
     quantize(&input, &params, [min, max], dtype, out).map_err(in_plural)
 }
 
 fn quantize_per_token(
     input: InPlace,
-    scales: TensorView,
-    zero_points: TensorView,
+    scales: &TensorView,
+    zero_points: &TensorView,
     min: i64,
     max: i64,
     dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
-    let params = QParams::new(Granularity::Token, &scales, Some(&zero_points));
+    let params = QParams::new(Granularity::Token, scales, Some(zero_points));
     quantize(&input, &params, [min, max], dtype, out).map_err(in_plural)
 }
 
@@ -104,22 +104,22 @@ fn dequantize_per_tensor(
 
 fn dequantize_by_tensors(
     input: InPlace,
-    scale: TensorView,
-    zero_point: TensorView,
+    scale: &TensorView,
+    zero_point: &TensorView,
     min: i64,
     max: i64,
     dtype: Dtype,
     out_dtype: Option<Dtype>,
     out: Output,
 ) -> Result<(), Error> {
-    let params = QParams::new(Granularity::Tensor, &scale, Some(&zero_point));
+    let params = QParams::new(Granularity::Tensor, scale, Some(zero_point));
     dequantize(&input, &params, [min, max], dtype, out_dtype, out)
 }
 
 fn dequantize_per_channel(
     input: InPlace,
-    scales: TensorView,
-    zero_points: Option<TensorView>,
+    scales: &TensorView,
+    zero_points: Option<&TensorView>,
     axis: i64,
     min: i64,
     max: i64,
@@ -127,21 +127,21 @@ fn dequantize_per_channel(
     out_dtype: Option<Dtype>,
     out: Output,
 ) -> Result<(), Error> {
-    let params = QParams::new(Granularity::Channel(axis), &scales, zero_points.as_ref());
+    let params = QParams::new(Granularity::Channel(axis), scales, zero_points);
     dequantize(&input, &params, [min, max], dtype, out_dtype, out).map_err(in_plural)
 }
 
 fn dequantize_per_token(
     input: InPlace,
-    scales: TensorView,
-    zero_points: TensorView,
+    scales: &TensorView,
+    zero_points: &TensorView,
     min: i64,
     max: i64,
     dtype: Dtype,
     output_dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
-    let params = QParams::new(Granularity::Token, &scales, Some(&zero_points));
+    let params = QParams::new(Granularity::Token, scales, Some(zero_points));
     dequantize(&input, &params, [min, max], dtype, Some(output_dtype), out).map_err(in_plural)
 }
 
@@ -154,7 +154,7 @@ fn quantize(
     out: Output,
 ) -> Result<(), Error> {
     out.expect_dtype(dtype)?;
-    crate::quantize(&input.0, params, min..=max, out)
+    crate::quantize(input.0, params, min..=max, out)
 }
 
 #[inline]
@@ -166,9 +166,9 @@ fn dequantize(
     out_dtype: Option<Dtype>,
     out: Output,
 ) -> Result<(), Error> {
-    check_quantized(&input.0, dtype, range.map(|end| Some(end as f64)))?;
+    check_quantized(input.0, dtype, range.map(|end| Some(end as f64)))?;
     out.expect_dtype(out_dtype.unwrap_or(out.dtype()))?;
-    crate::dequantize(&input.0, params, out)
+    crate::dequantize(input.0, params, out)
 }
 
 /// Checks what a call says of its quantized input, though dequantizing needs none of it.
@@ -182,7 +182,7 @@ fn check_quantized(input: &TensorView, expected: Dtype, limits: Limits) -> Resul
 
 /// Stock ignores `eps`, and `dtype` too: here one that is quantized must hold the range.
 fn choose_per_tensor(
-    input: TensorView,
+    input: &TensorView,
     min: i64,
     max: i64,
     _eps: f64,
@@ -193,39 +193,39 @@ fn choose_per_tensor(
     let stored = check::stored(dtype, "dtype").unwrap_or(Dtype::Int);
     let range = check::range([min, max].map(|end| Some(end as f64)), stored)?;
     let ranks = Some([scale_out.rank, zero_point_out.rank]);
-    choose::choose(&input, Granularity::Tensor, range, ranks, [scale_out.out, zero_point_out.out])
+    choose::choose(input, Granularity::Tensor, range, ranks, [scale_out.out, zero_point_out.out])
 }
 
 /// As in stock and PyTorch, the range is that of `i8` whatever the dtype.
 fn choose_per_token(
-    input: TensorView,
+    input: &TensorView,
     _dtype: Dtype,
     scale_out: Output,
     zero_point_out: Output,
 ) -> Result<(), Error> {
-    crate::choose_qparams(&input, Granularity::Token, -128..=127, scale_out, zero_point_out)
+    crate::choose_qparams(input, Granularity::Token, -128..=127, scale_out, zero_point_out)
 }
 
 fn embedding<const BITS: u32>(
-    weight: TensorView,
-    scales: TensorView,
-    zero_points: Option<TensorView>,
+    weight: &TensorView,
+    scales: &TensorView,
+    zero_points: Option<&TensorView>,
     min: i64,
     max: i64,
-    indices: TensorView,
+    indices: &TensorView,
     out: Output,
 ) -> Result<(), Error> {
     check_order(min, max)?;
-    crate::quantized_embedding(&weight, BITS, &scales, zero_points.as_ref(), &indices, out)
+    crate::quantized_embedding(weight, BITS, scales, zero_points, indices, out)
 }
 
 fn embedding_as<const BITS: u32>(
-    weight: TensorView,
-    scales: TensorView,
-    zero_points: Option<TensorView>,
+    weight: &TensorView,
+    scales: &TensorView,
+    zero_points: Option<&TensorView>,
     min: i64,
     max: i64,
-    indices: TensorView,
+    indices: &TensorView,
     dtype: Option<Dtype>,
     out: Output,
 ) -> Result<(), Error> {
@@ -244,7 +244,7 @@ fn check_order(min: i64, max: i64) -> Result<(), Error> {
 }
 
 fn choose_affine(
-    input: TensorView,
+    input: &TensorView,
     mapping_type: &str,
     block_size: &[i64],
     target_dtype: Dtype,
@@ -279,14 +279,14 @@ fn choose_affine(
     let whole =
         !keepdim && block_size.len() == input.rank() && block_size.iter().all(|&size| size == 1);
     let granularity = if whole { Granularity::Tensor } else { Granularity::Block(block_size) };
-    Affine { mapping, range, eps }.choose(&input, granularity, keepdim, [scale_out, zero_point_out])
+    Affine { mapping, range, eps }.choose(input, granularity, keepdim, [scale_out, zero_point_out])
 }
 
 fn quantize_affine(
     input: InPlace,
     block_size: &[i64],
-    scale: TensorView,
-    zero_point: Option<TensorView>,
+    scale: &TensorView,
+    zero_point: Option<&TensorView>,
     output_dtype: Dtype,
     min: Option<Scalar>,
     max: Option<Scalar>,
@@ -294,46 +294,46 @@ fn quantize_affine(
 ) -> Result<(), Error> {
     out.expect_dtype(output_dtype)?;
     // To torchao, empty zero points are absent ones.
-    let zero_point = zero_point.as_ref().filter(|zero_point| !zero_point.is_empty());
-    let params = QParams::new(Granularity::Block(block_size), &scale, zero_point);
-    affine::quantize_within(&input.0, &params, limits(min, max), out)
+    let zero_point = zero_point.filter(|zero_point| !zero_point.is_empty());
+    let params = QParams::new(Granularity::Block(block_size), scale, zero_point);
+    affine::quantize_within(input.0, &params, limits(min, max), out)
 }
 
 fn dequantize_affine(
     input: InPlace,
     block_size: &[i64],
-    scale: TensorView,
-    zero_point: Option<TensorView>,
+    scale: &TensorView,
+    zero_point: Option<&TensorView>,
     input_dtype: Dtype,
     min: Option<Scalar>,
     max: Option<Scalar>,
     output_dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
-    check_quantized(&input.0, input_dtype, limits(min, max))?;
+    check_quantized(input.0, input_dtype, limits(min, max))?;
     out.expect_dtype(output_dtype)?;
-    let params = QParams::new(Granularity::Block(block_size), &scale, zero_point.as_ref());
-    crate::dequantize_affine(&input.0, &params, out)
+    let params = QParams::new(Granularity::Block(block_size), scale, zero_point);
+    crate::dequantize_affine(input.0, &params, out)
 }
 
 fn quantize_float8(
     tensor: InPlace,
-    scale: TensorView,
+    scale: &TensorView,
     dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
     out.expect_dtype(dtype)?;
-    crate::quantize_float8(&tensor.0, &scale, out).map_err(as_tensor)
+    crate::quantize_float8(tensor.0, scale, out).map_err(as_tensor)
 }
 
 fn dequantize_float8(
     tensor: InPlace,
-    scale: TensorView,
+    scale: &TensorView,
     dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
     out.expect_dtype(dtype)?;
-    crate::dequantize_float8(&tensor.0, &scale, out).map_err(as_tensor)
+    crate::dequantize_float8(tensor.0, scale, out).map_err(as_tensor)
 }
 
 fn limits(min: Option<Scalar>, max: Option<Scalar>) -> Limits {
@@ -365,10 +365,10 @@ struct Single<'a> {
 impl<'a> Argument<'a> for Single<'a> {
     const ROLE: Role = Role::Output;
 
-    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
-        let (call, index) = (slot.call, slot.index);
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        let parts = slot.value.parts();
         let out = Output::decode(slot)?;
-        let tensor = Described::new(call.tensor(index).ok_or(ErrorKind::Null)?)?;
+        let tensor = Described::new(parts.ok_or(ErrorKind::Null)?)?;
         let single = tensor.sizes().iter().all(|&size| size == 1);
         Ok(Self { out, rank: if single { tensor.sizes().len() } else { 1 } })
     }
