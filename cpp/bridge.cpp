@@ -56,12 +56,13 @@ Value list(Tag tag, const runtime::Result<List>& items) {
 Value read(const runtime::EValue* slot, TensorParts* parts) {
   if (slot == nullptr) return {Tag::Null, 0, {}, 0};
   const runtime::EValue& value = *slot;
+  if (value.isTensor()) {
+    new (parts) TensorParts(parts_of(value.toTensor()));
+    return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(parts), 0};
+  }
   switch (value.tag) {
     case runtime::Tag::None:
       return {Tag::None, 0, {}, 0};
-    case runtime::Tag::Tensor:
-      new (parts) TensorParts(parts_of(value.toTensor()));
-      return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(parts), 0};
     case runtime::Tag::Int:
       return {Tag::Int, value.toInt(), {}, 0};
     case runtime::Tag::Bool:

@@ -111,7 +111,7 @@ pub(crate) fn map_lanes<A: Pod, B: Pod>(
     let source = &source[..len];
     let (mut short_source, mut short_target) = <([A; LANES], [B; LANES])>::zeroed();
     let (from, to) = if len < LANES {
-        short_source[..len].copy_from_slice(source);
+        copy_short(source, &mut short_source);
         (&short_source[..], &mut short_target[..])
     } else {
         (source, &mut *target)
@@ -133,6 +133,24 @@ pub(crate) fn map_lanes<A: Pod, B: Pod>(
         };
     }
     if len < LANES {
-        target.copy_from_slice(&short_target[..len]);
+        copy_short(&short_target[..len], target);
+    }
+}
+
+/// Copies fewer elements than a vector has, as two moves that may overlap: sooner than `memcpy`.
+#[inline(always)]
+fn copy_short<T: Pod>(source: &[T], target: &mut [T]) {
+    #[inline(always)]
+    fn both_ends<T: Pod, const N: usize>(source: &[T], target: &mut [T]) {
+        let last = source.len() - N;
+        target[..N].copy_from_slice(&source[..N]);
+        target[last..last + N].copy_from_slice(&source[last..]);
+    }
+    match source.len() {
+        0 => {}
+        1 => target[0] = source[0],
+        2..4 => both_ends::<T, 2>(source, target),
+        4..8 => both_ends::<T, 4>(source, target),
+        _ => both_ends::<T, 8>(source, target),
     }
 }

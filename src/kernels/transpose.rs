@@ -142,43 +142,55 @@ impl Plane {
         from: *const u8,
         to: *mut u8,
     ) {
-        let Self { rows, columns, row_step, column_step, target_step, .. } = *self;
+        let plane @ Self { rows, columns, row_step, column_step, target_step, .. } = *self;
         if row_step != CELL as isize || rows < SIDE || columns < SIDE {
             // SAFETY: by the caller's promise.
             return unsafe {
                 self.for_each_cell(from, to, |from, to| copy_nonoverlapping(from, to, CELL))
             };
         }
-        // Four squares side by side write whole cache lines. Going down with them reads a few
-        // streams in order, and the lines that will be written are asked for ahead.
-        for strip in (0..columns).step_by(LINE / CELL) {
-            for row in (0..rows).step_by(SIDE) {
-                // The last square of each direction steps back to end at the edge.
-                let row = row.min(rows - SIDE);
+        // Four squares side by side write whole cache lines. The last square of each direction
+        // steps back to end at the edge.
+        let strip = LINE / CELL;
+        let mut first = 0;
+        while first < columns {
+            for row in (0..rows).step_by(SIDE).map(|row| row.min(rows - SIDE)) {
+                let (from, to) =
+                    (from.wrapping_add(row * CELL), to.wrapping_add(row * target_step));
+                // No prefetcher follows these strides. Four steps down ask for the next strip's lines.
                 for line in 0..SIDE {
-                    prefetch::<u8>(
-                        unsafe { core::slice::from_raw_parts(to, 0) },
-                        (row + line) * target_step + strip * CELL + LINE,
-                    );
+                    let column = first + strip + row % strip + line;
+                    prefetch(from.wrapping_offset(column as isize * column_step), 0);
+                    prefetch(to.wrapping_add(line * target_step + first * CELL), LINE);
                 }
-                for column in (strip..columns.min(strip + LINE / CELL)).step_by(SIDE) {
+                for column in (first..columns.min(first + strip)).step_by(SIDE) {
                     let column = column.min(columns - SIDE);
+                    let from = from.wrapping_offset(column as isize * column_step);
                     // SAFETY: the square is inside the plane, where rows of the source are adjacent.
-                    unsafe {
-                        let from =
-                            from.offset((row * CELL) as isize + column as isize * column_step);
-                        let to = to.add(row * target_step + column * CELL);
-                        let mut square = [[0; 16]; SIDE];
-                        for (index, line) in square.iter_mut().enumerate() {
-                            *line =
-                                from.offset(index as isize * column_step).cast::<[u8; 16]>().read();
-                        }
-                        for (index, line) in transpose::<CELL, SIDE>(square).into_iter().enumerate()
-                        {
-                            to.add(index * target_step).cast::<[u8; 16]>().write(line);
-                        }
-                    }
+                    unsafe { plane.copy_square::<CELL, SIDE>(from, to.add(column * CELL)) };
                 }
+            }
+            first += strip;
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `SIDE` lines of 16 bytes must be readable from `from` and writable from `to`, at our steps.
+    #[inline(always)]
+    unsafe fn copy_square<const CELL: usize, const SIDE: usize>(
+        self,
+        from: *const u8,
+        to: *mut u8,
+    ) {
+        let mut square = [[0; 16]; SIDE];
+        // SAFETY: by the caller's promise.
+        unsafe {
+            for (index, line) in square.iter_mut().enumerate() {
+                *line = from.offset(index as isize * self.column_step).cast::<[u8; 16]>().read();
+            }
+            for (index, line) in transpose::<CELL, SIDE>(square).into_iter().enumerate() {
+                to.add(index * self.target_step).cast::<[u8; 16]>().write(line);
             }
         }
     }

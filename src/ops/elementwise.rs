@@ -15,8 +15,6 @@ pub(crate) type Kernel<'a> = &'a (dyn Fn(usize, &[u8], &mut [u8]) + Sync);
 
 /// The input is gathered in tiles of this size, which with their output stay in the first cache.
 const TILE_BYTES: usize = 8192;
-/// A copy needs no buffer, so its tiles only have to stay in the second cache.
-const COPY_TILE_BYTES: usize = 64 << 10;
 /// Runs this long are worth a call of their own.
 const LONG_RUN_BYTES: usize = 128;
 /// Up to this many elements are moved one by one, sooner than a plan could be made.
@@ -187,12 +185,7 @@ impl Part<'_> {
     ) {
         let (input, size, copies) = (self.job.input, self.job.sizes[0], self.job.kernel.is_none());
         let cell = run * size;
-        let (tile_rows, tile_columns) = tile_shape(
-            down.size,
-            across.size,
-            cell,
-            if copies { COPY_TILE_BYTES } else { TILE_BYTES },
-        );
+        let (tile_rows, tile_columns) = tile_shape(down.size, across.size, cell, copies);
         let pitch = down.strides[1] as usize;
         let needs = if copies { 0 } else { tile_rows * tile_columns * cell };
         with_buffer::<TILE_BYTES, _>(needs, |buffer| {
@@ -242,13 +235,15 @@ fn steps(end: usize, step: usize) -> impl Iterator<Item = usize> {
 }
 
 /// The rows and columns of a tile: whole cache lines both ways, where the plane has them.
+/// A copy needs no buffer, and so takes whole rows.
 #[inline]
-fn tile_shape(rows: usize, columns: usize, cell: usize, bytes: usize) -> (usize, usize) {
-    if rows * columns * cell <= bytes || cell >= LONG_RUN_BYTES {
+fn tile_shape(rows: usize, columns: usize, cell: usize, copies: bool) -> (usize, usize) {
+    if rows * columns * cell <= TILE_BYTES || cell >= LONG_RUN_BYTES {
         return (rows, columns);
     }
-    let cells = bytes / cell;
+    let cells = TILE_BYTES / cell;
     let fit = |size: usize, room: usize| if size <= room { size } else { 1 << room.ilog2() };
-    let tile_columns = fit(columns, cells / fit(rows, cells.isqrt()));
-    (fit(rows, cells / tile_columns), tile_columns)
+    let band = fit(rows, (LONG_RUN_BYTES / cell).clamp(4, 64));
+    let tile_columns = if copies { columns } else { fit(columns, cells / band) };
+    (fit(rows, band.max(cells / tile_columns)), tile_columns)
 }

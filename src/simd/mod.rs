@@ -38,8 +38,8 @@ pub(crate) use vector::{F32, F64, I32, Mask};
 
 /// Asks for the cache line `ahead` bytes past the start of `data`, which need not exist.
 #[inline(always)]
-pub(crate) fn prefetch<T>(data: &[T], ahead: usize) {
-    let address = data.as_ptr().cast::<i8>().wrapping_add(ahead);
+pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
+    let address = data.cast::<i8>().wrapping_add(ahead);
     // SAFETY: a prefetch reads nothing and cannot fault, and SSE is part of this target.
     #[cfg(sse2)]
     unsafe {
