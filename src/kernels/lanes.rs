@@ -5,7 +5,7 @@ use core::iter::zip;
 use bytemuck::{Pod, Zeroable};
 
 use crate::dtype::float8::Format;
-use crate::simd::{F32, I32, LANES, Simd};
+use crate::simd::{F32, I32, LANES, Simd, prefetch};
 
 /// A way to store numbers, with the conversions of a cast.
 pub(crate) trait Codec: Copy + Sync {
@@ -97,6 +97,10 @@ impl Codec for Format {
     }
 }
 
+/// How many bytes ahead of a store to ask for its cache line. CPUs do this for loads, but too
+/// timidly for stores: it doubles the speed of a large widening cast.
+pub(crate) const WRITE_AHEAD: usize = 2048;
+
 /// Sets `target` to `body` of `source`, a vector at a time. `body` is told where its vector starts.
 ///
 /// The same `body` serves the ends, which therefore cannot disagree with the middle: vectors there
@@ -124,6 +128,7 @@ pub(crate) fn map_lanes<A: Pod, B: Pod>(
     loop {
         let vectors = zip(from[start..stop].as_chunks().0, to[start..stop].as_chunks_mut().0);
         for (index, (from, to)) in vectors.enumerate() {
+            prefetch(&raw const *to, WRITE_AHEAD);
             *to = body(start + index * LANES, *from);
         }
         (start, stop) = match (stop - start) % LANES {
