@@ -135,8 +135,8 @@ std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
   return std::make_unique<LentTensor>(dtype, data, sizes, dim_order, strides);
 }
 
-void Frame::call(const Operator& op, runtime::KernelRuntimeContext& context,
-                 runtime::Span<runtime::EValue*> stack) {
+void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
+                 const Operator& op) {
   // The stack is read in one pass and crosses once, into memory that is not cleared first: a small
   // call would notice either.
   union Slots {
@@ -147,16 +147,21 @@ void Frame::call(const Operator& op, runtime::KernelRuntimeContext& context,
     } of;
   } slots;
   const size_t count = std::min(stack.size() - !stack.empty(), kMaxArguments);
+  static constexpr std::array<runtime::EValue*, kMaxArguments> kNoValues{};
+  runtime::EValue* const* values = stack.data() ? stack.data() : kNoValues.data();
   for (size_t slot = 0; slot < count; ++slot) {
-    new (&slots.of.values[slot])
-        Value(read(stack.data() ? stack[slot] : nullptr, &slots.of.tensors[slot]));
+    new (&slots.of.values[slot]) Value(read(values[slot], &slots.of.tensors[slot]));
   }
   const Frame frame(context, stack, slots.of.tensors);
+  runtime::EventTracer* tracer = context.internal_event_tracer();
+  if (tracer == nullptr) {
+    op.run(frame, slots.of.values, stack.size());
+    return;
+  }
+  runtime::internal::EventTracerProfileOpScope event(tracer, op.event_ptr());
   const uint32_t outputs = op.run(frame, slots.of.values, stack.size());
-  if (auto* tracer = context.internal_event_tracer()) {
-    for (size_t slot = 0; slot < count; ++slot) {
-      if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack[slot]);
-    }
+  for (size_t slot = 0; slot < count; ++slot) {
+    if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack[slot]);
   }
 }
 

@@ -53,9 +53,10 @@ std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
 
 class Frame {
  public:
-  // Calls `op`, and hands its outputs to the tracer.
-  static void call(const Operator& op, executorch::runtime::KernelRuntimeContext& context,
-                   executorch::runtime::Span<executorch::runtime::EValue*> stack);
+  // Calls `op` as a kernel, with the profiler's event and the logged outputs that stock has.
+  static void call(executorch::runtime::KernelRuntimeContext& context,
+                   executorch::runtime::Span<executorch::runtime::EValue*> stack,
+                   const Operator& op);
 
   bool resize(size_t slot, rust::Slice<const int32_t> sizes) const;
   uint8_t* allocate(size_t bytes, size_t alignment) const;

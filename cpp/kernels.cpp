@@ -1,6 +1,5 @@
 // Turns Rust's table of operators into ExecuTorch kernels.
 #include <etbridge/kernels.h>
-#include <executorch/runtime/core/event_tracer_hooks.h>
 
 #include <algorithm>
 #include <array>
@@ -37,18 +36,12 @@ constexpr size_t kRegistrySize = 2000;
 // Filled before any kernel that reads it is handed out.
 const bridge::Operator* operators[kMaxOperators];
 
-[[gnu::noinline]] void run(KernelRuntimeContext& context, Span<EValue*> stack, size_t index) {
-  const bridge::Operator& op = *operators[index];
-  auto* tracer = context.internal_event_tracer();
-  executorch::runtime::internal::EventTracerProfileOpScope event(tracer,
-                                                                 tracer ? op.event_ptr() : "");
-  bridge::Frame::call(op, context, stack);
-}
-
 // A kernel is a bare function pointer, so each operator needs a function that knows its index.
 template <size_t... Index>
 constexpr std::array<OpFunction, sizeof...(Index)> entry_points(std::index_sequence<Index...>) {
-  return {[](KernelRuntimeContext& context, Span<EValue*> stack) { run(context, stack, Index); }...};
+  return {[](KernelRuntimeContext& context, Span<EValue*> stack) {
+    bridge::Frame::call(context, stack, *operators[Index]);
+  }...};
 }
 
 const Kernel* find(Span<const Kernel> list, const char* name) {

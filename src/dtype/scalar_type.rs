@@ -39,6 +39,14 @@ macro_rules! scalar_types {
                 }
             }
 
+            #[inline]
+            pub(crate) fn from_code(code: i64) -> Result<Self, Error> {
+                match code {
+                    $($code => Ok(Self::$variant),)*
+                    _ => Err(ErrorKind::UnknownDtype { code }.into()),
+                }
+            }
+
             /// ExecuTorch's name for the dtype, such as `"Float"`.
             pub const fn name(self) -> &'static str {
                 match self {
@@ -87,16 +95,16 @@ impl ET_ScalarType {
     /// What a tensor's address must be a multiple of.
     #[inline]
     pub(crate) const fn alignment(self) -> usize {
-        match self.complex_part() {
-            Some(part) => part.element_size(),
-            None => self.element_size(),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn from_code(code: i64) -> Result<Self, Error> {
-        let known = usize::try_from(code).ok().and_then(|index| Self::ALL.get(index));
-        known.copied().ok_or(ErrorKind::UnknownDtype { code }.into())
+        const ALIGNMENTS: [u8; ET_ScalarType::ALL.len()] = {
+            let (mut table, mut code) = ([0; ET_ScalarType::ALL.len()], 0);
+            while code < table.len() {
+                let dtype = ET_ScalarType::ALL[code];
+                table[code] = dtype.element_size() as u8 >> dtype.complex_part().is_some() as u8;
+                code += 1;
+            }
+            table
+        };
+        ALIGNMENTS[self as usize] as usize
     }
 }
 

@@ -58,24 +58,9 @@ pub struct Slot<'a, 'v> {
 }
 
 impl<'a, 'v> Slot<'a, 'v> {
-    #[cold]
+    #[inline(always)]
     pub(super) fn mismatch(&self, expected: &'static str) -> Error {
-        let found = match self.value.tag {
-            Tag::Null => return ErrorKind::Null.into(),
-            Tag::None => "None",
-            Tag::Tensor => "Tensor",
-            Tag::String => "str",
-            Tag::Double => "float",
-            Tag::Int => "int",
-            Tag::Bool => "bool",
-            Tag::Bools => "bool[]",
-            Tag::Doubles => "float[]",
-            Tag::Ints => "int[]",
-            Tag::Tensors => "Tensor[]",
-            Tag::OptionalTensors => "Tensor?[]",
-            _ => "a malformed value",
-        };
-        ErrorKind::Type { expected, found }.into()
+        mismatch(self.value.tag, expected)
     }
 
     #[inline]
@@ -120,6 +105,27 @@ impl<'a, 'v> Slot<'a, 'v> {
         // SAFETY: a list that has items points at them, and they outlive the call.
         Ok(if len == 0 { &[] } else { unsafe { slice::from_raw_parts(items.cast(), len) } })
     }
+}
+
+#[cold]
+#[inline(never)]
+fn mismatch(tag: Tag, expected: &'static str) -> Error {
+    let found = match tag {
+        Tag::Null => return ErrorKind::Null.into(),
+        Tag::None => "None",
+        Tag::Tensor => "Tensor",
+        Tag::String => "str",
+        Tag::Double => "float",
+        Tag::Int => "int",
+        Tag::Bool => "bool",
+        Tag::Bools => "bool[]",
+        Tag::Doubles => "float[]",
+        Tag::Ints => "int[]",
+        Tag::Tensors => "Tensor[]",
+        Tag::OptionalTensors => "Tensor?[]",
+        _ => "a malformed value",
+    };
+    ErrorKind::Type { expected, found }.into()
 }
 
 macro_rules! arguments {

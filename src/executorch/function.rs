@@ -74,7 +74,7 @@ where
     let call = entry.0;
     // After the arguments comes one slot for what the schema returns.
     let (expected, found) = (const { count_slots(A::ROLES) } + 1, call.stack_size);
-    if found != expected {
+    if found != expected || call.values.len() != expected - 1 {
         return call.refuse_stack(ErrorKind::Length { expected, found }.at("stack"));
     }
     match A::apply(function, entry) {

@@ -105,8 +105,8 @@ impl<'a> Plain<'a> {
 unsafe fn cast(input: &Plain<'_>, dims: Option<&[i64]>, out: &Plain<'_>) -> Option<()> {
     let (from, to) = (input.data.addr(), out.data.addr());
     let apart = from.wrapping_sub(to) >= out.bytes && to.wrapping_sub(from) >= input.bytes;
-    let served = input.dtype == out.dtype
-        || (Conversion::serves(input.dtype) && Conversion::serves(out.dtype));
+    let served = (Conversion::serves(input.dtype) && Conversion::serves(out.dtype))
+        || input.dtype == out.dtype;
     let rank = out.sizes.len();
     if !apart || !served || input.sizes.len() != rank || dims.is_some_and(|dims| dims.len() != rank)
     {

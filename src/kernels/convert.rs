@@ -41,7 +41,9 @@ impl Conversion {
     /// Whether `dtype` holds numbers, rather than quantized values or bits.
     #[inline]
     pub fn serves(dtype: Dtype) -> bool {
-        dtype.is_floating_point() || dtype.is_integral() || dtype.complex_part().is_some()
+        let (quantized, bits) =
+            (Dtype::QInt8 as i8..=Dtype::QInt32 as i8, Dtype::QUInt4x2 as i8..=Dtype::Bits16 as i8);
+        !quantized.contains(&(dtype as i8)) && !bits.contains(&(dtype as i8))
     }
 
     /// Whether every byte stays as it is.

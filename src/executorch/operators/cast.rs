@@ -28,6 +28,7 @@ fn to_copy<'a>(
     }
 }
 
+#[inline(always)]
 fn to_dim_order_copy<'a>(
     input: Deferred<'a, InPlace<'a>>,
     _non_blocking: bool,
@@ -46,6 +47,7 @@ fn clone_dim_order<'a>(
     copy_in_order(input, true, dim_order, out)
 }
 
+#[inline(always)]
 fn copy_in_order<'a>(
     input: Deferred<'a, InPlace<'a>>,
     keeps_dtype: bool,
@@ -62,6 +64,16 @@ fn copy_in_order<'a>(
     }) {
         return Ok(());
     }
+    copy_through_views(input, keeps_dtype, dim_order, out)
+}
+
+#[inline(never)]
+fn copy_through_views<'a>(
+    input: Deferred<'a, InPlace<'a>>,
+    keeps_dtype: bool,
+    dim_order: Option<&[i64]>,
+    out: Output<'a>,
+) -> Result<(), Error> {
     let InPlace(input) = input.get()?;
     if keeps_dtype {
         out.expect_dtype(input.dtype())?;
