@@ -92,6 +92,17 @@ impl ET_ScalarType {
         }
     }
 
+    /// The bytes of a layout's `len` elements, which only with 32 bits can be too many.
+    #[inline(always)]
+    pub(crate) fn bytes_of(self, len: usize) -> Result<usize, ErrorKind> {
+        let bytes = len as u64 * self.element_size() as u64;
+        if usize::BITS > 32 || bytes <= isize::MAX as u64 {
+            Ok(bytes as usize)
+        } else {
+            Err(ErrorKind::TooLarge)
+        }
+    }
+
     /// What a tensor's address must be a multiple of.
     #[inline]
     pub(crate) const fn alignment(self) -> usize {

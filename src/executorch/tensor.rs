@@ -129,7 +129,7 @@ impl<'a> Described<'a> {
         } else if start.addr() & (alignment - 1) != 0 {
             Err(ErrorKind::Misaligned { alignment }.into())
         } else {
-            Ok((start, len * self.dtype.element_size()))
+            Ok((start, self.dtype.bytes_of(len)?))
         }
     }
 }

@@ -17,8 +17,8 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Leaves room to count in bytes, whatever the dtype, without overflow.
-    const MAX_LEN: usize = isize::MAX as usize / 16;
+    /// With 64 bits, this leaves room to count in bytes whatever the dtype.
+    const MAX_LEN: usize = isize::MAX as usize >> if usize::BITS > 32 { 4 } else { 0 };
 
     /// All zeros, which is quick to make, and no layout until it is set.
     pub const BLANK: Self = Self { rank: 0, len: 0, sizes: [0; MAX_RANK], strides: [0; MAX_RANK] };

@@ -69,7 +69,7 @@ impl Tensor {
 
     pub(super) fn resize(&mut self, sizes: &[usize]) -> Result<(), Error> {
         let layout = Layout::contiguous(sizes)?;
-        let bytes = layout.len() * self.dtype.element_size();
+        let bytes = self.dtype.bytes_of(layout.len())?;
         let words = bytes.div_ceil(size_of::<u64>());
         let more = words.saturating_sub(self.words.len());
         self.words.try_reserve_exact(more).map_err(|_| ErrorKind::NoMemory { bytes })?;

@@ -32,7 +32,7 @@ pub(super) fn check_bytes(dtype: ET_ScalarType, bytes: &[u8], len: usize) -> Res
     let (size, alignment) = (dtype.element_size(), dtype.alignment());
     if bytes.len() % size != 0 {
         Err(Error::invalid("data", "a whole number of elements"))
-    } else if bytes.len() != len * size {
+    } else if bytes.len() / size != len {
         Err(ErrorKind::Length { expected: len, found: bytes.len() / size }.at("data"))
     } else if len > 0 && bytes.as_ptr().addr() % alignment != 0 {
         Err(ErrorKind::Misaligned { alignment }.at("data"))

@@ -1,0 +1,26 @@
+// The operator table of the docs, against the code.
+#include <etbridge/kernels.h>
+
+#include <fstream>
+#include <map>
+#include <string>
+
+#include "runner/test.h"
+
+using namespace support;
+
+TEST(the_operator_table_lists_each_kernel_and_whether_stock_has_it) {
+  std::map<std::string, bool> documented;
+  std::ifstream page(ETBRIDGE_ROOT "/docs/operators.md");
+  for (std::string line; std::getline(page, line);) {
+    if (line.rfind("| `", 0) != 0) continue;
+    const std::string name = line.substr(3, line.find('`', 3) - 3);
+    CHECK(documented.emplace(name, line.find("| yes |") != std::string::npos).second);
+  }
+  CHECK_EQ(documented.size(), etbridge::kernels().size());
+  for (const auto& kernel : etbridge::kernels()) {
+    const Note note(kernel.name_);
+    CHECK(documented.count(kernel.name_));
+    CHECK_EQ(documented[kernel.name_], find(Library::stock, kernel.name_) != nullptr);
+  }
+}
