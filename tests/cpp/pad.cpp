@@ -21,7 +21,7 @@ const char* list_name(const std::string& mode) {
 
 // A pad of the last one to three dims that every mode allows.
 Call random_pad(Random& random, const std::string& mode, ScalarType dtype) {
-  const size_t dims = random.integer(1, 3), rank = dims + random.integer(0, 2);
+  const size_t dims = random.integer(1, 3), rank = dims + random.integer(1, 2);
   Sizes sizes = random.sizes(rank, 5);
   sizes.back() = random.integer(1, 40);
   const Tensor x = random.tensor(dtype, sizes);
@@ -62,39 +62,46 @@ TEST(dim_orders_do_not_change_the_result) {
 TEST(quantized_and_bit_types_are_padded_as_their_integers) {
   for (ScalarType dtype : {ScalarType::QInt8, ScalarType::QUInt8, ScalarType::QInt32,
                            ScalarType::Bits8, ScalarType::Bits16}) {
-    const Tensor x = Tensor::of(dtype, {2}, {5, 6}), out(dtype, {3});
-    check_gives(pad("constant", x, {1, 0}, out), {Tensor::of(dtype, {3}, {1, 5, 6})});
-    check_gives(pad("reflection", x, {1, 0}, out), {Tensor::of(dtype, {3}, {6, 5, 6})});
+    const Tensor x = Tensor::of(dtype, {1, 2}, {5, 6}), out(dtype, {1, 3});
+    check_gives(pad("constant", x, {1, 0}, out), {Tensor::of(dtype, {1, 3}, {1, 5, 6})});
+    check_gives(pad("reflection", x, {1, 0}, out), {Tensor::of(dtype, {1, 3}, {6, 5, 6})});
     check_refused(pad("constant", x, {1, 0}, out).with(2, 1e10), "value");
   }
 }
 
 TEST(bad_lists_are_refused) {
   constexpr int64_t kMost = std::numeric_limits<int64_t>::max(), kLeast = -kMost - 1;
-  const Tensor x = Tensor::of(f32, {4}, {1, 2, 3, 4}), out(f32, {6});
+  const Tensor x = Tensor::of(f32, {1, 4}, {1, 2, 3, 4}), out(f32, {1, 6});
   for (const std::string& mode : kModes) {
     const Call good = pad(mode, x, {1, 1}, out);
-    for (const Ints& pads : {Ints{1}, Ints{1, 1, 0}, Ints{1, 1, 0, 0}, Ints{-3, -2},
+    for (const Ints& pads : {Ints{1}, Ints{1, 1, 0}, Ints{1, 1, 0, 0, 0, 0}, Ints{-3, -2},
                              Ints{kMost, kMost}, Ints{kLeast, kLeast}, Ints{kLeast, 0}}) {
       check_refused(good.with(1, pads), list_name(mode));
     }
-    check_refused(pad(mode, x, {1, 1, 0, 0}, out), list_name(mode));
-    check_refused(pad(mode, x, {1, 1}, Tensor(i32, {6})), "out");
+    check_refused(pad(mode, x, {1, 1}, Tensor(i32, {1, 6})), "out");
     check_refused(pad(mode, x, {1, 2}, out), "out");
   }
   check_refused(pad("constant", x, {int64_t{1} << 32, 2}, out), "out");
 }
 
 TEST(each_mode_has_its_own_limit) {
-  const Tensor x = Tensor::of(f32, {4}, {1, 2, 3, 4});
-  check_refused(pad("constant", x, {-5, 2}, Tensor(f32, {1})), "pad");
-  check_refused(pad("reflection", x, {4, 0}, Tensor(f32, {8})), "padding");
-  check_refused(pad("replication", Tensor(f32, {0}), {1, 1}, Tensor(f32, {2})), "padding");
-  check_refused(pad("circular", x, {0, 5}, Tensor(f32, {9})), "pad");
-  check_refused(pad("circular", x, {-2, 3}, Tensor(f32, {5})), "pad");
+  const Tensor x = Tensor::of(f32, {1, 4}, {1, 2, 3, 4});
+  check_refused(pad("constant", x, {-5, 2}, Tensor(f32, {1, 1})), "pad");
+  check_refused(pad("reflection", x, {4, 0}, Tensor(f32, {1, 8})), "padding");
+  check_refused(pad("replication", Tensor(f32, {1, 0}), {1, 1}, Tensor(f32, {1, 2})), "padding");
+  check_refused(pad("circular", x, {0, 5}, Tensor(f32, {1, 9})), "pad");
+  check_refused(pad("circular", x, {-2, 3}, Tensor(f32, {1, 5})), "pad");
+}
+
+TEST(reflection_and_replication_take_the_shapes_that_stock_does) {
+  for (const char* mode : {"reflection", "replication"}) {
+    check_refused(pad(mode, Tensor(f32, {4}), {1, 1}, Tensor(f32, {6})), "self");
+    check_refused(pad(mode, Tensor(f32, {1, 1, 1, 4}), {1, 1}, Tensor(f32, {1, 1, 1, 6})), "self");
+    check_same_as_stock(pad(mode, Tensor(f32, {1, 4}), {-2, -2}, Tensor(f32, {1, 0})));
+  }
 }
 
 TEST(a_pad_of_nothing_cannot_be_in_place) {
-  const Tensor x = Tensor::of(f32, {4}, {1, 2, 3, 4});
+  const Tensor x = Tensor::of(f32, {1, 4}, {1, 2, 3, 4});
   for (const std::string& mode : kModes) check_refused(pad(mode, x, {0, 0}, x), "out");
 }

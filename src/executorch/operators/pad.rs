@@ -39,7 +39,7 @@ fn circular(input: TensorView, pad: &[i64], out: Output) -> Result<(), Error> {
     crate::circular_pad(&input, pad, out)
 }
 
-/// Pads exactly the last `dims` dimensions.
+/// Pads exactly the last `dims` dimensions, which follow the channels and perhaps a batch.
 fn pad_last(
     dims: usize,
     input: &TensorView,
@@ -49,6 +49,10 @@ fn pad_last(
 ) -> Result<(), Error> {
     if padding.len() != 2 * dims {
         return Err(ErrorKind::Length { expected: 2 * dims, found: padding.len() }.at("padding"));
+    }
+    if !(dims + 1..=dims + 2).contains(&input.rank()) {
+        let expected = input.rank().clamp(dims + 1, dims + 2);
+        return Err(ErrorKind::Rank { expected, found: input.rank() }.at("self"));
     }
     pad_by_pairs(input, padding, "padding", mode, out)
 }

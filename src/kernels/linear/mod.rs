@@ -7,13 +7,16 @@
 mod decode;
 mod tile;
 
-use bytemuck::{cast_slice, must_cast_slice};
+use core::array::from_mut;
+use core::iter::zip;
+
+use bytemuck::cast_slice;
 
 use self::decode::{Decoder, with_decoder};
 use self::tile::add_products;
 use super::lanes::{self, Codec};
 use crate::ET_ScalarType;
-use crate::simd::{F32, LANES, dispatch, prefetch};
+use crate::simd::{F32, LANES, Simd, dispatch, prefetch};
 
 /// The terms of a block. A [`Panel`] and the activations that meet it fit in the first cache.
 pub(crate) const DEPTH: usize = 512;
@@ -21,11 +24,16 @@ pub(crate) const DEPTH: usize = 512;
 pub(crate) const ROWS: usize = 3;
 /// The rows of weights in a tile, which are columns of the output.
 pub(crate) const COLUMNS: usize = 8;
+/// The tiles that lie side by side in a strip of the output.
+pub(crate) const TILES: usize = 4;
+/// The columns of a strip.
+pub(crate) const STRIP: usize = TILES * COLUMNS;
 
-const CACHE_LINE: usize = 64;
+/// How many bytes before their turn activations are fetched from the second cache.
+const ACTIVATIONS_AHEAD: usize = 256;
 
-/// One row of a tile's results.
-pub(crate) type Sums = [f32; COLUMNS];
+/// One row of a strip.
+pub(crate) type Sums = [[f32; COLUMNS]; TILES];
 
 /// One vector of each row of weights.
 type Step = [[f32; LANES]; COLUMNS];
@@ -41,12 +49,12 @@ pub(crate) struct Weights<'a> {
 
 impl Weights<'_> {
     /// Adds the products with one row of `f32` activations. The weights never leave the registers.
-    pub fn multiply(&self, activations: &[u8], sums: &mut Sums) {
+    pub fn multiply(&self, activations: &[u8], sums: &mut Sums, tile: usize) {
         let activations: &[[f32; LANES]] = cast_slice(activations);
         with_decoder!(self.dtype, |decode| dispatch!(|simd| {
             let (len, ahead) = (activations.len(), self.ahead);
             let mut rows: [&[[u8; LANES]]; COLUMNS] = [&[]; COLUMNS];
-            for (row, bytes) in rows.iter_mut().zip(self.rows) {
+            for (row, bytes) in zip(&mut rows, &self.rows) {
                 *row = &bytes.as_chunks().0[..len];
             }
             add_products(
@@ -56,12 +64,12 @@ impl Weights<'_> {
                 |_, step| F32::from_array(simd, activations[step]),
                 #[inline(always)]
                 |column, step| {
-                    if step % (CACHE_LINE / LANES) == 0 {
-                        prefetch(&rows[column][step..], ahead);
-                    }
-                    decode.widen(simd, rows[column][step])
+                    let codes = &rows[column][step];
+                    prefetch(codes, ahead);
+                    decode.widen(simd, *codes)
                 },
-                core::array::from_mut(sums),
+                from_mut(sums),
+                tile,
             );
         }));
     }
@@ -72,9 +80,9 @@ impl Weights<'_> {
             bytemuck::cast_slice_mut(&mut buffer[..Panel::bytes(self.rows[0].len())]);
         with_decoder!(self.dtype, |decode| dispatch!(|simd| {
             let (steps, ahead) = (&mut *steps, self.ahead);
-            for (column, row) in self.rows.into_iter().enumerate() {
-                row.chunks(CACHE_LINE).for_each(|line| prefetch(line, ahead));
+            for (column, row) in self.rows.iter().enumerate() {
                 for (step, codes) in steps.iter_mut().zip(row.as_chunks().0) {
+                    prefetch(codes, ahead);
                     step[column] = decode.widen(simd, *codes).to_array();
                 }
             }
@@ -92,51 +100,65 @@ impl Panel<'_> {
         len.div_ceil(LANES) * size_of::<Step>()
     }
 
-    /// Adds the products with `N` rows of activations, each as long as a row of the weights.
-    pub fn multiply<const N: usize>(
-        &self,
-        dtype: ET_ScalarType,
-        rows: [&[u8]; N],
-        sums: &mut [Sums; N],
-    ) {
+    /// Adds the products with `rows` of activations, each as long as a row of the weights.
+    pub fn multiply(&self, dtype: ET_ScalarType, rows: &[&[u8]], sums: &mut [Sums], tile: usize) {
         match dtype {
-            ET_ScalarType::Half => self.multiply_as(lanes::Half, rows, sums),
-            ET_ScalarType::BFloat16 => self.multiply_as(lanes::BFloat16, rows, sums),
-            _ => self.multiply_as(lanes::Float, rows, sums),
+            ET_ScalarType::Half => self.multiply_as(lanes::Half, rows, sums, tile),
+            ET_ScalarType::BFloat16 => self.multiply_as(lanes::BFloat16, rows, sums, tile),
+            _ => self.multiply_as(lanes::Float, rows, sums, tile),
         }
     }
 
     #[inline]
-    fn multiply_as<C: Codec, const N: usize>(
-        &self,
-        codec: C,
-        bytes: [&[u8]; N],
-        sums: &mut [Sums; N],
-    ) {
+    fn multiply_as(&self, codec: impl Codec, rows: &[&[u8]], sums: &mut [Sums], tile: usize) {
         dispatch!(|simd| {
-            let steps = self.0;
-            let mut rows: [&[[C::Raw; LANES]]; N] = [&[]; N];
-            for (row, bytes) in rows.iter_mut().zip(bytes) {
-                *row = &cast_slice(bytes).as_chunks().0[..steps.len()];
+            let (whole, rest) = rows.as_chunks::<ROWS>();
+            let (whole_sums, rest_sums) = sums[..rows.len()].as_chunks_mut();
+            for (rows, sums) in zip(whole, whole_sums) {
+                self.multiply_tile(simd, codec, rows, sums, tile);
             }
-            add_products(
-                simd,
-                steps.len(),
-                #[inline(always)]
-                |row, step| codec.decode(simd, rows[row][step]),
-                #[inline(always)]
-                |column, step| F32::from_array(simd, steps[step][column]),
-                sums,
-            );
+            for (row, sums) in zip(rest, rest_sums) {
+                self.multiply_tile(simd, codec, core::array::from_ref(row), from_mut(sums), tile);
+            }
         });
+    }
+
+    #[inline(always)]
+    fn multiply_tile<S: Simd, C: Codec, const N: usize>(
+        &self,
+        simd: S,
+        codec: C,
+        bytes: &[&[u8]; N],
+        sums: &mut [Sums; N],
+        tile: usize,
+    ) {
+        let steps = self.0;
+        let mut rows: [&[[C::Raw; LANES]]; N] = [&[]; N];
+        for (row, bytes) in zip(&mut rows, bytes) {
+            *row = &cast_slice(bytes).as_chunks().0[..steps.len()];
+        }
+        add_products(
+            simd,
+            steps.len(),
+            #[inline(always)]
+            |row, step| {
+                prefetch(&rows[row][step], ACTIVATIONS_AHEAD);
+                codec.decode(simd, rows[row][step])
+            },
+            #[inline(always)]
+            |column, step| F32::from_array(simd, steps[step][column]),
+            sums,
+            tile,
+        );
     }
 }
 
-/// The bytes of `sums * scales + biases`, in place.
-#[inline]
-pub(crate) fn scale_and_shift<'a>(sums: &'a mut [f32], scales: &[f32], biases: &[f32]) -> &'a [u8] {
-    for ((sum, scale), bias) in sums.iter_mut().zip(scales).zip(biases) {
-        *sum = *sum * scale + bias;
-    }
-    must_cast_slice(sums)
+/// Multiplies each row by `scales`, and then adds `biases`.
+pub(crate) fn scale_and_shift(rows: &mut [Sums], scales: &Sums, biases: &Sums) {
+    dispatch!(|_simd| for row in &mut *rows {
+        let factors = zip(scales.as_flattened(), biases.as_flattened());
+        for (sum, (scale, bias)) in zip(row.as_flattened_mut(), factors) {
+            *sum = *sum * scale + bias;
+        }
+    });
 }

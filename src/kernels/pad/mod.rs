@@ -1,12 +1,12 @@
 //! Writing padded rows. Only the size of an element matters here, and all is counted in bytes.
 
-mod rows;
-mod runs;
+mod grid;
+mod planes;
 
 use core::ops::Range;
 
-pub(crate) use rows::Planes;
-pub(crate) use runs::{Pattern, fill};
+pub(crate) use grid::{Pattern, fill};
+pub(crate) use planes::Planes;
 
 /// Neighbours in the output that lie at even steps in the source.
 #[derive(Clone, Copy, Default)]

@@ -1,8 +1,10 @@
 //! A fully connected layer whose weights stay in float8.
 
+mod access;
 mod engine;
 
-use self::engine::{Layer, PerColumn};
+use self::access::PerColumn;
+use self::engine::Layer;
 use crate::tensor::PerAxis;
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, Output, TensorView};
 

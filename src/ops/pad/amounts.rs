@@ -2,8 +2,8 @@
 
 use core::iter::zip;
 
-use super::constant::pattern_of;
-use crate::kernels::pad::{Border, Pattern, Segment};
+use super::constant::{ZEROS, pattern_of};
+use crate::kernels::pad::{Border, Segment};
 use crate::tensor::PerAxis;
 use crate::{Error, ErrorKind, Scalar, TensorView};
 
@@ -36,7 +36,7 @@ impl Mode {
         }
         Ok(match self {
             Self::Constant(value) if grows => Border::Constant(pattern_of(value, input.dtype())?),
-            Self::Constant(_) => Border::Constant(Pattern::default()),
+            Self::Constant(_) => Border::Constant(ZEROS),
             Self::Reflect => Border::Reflect,
             Self::Replicate => Border::Replicate,
             Self::Circular => Border::Circular,

@@ -5,14 +5,16 @@ use bytemuck::{Pod, must_cast};
 use crate::kernels::pad::Pattern;
 use crate::{ET_ScalarType as Dtype, Error, Scalar, bf16, f16};
 
+pub(super) const ZEROS: Pattern = [0; size_of::<Pattern>()];
+
 /// `value` as elements of `dtype`. Quantized and bit types take it as the integer that they store.
 #[inline]
 pub(super) fn pattern_of(value: Scalar, dtype: Dtype) -> Result<Pattern, Error> {
     if value.to_f64().to_bits() == 0 {
-        return Ok(Pattern::default());
+        return Ok(ZEROS);
     }
     let pattern = match dtype {
-        Dtype::Bool => Some([u8::from(value.to_f64() != 0.0); 16]),
+        Dtype::Bool => Some(repeated(u8::from(value.to_f64() != 0.0))),
         _ if dtype.is_floating_point() || dtype.complex_part().is_some() => float(value, dtype),
         _ => integer(value, dtype),
     };
@@ -21,7 +23,7 @@ pub(super) fn pattern_of(value: Scalar, dtype: Dtype) -> Result<Pattern, Error> 
 }
 
 fn repeated<T: Pod>(element: T) -> Pattern {
-    let mut words = [0_u64; 2];
+    let mut words = [0_u64; size_of::<Pattern>() / 8];
     bytemuck::cast_slice_mut(&mut words).fill(element);
     must_cast(words)
 }
@@ -57,7 +59,7 @@ fn float(value: Scalar, dtype: Dtype) -> Option<Pattern> {
         let has_infinity = dtype == Dtype::Float8_e5m2;
         let fits = fits(double, format.decode(format.largest));
         return (fits && (has_infinity || !double.is_infinite()))
-            .then(|| [format.encode(single); 16]);
+            .then(|| repeated(format.encode(single)));
     }
     let (largest, pattern) = match dtype {
         Dtype::Double => return Some(repeated(double)),

@@ -1,0 +1,221 @@
+//! Writing many runs of one length, which is often only a few bytes.
+//!
+//! The length picks the loop, once, and a run then costs one or two moves.
+
+use crate::simd::{dispatch, prefetch};
+use crate::tensor::Memory;
+use crate::tensor::axes::Axis;
+
+/// An element, repeated to fill the longest piece.
+pub(crate) type Pattern = [u8; CACHE_LINE];
+
+const CACHE_LINE: usize = 64;
+/// From this length on, the C library copies and fills without reading the target first.
+const LIBRARY_BYTES: usize = 2048;
+/// How far ahead of a long copy its lines are asked for.
+const AHEAD: usize = 1024;
+
+/// Runs of `len` bytes at each index of two axes. Offsets are the source's, and the target's.
+#[derive(Clone, Copy)]
+pub(super) struct Grid<'a> {
+    pub source: Memory<'a>,
+    pub outer: Axis<2>,
+    pub inner: Axis<2>,
+    pub corner: [isize; 2],
+    pub len: usize,
+}
+
+/// What the bytes of a run are.
+pub(super) trait Content: Copy {
+    /// Runs are whole cells of this size.
+    const CELL: usize = 1;
+    /// A piece can start at any multiple of this.
+    const GRAIN: usize = Self::CELL;
+
+    /// The bytes of the source that a run of `len` is made from.
+    #[inline(always)]
+    fn read(source: Memory<'_>, offset: isize, len: usize) -> &[u8] {
+        source.run(offset, len)
+    }
+
+    /// The `N` bytes that are `at` into the run.
+    fn piece<const N: usize>(self, source: &[u8], at: usize) -> [u8; N];
+
+    /// Writes a whole run by one call of the C library, if it has one for this.
+    fn library_call(self) -> Option<impl Fn(&[u8], &mut [u8])> {
+        None::<fn(&[u8], &mut [u8])>
+    }
+}
+
+#[inline(always)]
+fn load<const N: usize>(source: &[u8], at: usize) -> [u8; N] {
+    source[at..][..N].as_chunks().0[0]
+}
+
+#[inline(always)]
+fn store<const N: usize>(target: &mut [u8], at: usize, piece: [u8; N]) {
+    target[at..][..N].as_chunks_mut().0[0] = piece;
+}
+
+/// The source as it is.
+#[derive(Clone, Copy)]
+pub(super) struct Forwards;
+
+impl Content for Forwards {
+    #[inline(always)]
+    fn piece<const N: usize>(self, source: &[u8], at: usize) -> [u8; N] {
+        load(source, at)
+    }
+
+    fn library_call(self) -> Option<impl Fn(&[u8], &mut [u8])> {
+        Some(|source: &[u8], target: &mut [u8]| target.copy_from_slice(source))
+    }
+}
+
+/// The cells of the source, last to first.
+#[derive(Clone, Copy)]
+pub(super) struct Backwards<const CELL: usize>;
+
+impl<const CELL: usize> Content for Backwards<CELL> {
+    const CELL: usize = CELL;
+
+    #[inline(always)]
+    fn piece<const N: usize>(self, source: &[u8], at: usize) -> [u8; N] {
+        let (from, mut piece) = (load::<N>(source, source.len() - at - N), [0; N]);
+        let cells = piece.as_chunks_mut::<CELL>().0.iter_mut();
+        cells.zip(from.as_chunks().0.iter().rev()).for_each(|(to, from)| *to = *from);
+        piece
+    }
+}
+
+/// One cell of the source, again and again.
+#[derive(Clone, Copy)]
+pub(super) struct Repeated<const CELL: usize>;
+
+impl<const CELL: usize> Content for Repeated<CELL> {
+    const CELL: usize = CELL;
+
+    #[inline(always)]
+    fn read(source: Memory<'_>, offset: isize, _: usize) -> &[u8] {
+        source.run(offset, CELL)
+    }
+
+    #[inline(always)]
+    fn piece<const N: usize>(self, source: &[u8], _: usize) -> [u8; N] {
+        let mut piece = [0; N];
+        piece.as_chunks_mut().0.fill(load::<CELL>(source, 0));
+        piece
+    }
+}
+
+impl Content for &Pattern {
+    /// The largest element.
+    const GRAIN: usize = 16;
+
+    #[inline(always)]
+    fn read(_: Memory<'_>, _: isize, _: usize) -> &[u8] {
+        &[]
+    }
+
+    #[inline(always)]
+    fn piece<const N: usize>(self, _: &[u8], _: usize) -> [u8; N] {
+        load(self, 0)
+    }
+
+    fn library_call(self) -> Option<impl Fn(&[u8], &mut [u8])> {
+        let byte = self[0];
+        (*self == [byte; CACHE_LINE])
+            .then_some(move |_: &[u8], target: &mut [u8]| target.fill(byte))
+    }
+}
+
+impl Grid<'_> {
+    /// Sets each run to `content`.
+    #[inline(never)]
+    pub fn write<C: Content>(&self, content: C, target: &mut [u8]) {
+        match self.len {
+            0 => {}
+            1 if C::CELL <= 1 => self.write_short::<C, 1>(content, target),
+            2..4 if C::CELL <= 2 => self.write_short::<C, 2>(content, target),
+            4..8 if C::CELL <= 4 => self.write_short::<C, 4>(content, target),
+            8..16 => self.write_short::<C, 8>(content, target),
+            16..32 => self.write_short::<C, 16>(content, target),
+            32..CACHE_LINE => self.write_short::<C, 32>(content, target),
+            len => match (len >= LIBRARY_BYTES).then(|| content.library_call()).flatten() {
+                Some(call) => self.for_each::<C>(len, target, call),
+                None => dispatch!(|_simd| self.write_long(content, target)),
+            },
+        }
+    }
+
+    /// For runs of `N` to `2 * N` bytes: two pieces, which may overlap.
+    #[inline(always)]
+    fn write_short<C: Content, const N: usize>(&self, content: C, target: &mut [u8]) {
+        if self.len == N {
+            return self
+                .for_each::<C>(N, target, |from, to| store(to, 0, content.piece::<N>(from, 0)));
+        }
+        let last = self.len - N;
+        self.for_each::<C>(self.len, target, |from, to| {
+            store(to, 0, content.piece::<N>(from, 0));
+            store(to, last, content.piece::<N>(from, last));
+        });
+    }
+
+    /// For runs of a cache line or more. Only the first and the last piece straddle two lines.
+    #[inline(always)]
+    fn write_long<C: Content>(&self, content: C, target: &mut [u8]) {
+        let Some(last) = self.len.checked_sub(CACHE_LINE) else { return };
+        self.for_each::<C>(
+            self.len,
+            target,
+            #[inline(always)]
+            |from, to| {
+                put_line(content, from, to, 0);
+                let mut at = CACHE_LINE - to.as_ptr().addr() % CACHE_LINE / C::GRAIN * C::GRAIN;
+                while at < last {
+                    put_line(content, from, to, at);
+                    at += CACHE_LINE;
+                }
+                put_line(content, from, to, last);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn for_each<C: Content>(
+        &self,
+        len: usize,
+        target: &mut [u8],
+        write: impl Fn(&[u8], &mut [u8]),
+    ) {
+        let Self { source, outer, inner, corner, .. } = *self;
+        let Some(last) = target.len().checked_sub(len) else { return };
+        for line in 0..outer.size {
+            let [from, to] = outer.advance(corner, line);
+            for index in 0..inner.size as isize {
+                let to = (to + index * inner.strides[1]) as usize;
+                assert!(to <= last);
+                let run = C::read(source, from + index * inner.strides[0], len);
+                write(run, &mut target[to..][..len]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn put_line(content: impl Content, source: &[u8], target: &mut [u8], at: usize) {
+    if !source.is_empty() {
+        prefetch(source, at + AHEAD);
+    }
+    prefetch(target, at + AHEAD);
+    store(target, at, content.piece::<CACHE_LINE>(source, at));
+}
+
+/// Sets all of `target`, which is whole elements, to the one in `pattern`.
+#[inline]
+pub(crate) fn fill(pattern: &Pattern, target: &mut [u8]) {
+    let (source, once) = (Memory::new(&[]), Axis::SINGLE);
+    Grid { source, outer: once, inner: once, corner: [0, 0], len: target.len() }
+        .write(pattern, target);
+}
