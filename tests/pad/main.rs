@@ -5,7 +5,7 @@ mod builder;
 #[path = "../common/mod.rs"]
 mod common;
 
-use common::{Rng, Strided, indices, random_sizes, without_allocating};
+use common::{Rng, Strided, for_each_level, indices, random_sizes, without_allocating};
 use etbridge::{
     DType, ET_ScalarType, Error, ErrorKind, F8E4M3Fn, F8E5M2, Output, Scalar, Tensor, TensorView,
     circular_pad, constant_pad, f16, reflection_pad, replication_pad,
@@ -139,10 +139,12 @@ fn every_length_of_row_border_and_cell() {
         }
     }
     let rng = &mut Rng::with_seed(6);
-    sweep::<u8>(rng);
-    sweep::<u16>(rng);
-    sweep::<f32>(rng);
-    sweep::<f64>(rng);
+    for_each_level(|_| {
+        sweep::<u8>(rng);
+        sweep::<u16>(rng);
+        sweep::<f32>(rng);
+        sweep::<f64>(rng);
+    });
 }
 
 #[test]
@@ -154,6 +156,17 @@ fn tensors_large_enough_for_threads() {
         let x = Strided::dense(&[9, 70, 90], &[0, 1, 2], || element::<f64>(rng));
         assert!(check(mode, &x, &[[8, 2], [1, -2], [3, 3]], &[0, 1, 2]));
         assert!(check(mode, &x, &[[1, 2], [1, -2], [3, 3]], &[2, 0, 1]));
+    }
+}
+
+#[test]
+fn small_planes_and_short_rows_over_several_tiles() {
+    let rng = &mut Rng::with_seed(9);
+    for mode in MODES {
+        for sizes in [[70, 7, 7], [2, 900, 3]] {
+            let x = Strided::dense(&sizes, &[0, 1, 2], || element::<f32>(rng));
+            assert!(check(mode, &x, &[[0, 0], [1, 2], [2, 1]], &[0, 1, 2]));
+        }
     }
 }
 

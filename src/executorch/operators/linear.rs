@@ -8,11 +8,11 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
 };
 
 fn linear_float8(
-    input: TensorView,
-    weight: TensorView,
-    scale: TensorView,
-    bias: Option<TensorView>,
+    input: &TensorView,
+    weight: &TensorView,
+    scale: &TensorView,
+    bias: Option<&TensorView>,
     out: Output,
 ) -> Result<(), Error> {
-    crate::linear_float8(&input, &weight, &scale, bias.as_ref(), out)
+    crate::linear_float8(input, weight, scale, bias, out)
 }

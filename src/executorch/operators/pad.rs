@@ -15,28 +15,28 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "etbridge::circular_pad.out(Tensor self, SymInt[] pad, *, Tensor(a!) out) -> Tensor(a!)" => circular,
 };
 
-fn constant(input: TensorView, pad: &[i64], value: Scalar, out: Output) -> Result<(), Error> {
-    crate::constant_pad(&input, pad, value, out)
+fn constant(input: &TensorView, pad: &[i64], value: Scalar, out: Output) -> Result<(), Error> {
+    crate::constant_pad(input, pad, value, out)
 }
 
 fn reflection<const DIMS: usize>(
-    input: TensorView,
+    input: &TensorView,
     padding: &[i64],
     out: Output,
 ) -> Result<(), Error> {
-    pad_last(DIMS, &input, padding, Mode::Reflect, out)
+    pad_last(DIMS, input, padding, Mode::Reflect, out)
 }
 
 fn replication<const DIMS: usize>(
-    input: TensorView,
+    input: &TensorView,
     padding: &[i64],
     out: Output,
 ) -> Result<(), Error> {
-    pad_last(DIMS, &input, padding, Mode::Replicate, out)
+    pad_last(DIMS, input, padding, Mode::Replicate, out)
 }
 
-fn circular(input: TensorView, pad: &[i64], out: Output) -> Result<(), Error> {
-    crate::circular_pad(&input, pad, out)
+fn circular(input: &TensorView, pad: &[i64], out: Output) -> Result<(), Error> {
+    crate::circular_pad(input, pad, out)
 }
 
 /// Pads exactly the last `dims` dimensions, which follow the channels and perhaps a batch.

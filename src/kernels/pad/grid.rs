@@ -13,7 +13,7 @@ const CACHE_LINE: usize = 64;
 /// From this length on, the C library copies and fills without reading the target first.
 const LIBRARY_BYTES: usize = 2048;
 /// How far ahead of a long copy its lines are asked for.
-const AHEAD: usize = 1024;
+const AHEAD: usize = 2048;
 
 /// Runs of `len` bytes at each index of two axes. Offsets are the source's, and the target's.
 #[derive(Clone, Copy)]

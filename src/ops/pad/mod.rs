@@ -13,7 +13,7 @@ pub use built::Pad;
 pub use built::Padded;
 
 use crate::tensor::PerAxis;
-use crate::{Error, Output, Scalar, TensorView};
+use crate::{Error, Output, Scalar, TensorView, TensorViewMut};
 
 /// Surrounds `input` with `value`, as PyTorch's `constant_pad_nd` does.
 ///
@@ -109,6 +109,8 @@ pub(crate) fn pad_by_pairs(
     let mut sizes = PerAxis::new();
     let border = mode.check(input, &amounts, [name; 2], &mut sizes)?;
     out.expect_dtype(input.dtype())?;
-    engine::run(input, &amounts, &border, &mut out.resize(&sizes)?);
+    let view = &mut TensorViewMut::blank();
+    out.resize_into(&sizes, view)?;
+    engine::run(input, &amounts, &border, view);
     Ok(())
 }
