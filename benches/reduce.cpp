@@ -58,7 +58,7 @@ void add_all(const char* family, const std::vector<Reduction>& reductions) {
       // Wide enough for stock, which adds one element after another.
       const double rounding = size_of(r.dtype) == 2 ? 2e-2 : 1e-3;
       bench.tolerance = Tolerance{rounding, r.kind == "sum" ? 0.1 : rounding};
-      bench.stock_is_wrong = !r.order.empty();
+      bench.stock_is_wrong = !r.order.empty() || (r.kind == "var" && x.numel() > 1000000);
       return bench;
     });
   }
@@ -86,7 +86,7 @@ BENCHMARKS() {
                      {"mean", f32, features, {2, 3}, kChannelsLast},
                      {"amax", f32, image, {1}, kChannelsLast},
                      {"var", f32, image, {2, 3}, kChannelsLast}});
-  add_all("reduce-odd", {{"sum", f32, {127, 769}, {1}, {}, 1},
+  add_all("awkward", {{"sum", f32, {127, 769}, {1}, {}, 1},
                          {"sum", f32, {127, 769}, {0}, {}, 1},
                          {"mean", f32, {1, 3, 224, 224}, {2, 3}, kChannelsLast},
                          {"mean", f32, {1, 3, 224, 224}, {1}},

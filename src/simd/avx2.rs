@@ -23,6 +23,8 @@ impl Avx2 {
 }
 
 const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+/// Puts in order the quarters of a register whose halves were each made from two sources.
+const UNMIX: i32 = 0b11_01_10_00;
 
 impl Simd for Avx2 {
     type F32 = [__m256; 2];
@@ -88,6 +90,20 @@ impl Simd for Avx2 {
     }
 
     per_vector! {
+        fn unzip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            let pairs: [[__m256; 2]; 2] = cast([a, b]);
+            let evens = per_register!(@each [0 1], i, { _mm256_shuffle_ps::<0b10_00_10_00>(pairs[i][0], pairs[i][1]) });
+            let odds = per_register!(@each [0 1], i, { _mm256_shuffle_ps::<0b11_01_11_01>(pairs[i][0], pairs[i][1]) });
+            let mixed: [__m256i; 4] = cast([evens, odds]);
+            cast(per_register!(@each [0 1 2 3], i, { _mm256_permute4x64_epi64::<UNMIX>(mixed[i]) }))
+        }
+        fn unzip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            let mixed = [
+                _mm256_unpacklo_epi64(a[0], a[1]), _mm256_unpacklo_epi64(b[0], b[1]),
+                _mm256_unpackhi_epi64(a[0], a[1]), _mm256_unpackhi_epi64(b[0], b[1]),
+            ];
+            cast(per_register!(@each [0 1 2 3], i, { _mm256_permute4x64_epi64::<UNMIX>(mixed[i]) }))
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1], i, { _mm256_shuffle_epi32::<0b10_11_00_01>(a[i]) }),
@@ -132,7 +148,7 @@ impl Simd for Avx2 {
         fn low_u16(a: Self::I32) -> [u16; LANES] {
             let low = _mm256_set1_epi32(0xffff);
             let words = _mm256_packus_epi32(_mm256_and_si256(a[0], low), _mm256_and_si256(a[1], low));
-            cast(_mm256_permute4x64_epi64::<0b11_01_10_00>(words))
+            cast(_mm256_permute4x64_epi64::<UNMIX>(words))
         }
         fn f16_to_f32(lanes: [u16; LANES]) -> Self::F32 {
             let [low, high] = cast(lanes);

@@ -101,6 +101,16 @@ impl Simd for Avx512 {
     }
 
     per_vector! {
+        fn unzip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            let evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            let odds = _mm512_add_epi32(evens, _mm512_set1_epi32(1));
+            [[_mm512_permutex2var_epi32(a[0], evens, b[0])], [_mm512_permutex2var_epi32(a[0], odds, b[0])]]
+        }
+        fn unzip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            let evens = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
+            let odds = _mm512_add_epi64(evens, _mm512_set1_epi64(1));
+            [[_mm512_permutex2var_epi64(a[0], evens, b[0])], [_mm512_permutex2var_epi64(a[0], odds, b[0])]]
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => [_mm512_shuffle_epi32::<0b10_11_00_01>(a[0])],

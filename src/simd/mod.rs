@@ -9,7 +9,7 @@
 
 #[macro_use]
 mod backend;
-mod across;
+
 #[cfg(sse2)]
 mod avx2;
 #[cfg(sse2)]
@@ -20,11 +20,11 @@ mod level;
 mod neon;
 #[cfg(portable)]
 mod portable;
+mod shuffle;
 #[cfg(sse2)]
 mod sse2;
 mod vector;
 
-pub(crate) use across::Across;
 pub(crate) use backend::{LANES, Simd};
 pub use level::SimdLevel;
 pub(crate) use level::{Token, dispatch};
@@ -32,6 +32,7 @@ pub(crate) use level::{Token, dispatch};
 pub(crate) use neon::interleave;
 #[cfg(not(any(neon, sse2)))]
 pub(crate) use portable::interleave;
+pub(crate) use shuffle::Shuffle;
 #[cfg(sse2)]
 pub(crate) use sse2::interleave;
 pub(crate) use vector::{F32, F64, I32, Mask};

@@ -43,6 +43,20 @@ impl Simd for Portable {
         core::array::from_fn(|lane| a[lane ^ distance])
     }
 
+    #[inline]
+    fn unzip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        let all = [a, b];
+        [0, 1].map(|odd| core::array::from_fn(|lane| all.as_flattened()[2 * lane + odd]))
+    }
+
+    #[inline]
+    fn unzip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        let all = [a, b];
+        [0, 2].map(|odd| {
+            core::array::from_fn(|lane| all.as_flattened()[lane / 2 * 4 + odd + lane % 2])
+        })
+    }
+
     per_lane! {
         fn splat_f32(; value: f32) -> f32 = value;
         fn add_f32(a: f32, b: f32) -> f32 = a + b;

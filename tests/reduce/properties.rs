@@ -81,7 +81,7 @@ fn every_length_around_a_vector_along_rows_and_columns() {
     for kind in KINDS {
         for pair in dtypes(kind) {
             for len in (1..=35).chain([47, 48, 49, 63, 64, 65, 81]) {
-                let other = rng.usize(1..8);
+                let other = [1, 3, 7, 16, 21][rng.usize(..5)];
                 check_dense(rng, kind, pair, &[other, len], &[1]);
                 check_dense(rng, kind, pair, &[other, len], &[0]);
             }
@@ -91,7 +91,7 @@ fn every_length_around_a_vector_along_rows_and_columns() {
 
 #[test]
 fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
-    let shapes: [(&[usize], &[i64]); 10] = [
+    let shapes: [(&[usize], &[i64]); 16] = [
         (&[2, 1039], &[1]),
         (&[2, 2065], &[1]),
         (&[1, 8200], &[1]),
@@ -102,6 +102,12 @@ fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
         (&[2, 99, 13], &[1]),
         (&[150, 2, 2], &[1]),
         (&[5, 18, 49], &[2]),
+        (&[17, 128], &[1]),
+        (&[17, 129], &[1]),
+        (&[19, 149], &[0]),
+        (&[20, 3, 17], &[1]),
+        (&[50, 2, 70], &[1]),
+        (&[2, 2100], &[0]),
     ];
     let rng = &mut Rng::with_seed(3);
     for kind in KINDS {

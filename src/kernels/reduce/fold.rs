@@ -4,6 +4,7 @@ use core::ops::{BitAnd, BitXor, Shr};
 
 use bytemuck::{Pod, cast};
 
+use super::Block;
 use crate::simd::{F32, F64, LANES, Simd};
 
 /// The bits of an element, as a signed integer.
@@ -17,8 +18,6 @@ pub(crate) trait Word:
     + Shr<usize, Output = Self>
 {
     const MIN: Self;
-    /// A vector of zeros, and then one of all ones.
-    const RAMP: &[Self; 2 * LANES];
 
     /// The low bits of `value`.
     fn wrap(value: i64) -> Self;
@@ -28,7 +27,6 @@ macro_rules! words {
     ($($word:ty),*) => {$(
         impl Word for $word {
             const MIN: Self = Self::MIN;
-            const RAMP: &[Self; 2 * LANES] = &bytemuck::must_cast([[0 as Self; LANES], [-1; LANES]]);
 
             #[inline(always)]
             fn wrap(value: i64) -> Self {
@@ -100,12 +98,12 @@ pub(crate) trait Fold: Copy + Sync {
     const ROW_RUN: usize = 1024;
     /// The length of a run down a column.
     const COLUMN_RUN: usize = 16;
-    /// How many vectors are joined as a tree before they join the part: 1, 2 or 4. More of them
-    /// shorten the chain of dependent instructions, and take more registers.
-    const GROUP: usize = 4;
     const IS_POSITIONAL: bool = false;
     /// The work for an element, in bytes copied or what takes as long.
     const COST: usize = size_of::<Self::Element>();
+
+    /// Adds `block`, whose elements are `data`, to `totals`, with the loops that suit this fold.
+    fn run(self, block: &Block<'_>, data: &[Self::Element], totals: &mut [Self::Total]);
 
     /// An element that changes nothing in a run that starts with `first`.
     #[inline(always)]
@@ -127,73 +125,6 @@ pub(crate) trait Fold: Copy + Sync {
     }
 }
 
-/// The elements of a vector.
-pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
-
-/// A fold's first stage, for a vector of parts.
-pub(crate) trait VectorFold: Fold {
-    type Parts<S: Simd>: Copy;
-
-    fn parts<S: Simd>(
-        self,
-        simd: S,
-        elements: Elements<Self>,
-        neutrals: Elements<Self>,
-        position: usize,
-    ) -> Self::Parts<S>;
-    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S>;
-
-    /// The parts of sixteen columns.
-    fn each<S: Simd>(self, parts: Self::Parts<S>) -> [Self::Part; LANES];
-    /// The part of a row, in which each lane lies one position after the last.
-    fn across<S: Simd>(self, parts: Self::Parts<S>) -> Self::Part;
-}
-
-/// A fold whose result is the same in any order, and which the compiler vectorises by itself.
-pub(crate) trait ExactFold: Fold {
-    /// `part`, had its elements been `lanes` positions later.
-    #[inline(always)]
-    fn moved(self, part: Self::Part, _lanes: usize) -> Self::Part {
-        part
-    }
-
-    /// [`Fold::join`], for parts in any order.
-    #[inline(always)]
-    fn join_any(self, a: Self::Part, b: Self::Part) -> Self::Part {
-        self.join(a, b)
-    }
-}
-
-impl<F: ExactFold> VectorFold for F {
-    type Parts<S: Simd> = [F::Part; LANES];
-
-    #[inline(always)]
-    fn parts<S: Simd>(
-        self,
-        _simd: S,
-        elements: Elements<F>,
-        neutrals: Elements<F>,
-        position: usize,
-    ) -> Self::Parts<S> {
-        per_lane(|lane| self.part(elements[lane], neutrals[lane], position))
-    }
-
-    #[inline(always)]
-    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S> {
-        per_lane(|lane| self.join(earlier[lane], later[lane]))
-    }
-
-    #[inline(always)]
-    fn each<S: Simd>(self, parts: Self::Parts<S>) -> [F::Part; LANES] {
-        parts
-    }
-
-    #[inline(always)]
-    fn across<S: Simd>(self, parts: Self::Parts<S>) -> F::Part {
-        (1..LANES).fold(parts[0], |all, lane| self.join_any(all, self.moved(parts[lane], lane)))
-    }
-}
-
 /// `array::from_fn`, sure to be inlined.
 #[inline(always)]
 pub(super) fn per_lane<T: Copy>(value: impl Fn(usize) -> T) -> [T; LANES] {
@@ -203,3 +134,15 @@ pub(super) fn per_lane<T: Copy>(value: impl Fn(usize) -> T) -> [T; LANES] {
     }
     lanes
 }
+
+/// [`Fold::run`], as a call of the loops in a module.
+macro_rules! run_by {
+    ($loops:ident) => {
+        #[inline(always)]
+        fn run(self, block: &super::Block<'_>, data: &[Self::Element], totals: &mut [Self::Total]) {
+            super::$loops::run(self, block, data, totals);
+        }
+    };
+}
+
+pub(super) use run_by;

@@ -1,16 +1,20 @@
 //! Folding blocks of elements into running totals, one for each result.
 //!
-//! A [`fold::Fold`] says how elements combine, and `loops` has the three loops that serve every
-//! fold. The rest of the library sees only a [`Reducer`], and totals as bytes.
+//! A [`fold::Fold`] says how elements combine, and one of two sets of loops runs it.
+//! The rest of the library sees only a [`Reducer`], and totals as bytes.
 
 mod extremes;
 mod fold;
-mod loops;
 mod moments;
+mod plain_loops;
+mod position;
+mod reducer;
 mod sums;
+mod vector_loops;
 
-pub(crate) use extremes::{Largest, LargestF32, Position};
+pub(crate) use extremes::{Largest, LargestF32};
 pub(crate) use moments::Moments;
+pub(crate) use position::Position;
 pub(crate) use sums::{ByteSum, DoubleSum, FloatProduct, FloatSum, IntegerProduct, IntegerSum};
 
 use super::with_buffer;
@@ -19,16 +23,37 @@ use crate::simd::LANES;
 /// The most bytes of a total.
 const TOTAL_BYTES: usize = 24;
 
-/// `depth` elements for each of `width` totals. Strides are counted in elements.
+/// Rows of up to this many elements are folded sixteen at a time.
+pub(crate) const SHORT_ROW: usize = 128;
+
+/// `depth` elements for each of `width` totals, and as many such groups as there are totals for.
+/// Strides are counted in elements.
 #[derive(Clone, Copy)]
 pub(crate) struct Block<'a> {
     pub data: &'a [u8],
+    pub group_stride: usize,
     pub width: usize,
     pub width_stride: usize,
     pub depth: usize,
     pub depth_stride: usize,
     /// How many elements of each result come before these.
     pub start: usize,
+}
+
+impl Block<'_> {
+    /// The elements, from the first on, and the totals of each group.
+    #[inline(always)]
+    fn groups<'a, E, T>(
+        &self,
+        data: &'a [E],
+        totals: &'a mut [T],
+    ) -> impl Iterator<Item = (&'a [E], &'a mut [T])> + use<'a, E, T> {
+        let stride = self.group_stride;
+        totals
+            .chunks_mut(self.width)
+            .enumerate()
+            .map(move |(group, totals)| (&data[group * stride..], totals))
+    }
 }
 
 /// What a reducer needs and gives.
@@ -66,6 +91,7 @@ pub(crate) trait Reducer: Sync {
 pub(crate) const WORTH_WIDENING: usize = 256;
 
 /// [`Reducer::fold`], which reads few columns, such as a pixel's colours, many lines at a time.
+/// A block that narrow has one group.
 #[inline]
 pub(crate) fn fold_block(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
     let &Block { width, width_stride, depth, depth_stride, .. } = block;

@@ -2,8 +2,9 @@
 
 use core::marker::PhantomData;
 
-use super::fold::{Elements, FloatBits, Fold, Run, VectorFold, per_lane};
-use crate::simd::{Across, F64, LANES, Simd};
+use super::fold::{FloatBits, Fold, Run, per_lane, run_by};
+use super::vector_loops::{Elements, VectorFold};
+use crate::simd::{F64, LANES, Simd};
 
 /// One pass, in `f64`. A run sums the distances from its first element and their squares, so a
 /// large mean cancels before anything is rounded. Runs are merged by Chan's formula.
@@ -19,8 +20,9 @@ impl<E: FloatBits> Fold for Moments<E> {
 
     const EMPTY: [f64; 3] = [0.0; 3];
     const COLUMN_RUN: usize = 64;
-    const GROUP: usize = 1;
     const COST: usize = 8;
+
+    run_by!(vector_loops);
 
     #[inline(always)]
     fn neutral(self, first: E) -> E {
@@ -75,6 +77,8 @@ impl<E: FloatBits> Fold for Moments<E> {
 impl<E: FloatBits> VectorFold for Moments<E> {
     type Parts<S: Simd> = (F64<S>, F64<S>);
 
+    const GROUP: usize = 1;
+
     #[inline(always)]
     fn parts<S: Simd>(
         self,
@@ -93,16 +97,8 @@ impl<E: FloatBits> VectorFold for Moments<E> {
     }
 
     #[inline(always)]
-    fn each<S: Simd>(self, (sums, squares): Self::Parts<S>) -> [(f64, f64); LANES] {
+    fn to_array<S: Simd>(self, (sums, squares): Self::Parts<S>) -> [(f64, f64); LANES] {
         let (sums, squares) = (sums.to_array(), squares.to_array());
         per_lane(|lane| (sums[lane], squares[lane]))
-    }
-
-    #[inline(always)]
-    fn across<S: Simd>(self, parts: Self::Parts<S>) -> (f64, f64) {
-        parts.across(
-            #[inline(always)]
-            |a, b| self.join_parts(a, b),
-        )
     }
 }

@@ -5,9 +5,10 @@ use core::marker::PhantomData;
 use bytemuck::cast;
 use half::f16;
 
-use super::fold::{Elements, ExactFold, FloatBits, Fold, Run, VectorFold, Word};
+use super::fold::{FloatBits, Fold, Run, Word, run_by};
+use super::vector_loops::{Elements, VectorFold};
 use crate::kernels::lanes::{BFloat16, Codec, Float, Half};
-use crate::simd::{Across, F32, F64, LANES, Simd};
+use crate::simd::{F32, F64, LANES, Simd};
 
 /// A format that an `f32` holds exactly.
 pub(crate) trait Summand: Codec {
@@ -52,13 +53,8 @@ macro_rules! float_lanes {
         }
 
         #[inline(always)]
-        fn each<S: Simd>(self, $parts: Self::Parts<S>) -> [f64; LANES] {
+        fn to_array<S: Simd>(self, $parts: Self::Parts<S>) -> [f64; LANES] {
             $each.to_array()
-        }
-
-        #[inline(always)]
-        fn across<S: Simd>(self, parts: Self::Parts<S>) -> f64 {
-            parts.across(#[inline(always)] |a, b| a $operator b).into()
         }
     };
 }
@@ -105,6 +101,8 @@ impl<C: Summand> Fold for FloatSum<C> {
 
     const EMPTY: f64 = 0.0;
 
+    run_by!(vector_loops);
+
     one_stage!(neutral Word::wrap(0), |element| C::to_f32(element).into(), |a, b| a + b);
 
     #[inline(always)]
@@ -136,7 +134,8 @@ impl Fold for DoubleSum {
 
     const EMPTY: [f64; 2] = [0.0; 2];
     const ROW_RUN: usize = 512;
-    const GROUP: usize = 2;
+
+    run_by!(vector_loops);
 
     #[inline(always)]
     fn neutral(self, _first: i64) -> i64 {
@@ -174,6 +173,8 @@ impl Fold for DoubleSum {
 impl VectorFold for DoubleSum {
     type Parts<S: Simd> = F64<S>;
 
+    const GROUP: usize = 2;
+
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F64<S> {
         FloatBits::to_lanes(simd, all)
@@ -193,7 +194,8 @@ impl<E: FloatBits> Fold for FloatProduct<E> {
     type Value = f64;
 
     const EMPTY: f64 = 1.0;
-    const GROUP: usize = 2;
+
+    run_by!(vector_loops);
 
     one_stage!(neutral E::ONE, |element| element.to_f64(), |a, b| a * b);
 
@@ -205,6 +207,8 @@ impl<E: FloatBits> Fold for FloatProduct<E> {
 
 impl<E: FloatBits> VectorFold for FloatProduct<E> {
     type Parts<S: Simd> = F64<S>;
+
+    const GROUP: usize = 2;
 
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F64<S> {
@@ -218,8 +222,6 @@ impl<E: FloatBits> VectorFold for FloatProduct<E> {
 #[derive(Clone, Copy)]
 pub(crate) struct IntegerSum<E>(pub PhantomData<E>);
 
-impl<E: Word> ExactFold for IntegerSum<E> {}
-
 impl<E: Word> Fold for IntegerSum<E> {
     type Element = E;
     type Part = i64;
@@ -227,7 +229,9 @@ impl<E: Word> Fold for IntegerSum<E> {
     type Value = i64;
 
     const EMPTY: i64 = 0;
-    const GROUP: usize = 1;
+    const ROW_RUN: usize = 8192;
+
+    run_by!(plain_loops);
 
     one_stage!(neutral E::wrap(0), |element| element.into(), |a, b| a.wrapping_add(b));
 
@@ -241,8 +245,6 @@ impl<E: Word> Fold for IntegerSum<E> {
 #[derive(Clone, Copy)]
 pub(crate) struct IntegerProduct;
 
-impl ExactFold for IntegerProduct {}
-
 impl Fold for IntegerProduct {
     type Element = i64;
     type Part = i64;
@@ -250,7 +252,8 @@ impl Fold for IntegerProduct {
     type Value = i64;
 
     const EMPTY: i64 = 1;
-    const GROUP: usize = 1;
+
+    run_by!(plain_loops);
 
     one_stage!(neutral 1, |element| element, |a, b| a.wrapping_mul(b));
 
@@ -273,8 +276,6 @@ impl ByteSum {
     pub const SIGNED: Self = Self { bias: 128, cap: u8::MAX };
 }
 
-impl ExactFold for ByteSum {}
-
 impl Fold for ByteSum {
     type Element = i8;
     type Part = u32;
@@ -284,8 +285,9 @@ impl Fold for ByteSum {
     const EMPTY: i64 = 0;
     const ROW_RUN: usize = 8192;
     const COLUMN_RUN: usize = 32;
-    const GROUP: usize = 1;
     const COST: usize = 2;
+
+    run_by!(plain_loops);
 
     #[inline(always)]
     fn neutral(self, _first: i8) -> i8 {

@@ -9,7 +9,7 @@ use super::method::Method;
 use super::plan::{Plan, Selection, for_each_stretch};
 use super::source::Source;
 use crate::kernels::convert::Conversion;
-use crate::kernels::reduce::{Reducer, fold_block};
+use crate::kernels::reduce::{Reducer, SHORT_ROW, fold_block};
 use crate::kernels::with_buffer;
 use crate::simd::LANES;
 use crate::tensor::Layout;
@@ -18,9 +18,7 @@ use crate::threads::{self, Units};
 use crate::{ET_ScalarType as Dtype, TensorView};
 
 const TOTALS_BYTES: usize = 12 << 10;
-/// With no more results than this, threads share the elements of each instead of the results.
-const FEW_ROWS: usize = 15;
-const FEW_COLUMNS: usize = 128;
+
 /// The least cost of a tile that is cut into shares, and the most shares.
 const SHARED_COST: usize = 1 << 20;
 const MOST_SHARES: usize = 32;
@@ -47,15 +45,20 @@ pub(super) fn run(
     plan.make(&input.layout, selection, layout, parts, traits.is_positional);
     let source = Source::new(input, &method.route, plan);
 
-    let (results, is_along_rows) = (layout.len() * parts, plan.is_along_rows());
+    let (plan, results) = (source.plan, layout.len() * parts);
+    // From here on, a bundle of results counts as one.
+    let total_bytes = traits.total_bytes * plan.bundle.size;
     let mut tile = plan.across.size.min(source.widest);
-    if tile * traits.total_bytes > TOTALS_BYTES {
-        tile = TOTALS_BYTES / traits.total_bytes / LANES * LANES;
+    if tile * total_bytes > TOTALS_BYTES {
+        tile = TOTALS_BYTES / total_bytes;
     }
+    let is_any_width_alike =
+        plan.bundle.size > 1 || (plan.is_along_rows() && plan.down.size > SHORT_ROW);
     let result_cost = selection.count.saturating_mul(traits.cost + source.cost);
-    let few = if is_along_rows { FEW_ROWS } else { FEW_COLUMNS };
+    // With few results, threads share the elements of each instead.
+    let few = if is_any_width_alike { LANES - 1 } else { 8 * LANES };
     let shares = if results <= few && result_cost.saturating_mul(tile) >= SHARED_COST {
-        1 << (TOTALS_BYTES / (tile * traits.total_bytes)).min(MOST_SHARES).ilog2()
+        1 << (TOTALS_BYTES / (tile * total_bytes)).min(MOST_SHARES).ilog2()
     } else {
         1
     };
@@ -67,9 +70,9 @@ pub(super) fn run(
         source,
         dtypes: [value_dtype, extra_dtype],
         count: selection.count,
-        total_bytes: traits.total_bytes,
+        total_bytes,
         tile,
-        narrowest: if is_along_rows { 1 } else { LANES.min(plan.across.size) },
+        narrowest: if is_any_width_alike { 1 } else { LANES.min(tile) },
         shares,
         result_cost,
     };
@@ -193,13 +196,19 @@ impl Engine<'_> {
     /// Writes the values or the extras of `len` totals, from the element `at` of `target` on.
     #[inline]
     fn emit(&self, which: usize, totals: &[u8], len: usize, target: &mut [u8], at: usize) {
-        let (dtype, step) = (self.dtypes[which], self.plan.across.strides[1] as usize);
+        let (dtype, len) = (self.dtypes[which], len * self.plan.bundle.size);
         let target = &mut target[at * dtype.element_size()..];
-        if step == 1 && dtype == self.method.results[which] && dtype != Dtype::Bool {
+        if self.step() == 1 && dtype == self.method.results[which] && dtype != Dtype::Bool {
             self.finish(which, totals, &mut target[..len * dtype.element_size()]);
         } else {
             self.emit_converted(which, totals, len, target);
         }
+    }
+
+    /// How far apart the results of a tile are in the outputs.
+    #[inline]
+    fn step(&self) -> usize {
+        if self.plan.bundle.size > 1 { 1 } else { self.plan.across.strides[1] as usize }
     }
 
     #[inline]
@@ -213,13 +222,14 @@ impl Engine<'_> {
     #[inline(never)]
     fn emit_converted(&self, which: usize, totals: &[u8], len: usize, target: &mut [u8]) {
         let (from, to) = (self.method.results[which], self.dtypes[which]);
-        let (size, step) = (to.element_size(), self.plan.across.strides[1] as usize);
+        let (size, step) = (to.element_size(), self.step());
+        let total_bytes = self.reducer.traits().total_bytes;
         with_buffer::<{ 2 * BATCH * size_of::<u64>() }, _>(2 * len * size_of::<u64>(), |buffer| {
             let (results, converted) = buffer.split_at_mut(buffer.len() / 2);
             for start in (0..len).step_by(BATCH) {
                 let count = BATCH.min(len - start);
                 let results = &mut results[..count * from.element_size()];
-                let totals = &totals[start * self.total_bytes..][..count * self.total_bytes];
+                let totals = &totals[start * total_bytes..][..count * total_bytes];
                 self.finish(which, totals, results);
                 let target = &mut target[start * step * size..];
                 if step == 1 {

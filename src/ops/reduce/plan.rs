@@ -1,5 +1,6 @@
 //! From a shape and a set of dimensions to the few loops that walk them.
 
+use core::mem::replace;
 use core::ops::Range;
 
 use crate::kernels::reduce::WORTH_WIDENING;
@@ -7,6 +8,8 @@ use crate::simd::LANES;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Layout, PerAxis, wrap_dim};
 use crate::{Error, TensorView};
+
+const LONGEST_BUNDLE: usize = 128;
 
 /// Which dimensions of an input are reduced, and whether the result keeps them, with size one.
 #[derive(Clone, Copy)]
@@ -56,7 +59,7 @@ impl Selection {
     }
 }
 
-/// The loops of a reduction. A reducer runs two, `across` and `down`, and the engine the rest.
+/// The loops of a reduction. A reducer runs `across`, `bundle` and `down`, and the engine the rest.
 ///
 /// Kept axes have a stride in the input and one in the output, and are in the output's order.
 #[derive(Default)]
@@ -65,6 +68,8 @@ pub(super) struct Plan {
     /// Where among `kept` the axis `across` was.
     place: usize,
     pub across: Axis<2>,
+    /// An axis inside `across`, too short to be worth a tile of its own, or else one of size one.
+    pub bundle: Axis<2>,
     /// The reduced axes around `down`.
     pub around: PerAxis<Axis<1>>,
     pub down: Axis<1>,
@@ -105,6 +110,18 @@ impl Plan {
         self.across =
             across.map_or(Axis { size: 1, strides: [0, 1] }, |at| take(&mut self.kept, at));
         self.down = down.map_or(Axis::SINGLE, |at| take(&mut self.around, at));
+        self.bundle = Axis::SINGLE;
+    }
+
+    /// Puts several short lines of results in a tile, if there are many and they are adjacent.
+    #[inline]
+    pub fn bundle_lines(&mut self) {
+        let is_short =
+            (LANES..=LONGEST_BUNDLE).contains(&self.across.size) && self.place == self.kept.len();
+        if is_short && self.kept.last().is_some_and(|lines| lines.size >= LANES) {
+            self.place -= 1;
+            self.bundle = replace(&mut self.across, take(&mut self.kept, self.place));
+        }
     }
 
     /// The kept and the reduced axis for the reducer: one that fills vectors, if any does.
@@ -134,11 +151,19 @@ impl Plan {
         self.kept.split_at(self.place)
     }
 
-    /// Whether a result's elements are closer together than those of neighbouring results.
+    /// Whether a result's elements are better read one after another than beside its neighbours'.
     #[inline]
     pub fn is_along_rows(&self) -> bool {
         let (down, across) = (self.down.strides[0], self.across.strides[0]);
-        self.across.size == 1 || (self.down.size > 1 && down.abs() < across.abs())
+        self.across.size == 1
+            || down == 1
+            || (self.across.size < LANES && down.abs() < across.abs())
+    }
+
+    /// Whether there are results enough for a vector, but neither they nor their elements are adjacent.
+    #[inline]
+    pub fn is_scattered(&self) -> bool {
+        self.across.size >= LANES && self.across.strides[0] != 1 && self.down.strides != [1]
     }
 }
 

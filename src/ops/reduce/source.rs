@@ -18,7 +18,7 @@ const STAGING_COST: usize = 8;
 pub(super) struct Source<'a> {
     input: &'a TensorView<'a>,
     route: &'a [Dtype; 3],
-    plan: &'a Plan,
+    pub plan: &'a Plan,
     /// The bytes of stage that a block needs. None if it is read where it lies.
     needs: Option<usize>,
     /// The largest block.
@@ -30,7 +30,13 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     #[inline]
-    pub fn new(input: &'a TensorView<'a>, route: &'a [Dtype; 3], plan: &'a Plan) -> Self {
+    pub fn new(input: &'a TensorView<'a>, route: &'a [Dtype; 3], plan: &'a mut Plan) -> Self {
+        // A block is one slice, which may not span the gaps of a view.
+        let is_direct = *route == [route[0]; 3] && !plan.is_scattered() && input.layout.is_dense();
+        if is_direct {
+            plan.bundle_lines();
+        }
+        let plan = &*plan;
         let direct = Self {
             input,
             route,
@@ -40,8 +46,7 @@ impl<'a> Source<'a> {
             deepest: usize::MAX,
             cost: 0,
         };
-        // A block is one slice, which may not span the gaps of a view.
-        if *route == [route[0]; 3] && input.layout.is_dense() {
+        if is_direct {
             return direct;
         }
         let size = route.iter().fold(1, |size, dtype| dtype.element_size().max(size));
@@ -80,20 +85,32 @@ impl<'a> Source<'a> {
         start: usize,
         stage: &'s mut [u8],
     ) -> Block<'s> {
-        let (width_stride, depth_stride, data);
-        if self.needs.is_none() {
-            width_stride = self.plan.across.strides[0] as usize;
-            depth_stride = self.plan.down.strides[0] as usize;
-            data = self.run(at, (width - 1) * width_stride + (depth - 1) * depth_stride + 1);
-        } else {
-            let across = (width, self.plan.across.strides[0]);
-            let down = (depth, self.plan.down.strides[0]);
-            (width_stride, depth_stride, data) = match self.plan.is_along_rows() {
+        let Plan { across, bundle, down, .. } = self.plan;
+        if self.needs.is_some() {
+            let (across, down) = ((width, across.strides[0]), (depth, down.strides[0]));
+            let (width_stride, depth_stride, data) = match self.plan.is_along_rows() {
                 true => (depth, 1, self.stage(at, across, down, stage)),
                 false => (1, width, self.stage(at, down, across, stage)),
             };
+            return Block {
+                data,
+                group_stride: 0,
+                width,
+                width_stride,
+                depth,
+                depth_stride,
+                start,
+            };
         }
-        Block { data, width, width_stride, depth, depth_stride, start }
+        let (outer, inner) = (across.strides[0] as usize, bundle.strides[0] as usize);
+        let depth_stride = down.strides[0] as usize;
+        let data = self.run(
+            at,
+            (width - 1) * outer + (bundle.size - 1) * inner + (depth - 1) * depth_stride + 1,
+        );
+        let (width, width_stride) =
+            if bundle.size > 1 { (bundle.size, inner) } else { (width, outer) };
+        Block { data, group_stride: outer, width, width_stride, depth, depth_stride, start }
     }
 
     /// Where a number is in the input's memory, in bytes.

@@ -1,0 +1,185 @@
+//! Where the maximum is. A minimum is the maximum of elements with some bits flipped.
+
+use core::hint::select_unpredictable;
+
+use bytemuck::cast;
+
+use super::fold::{Fold, Run, Word, per_lane};
+use super::vector_loops::{self, Elements, VectorFold};
+use super::{Block, plain_loops};
+use crate::simd::{F32, I32, LANES, Simd};
+
+/// The first NaN, or else the first of the largest elements, and its position.
+#[derive(Clone, Copy)]
+pub(crate) struct Position<E, const FLOAT: bool> {
+    pub flip: E,
+}
+
+impl<E: Word, const FLOAT: bool> Position<E, FLOAT> {
+    /// Whether `earlier` stays the best when `later` is seen.
+    #[inline(always)]
+    fn holds(earlier: E, later: E) -> bool {
+        match (FLOAT, size_of::<E>()) {
+            (false, _) => later <= earlier,
+            (true, 4) => {
+                let (earlier, later): (f32, f32) = (cast(earlier), cast(later));
+                (later <= earlier) | earlier.is_nan()
+            }
+            (true, _) => {
+                let (earlier, later): (f64, f64) = (cast(earlier), cast(later));
+                (later <= earlier) | earlier.is_nan()
+            }
+        }
+    }
+}
+
+impl<E: Word, const FLOAT: bool> Fold for Position<E, FLOAT>
+where
+    Self: Search<E>,
+{
+    type Element = E;
+    type Part = (E, E);
+    type Total = [i64; 2];
+    type Value = E;
+
+    const EMPTY: [i64; 2] = match (FLOAT, size_of::<E>()) {
+        (false, _) => [i64::MIN, 0],
+        (true, 4) => [f32::NEG_INFINITY.to_bits() as i64, 0],
+        (true, _) => [f64::NEG_INFINITY.to_bits() as i64, 0],
+    };
+    const ROW_RUN: usize = if size_of::<E>() == 4 { 1 << 16 } else { 2048 };
+    const COLUMN_RUN: usize = 64;
+    const IS_POSITIONAL: bool = true;
+
+    #[inline(always)]
+    fn run(self, block: &Block<'_>, data: &[E], totals: &mut [[i64; 2]]) {
+        self.search(block, data, totals);
+    }
+
+    #[inline(always)]
+    fn part(self, element: E, _: E, position: usize) -> (E, E) {
+        (element ^ self.flip, E::wrap(position as i64))
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: (E, E), later: (E, E)) -> (E, E) {
+        select_unpredictable(Self::holds(earlier.0, later.0), earlier, later)
+    }
+
+    #[inline(always)]
+    fn total(self, (best, position): (E, E), run: Run<E>) -> [i64; 2] {
+        [best.into(), run.start as i64 + position.into()]
+    }
+
+    #[inline(always)]
+    fn merge(self, earlier: [i64; 2], later: [i64; 2]) -> [i64; 2] {
+        let holds = Self::holds(E::wrap(earlier[0]), E::wrap(later[0]));
+        select_unpredictable(holds, (earlier[0], earlier[1]), (later[0], later[1])).into()
+    }
+
+    #[inline(always)]
+    fn value(self, [best, _]: [i64; 2], _: f64) -> E {
+        E::wrap(best) ^ self.flip
+    }
+
+    #[inline(always)]
+    fn extra(self, [_, position]: [i64; 2]) -> u64 {
+        position as u64
+    }
+}
+
+impl VectorFold for Position<i32, true> {
+    type Parts<S: Simd> = (F32<S>, I32<S>);
+
+    #[inline(always)]
+    fn parts<S: Simd>(
+        self,
+        simd: S,
+        elements: Elements<Self>,
+        _: Elements<Self>,
+        position: usize,
+    ) -> Self::Parts<S> {
+        let flipped = I32::from_array(simd, elements) ^ self.flip;
+        (F32::from_bits(flipped), I32::splat(simd, position as i32))
+    }
+
+    #[inline(always)]
+    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S> {
+        let holds = later.0.le(earlier.0).or(earlier.0.is_nan());
+        (holds.select_f32(earlier.0, later.0), holds.select(earlier.1, later.1))
+    }
+
+    #[inline(always)]
+    fn to_array<S: Simd>(self, (bests, positions): Self::Parts<S>) -> [(i32, i32); LANES] {
+        let (bests, positions) = (bests.to_bits().to_array(), positions.to_array());
+        per_lane(|lane| (bests[lane], positions[lane]))
+    }
+
+    #[inline(always)]
+    fn staggered<S: Simd>(self, (bests, positions): Self::Parts<S>) -> Self::Parts<S> {
+        (bests, positions + I32::indices(bests.simd()))
+    }
+
+    #[inline(always)]
+    fn join_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
+        let is_later = b.1.lt(a.1);
+        let earlier = (is_later.select_f32(b.0, a.0), a.1.min(b.1));
+        self.join_parts(earlier, (is_later.select_f32(a.0, b.0), a.1.max(b.1)))
+    }
+}
+
+/// The loops for a type of element.
+pub(crate) trait Search<E>: Copy {
+    fn search(self, block: &Block<'_>, data: &[E], totals: &mut [[i64; 2]]);
+}
+
+impl Search<i32> for Position<i32, true> {
+    #[inline(always)]
+    fn search(self, block: &Block<'_>, data: &[i32], totals: &mut [[i64; 2]]) {
+        vector_loops::run(self, block, data, totals);
+    }
+}
+
+impl<const FLOAT: bool> Search<i64> for Position<i64, FLOAT> {
+    #[inline(always)]
+    fn search(self, block: &Block<'_>, data: &[i64], totals: &mut [[i64; 2]]) {
+        plain_loops::run_with(
+            self,
+            block,
+            data,
+            totals,
+            #[inline(always)]
+            move |run| self.row_part(run),
+        );
+    }
+}
+
+impl<const FLOAT: bool> Position<i64, FLOAT> {
+    /// An integer that is equal for ties, and largest for the winner.
+    #[inline(always)]
+    fn key(self, element: i64) -> i64 {
+        let (bits, infinity) = (element ^ self.flip, f64::INFINITY.to_bits() as i64);
+        let magnitude = bits & i64::MAX;
+        let number = if bits < 0 { -magnitude } else { magnitude };
+        if !FLOAT {
+            bits
+        } else if magnitude > infinity {
+            i64::MAX
+        } else {
+            number
+        }
+    }
+
+    /// Two passes, since the compiler vectorises a maximum and a minimum but not a search.
+    #[inline(always)]
+    fn row_part(self, run: &[i64]) -> (i64, i64) {
+        let (mut best, mut first) = (i64::MIN, usize::MAX);
+        for &element in run {
+            best = best.max(self.key(element));
+        }
+        for (position, &element) in run.iter().enumerate() {
+            first = first.min(position | usize::from(self.key(element) != best).wrapping_neg());
+        }
+        (run[first] ^ self.flip, first as i64)
+    }
+}

@@ -1,0 +1,282 @@
+//! The loops of folds that round, or that the compiler cannot vectorise: along rows and down columns.
+
+use core::iter::zip;
+
+use bytemuck::Zeroable;
+
+use super::fold::{Fold, Run, per_lane};
+use super::plain_loops::singly;
+use super::{Block, SHORT_ROW};
+use crate::simd::{LANES, Shuffle, Simd, dispatch};
+
+/// The elements of a vector.
+pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
+
+/// A fold's first stage, for a vector of parts.
+pub(crate) trait VectorFold: Fold {
+    type Parts<S: Simd>: Shuffle;
+
+    /// How many vectors are worked on at once: 1, 2 or 4. More of them hide the latency of a join,
+    /// and take more registers.
+    const GROUP: usize = 4;
+
+    fn parts<S: Simd>(
+        self,
+        simd: S,
+        elements: Elements<Self>,
+        neutrals: Elements<Self>,
+        position: usize,
+    ) -> Self::Parts<S>;
+    fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S>;
+    fn to_array<S: Simd>(self, parts: Self::Parts<S>) -> [Self::Part; LANES];
+
+    /// `parts`, had each lane been one position after the last, as it is in a row.
+    #[inline(always)]
+    fn staggered<S: Simd>(self, parts: Self::Parts<S>) -> Self::Parts<S> {
+        parts
+    }
+
+    /// [`Self::join_parts`], where either may be the earlier.
+    #[inline(always)]
+    fn join_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
+        self.join_parts::<S>(a, b)
+    }
+}
+
+#[inline(always)]
+pub(super) fn run<F: VectorFold>(
+    fold: F,
+    block: &Block<'_>,
+    data: &[F::Element],
+    totals: &mut [F::Total],
+) {
+    let is_wide = block.width >= LANES;
+    if is_wide && block.width_stride == 1 {
+        dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
+            columns(simd, fold, *block, data, totals);
+        });
+    } else if is_wide && block.depth_stride == 1 && block.depth <= SHORT_ROW {
+        for (data, totals) in block.groups(data, totals) {
+            dispatch!(|simd| short_rows(simd, fold, *block, data, totals));
+        }
+    } else if block.depth_stride == 1 && block.depth >= LANES {
+        for (data, totals) in block.groups(data, totals) {
+            dispatch!(|simd| rows(simd, fold, *block, data, totals));
+        }
+    } else {
+        singly(fold, block, data, totals);
+    }
+}
+
+/// Each total's elements are adjacent, and fill a vector at least.
+#[inline(always)]
+fn rows<S: Simd, F: VectorFold>(
+    simd: S,
+    fold: F,
+    block: Block<'_>,
+    data: &[F::Element],
+    totals: &mut [F::Total],
+) {
+    for (row, total) in totals.iter_mut().enumerate() {
+        let (mut rest, mut start) = (&data[row * block.width_stride..][..block.depth], block.start);
+        while rest.len() >= LANES {
+            let len = if rest.len() < F::ROW_RUN + LANES { rest.len() } else { F::ROW_RUN };
+            let run = Run { neutral: fold.neutral(rest[0]), start, len };
+            *total = fold.merge(*total, fold.total(row_part(simd, fold, &rest[..len]), run));
+            (rest, start) = (&rest[len..], start + len);
+        }
+    }
+}
+
+#[inline(always)]
+fn row_part<S: Simd, F: VectorFold>(simd: S, fold: F, run: &[F::Element]) -> F::Part {
+    let neutrals = [fold.neutral(run[0]); LANES];
+    let nothing = fold.parts(simd, neutrals, neutrals, 0);
+    let (vectors, remainder) = run.as_chunks();
+    let groups = vectors.chunks_exact(F::GROUP);
+    let (singles, mut parts, mut position) = (groups.remainder(), nothing, 0);
+    for group in groups {
+        let tree = join_group::<S, F>(
+            fold,
+            #[inline(always)]
+            |index| fold.parts(simd, group[index], neutrals, position + index * LANES),
+        );
+        (parts, position) = (fold.join_parts::<S>(parts, tree), position + F::GROUP * LANES);
+    }
+    for &vector in singles {
+        parts = fold.join_parts::<S>(parts, fold.parts(simd, vector, neutrals, position));
+        position += LANES;
+    }
+    if let (1.., Some(&last)) = (remainder.len(), run.last_chunk()) {
+        // The last vector steps back to end with the run, and drops what it sees again.
+        let last = fold.parts(simd, last, neutrals, run.len() - LANES);
+        parts = fold.join_parts::<S>(parts, nothing.splice(LANES - remainder.len(), last));
+    }
+    let joined = fold.staggered::<S>(parts).across(
+        #[inline(always)]
+        |a, b| fold.join_lanes::<S>(a, b),
+    );
+    fold.to_array::<S>(joined)[0]
+}
+
+#[inline(always)]
+fn join_group<S: Simd, F: VectorFold>(fold: F, at: impl Fn(usize) -> F::Parts<S>) -> F::Parts<S> {
+    match F::GROUP {
+        1 => at(0),
+        2 => fold.join_parts::<S>(at(0), at(1)),
+        _ => {
+            let low = fold.join_parts::<S>(at(0), at(1));
+            fold.join_parts::<S>(low, fold.join_parts::<S>(at(2), at(3)))
+        }
+    }
+}
+
+/// Each total's elements are adjacent but few, so the lanes of sixteen rows are joined together.
+#[inline(always)]
+fn short_rows<S: Simd, F: VectorFold>(
+    simd: S,
+    fold: F,
+    block: Block<'_>,
+    data: &[F::Element],
+    totals: &mut [F::Total],
+) {
+    let (len, zeros) = (block.depth, <Elements<F>>::zeroed());
+    // The last vector of a row reads on into the next, and has from one to sixteen lanes of its own.
+    let last = (len - 1) / LANES * LANES;
+    let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
+    let mut padded = [zeros; SHORT_ROW / LANES];
+    let mut done = 0;
+    while done < totals.len() {
+        let first = done.min(totals.len() - LANES);
+        let mut at = first * block.width_stride;
+        for (slot, neutral) in zip(&mut batch, &mut neutrals) {
+            let row = match data.get(at..at + last + LANES) {
+                Some(row) => row,
+                None => &pad(&data[at..], padded.as_flattened_mut())[..last + LANES],
+            };
+            *neutral = fold.neutral(row[0]);
+            let neutrals = [*neutral; LANES];
+            let nothing = fold.parts(simd, neutrals, neutrals, 0);
+            let (mut parts, mut position) = (nothing, 0);
+            while position < last {
+                let next = fold.parts(simd, vector_at(row, position), neutrals, position);
+                (parts, position) = (fold.join_parts::<S>(parts, next), position + LANES);
+            }
+            let rest = fold.parts(simd, vector_at(row, last), neutrals, last);
+            *slot =
+                fold.staggered::<S>(fold.join_parts::<S>(parts, rest.splice(len - last, nothing)));
+            at += block.width_stride;
+        }
+        // Each step halves the lanes of the rows in two vectors. Later steps read what earlier wrote.
+        for step in 0..LANES - 1 {
+            let (evens, odds) = batch[2 * step % LANES].unzip(batch[(2 * step + 1) % LANES]);
+            batch[step] = fold.join_lanes::<S>(evens, odds);
+        }
+        let parts = fold.to_array::<S>(batch[LANES - 2]);
+        merge_vector(fold, &mut totals[done..], parts, neutrals, block.start, len);
+        done += LANES;
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn pad<'a, E: Copy>(end: &[E], padded: &'a mut [E]) -> &'a [E] {
+    padded[..end.len()].copy_from_slice(end);
+    padded
+}
+
+/// The elements of neighbouring totals are adjacent, and there is a vector of totals at least.
+#[inline(always)]
+fn columns<S: Simd, F: VectorFold>(
+    simd: S,
+    fold: F,
+    block: Block<'_>,
+    data: &[F::Element],
+    totals: &mut [F::Total],
+) {
+    let (width, stride) = (totals.len(), block.depth_stride);
+    let mut line = 0;
+    while line < block.depth {
+        let (start, len) = (block.start + line, F::COLUMN_RUN.min(block.depth - line));
+        let (data, mut done) = (&data[line * stride..], 0);
+        // Four cache lines of each line at a time are read faster than one.
+        while F::GROUP == 4 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
+            strip::<S, F, 4>(simd, fold, &data[done..], stride, &mut totals[done..], start, len);
+            done += 4 * LANES;
+        }
+        while done < width {
+            let data = &data[done.min(width - LANES)..];
+            strip::<S, F, 1>(simd, fold, data, stride, &mut totals[done..], start, len);
+            done += LANES;
+        }
+        line += len;
+    }
+}
+
+/// A run of `len` lines of `N` vectors, the first line being at position `start`.
+#[inline(always)]
+fn strip<S: Simd, F: VectorFold, const N: usize>(
+    simd: S,
+    fold: F,
+    data: &[F::Element],
+    stride: usize,
+    totals: &mut [F::Total],
+    start: usize,
+    len: usize,
+) {
+    let (first, zeros) = (&data[..N * LANES], <Elements<F>>::zeroed());
+    let (mut neutrals, mut parts) = ([zeros; N], [fold.parts(simd, zeros, zeros, 0); N]);
+    for index in 0..N {
+        let vector = vector_at(first, index * LANES);
+        neutrals[index] = per_lane(|lane| fold.neutral(vector[lane]));
+        parts[index] = fold.parts(simd, vector, neutrals[index], 0);
+    }
+    for position in 1..len {
+        let line = &data[position * stride..][..N * LANES];
+        for index in 0..N {
+            let next = fold.parts(simd, vector_at(line, index * LANES), neutrals[index], position);
+            parts[index] = fold.join_parts::<S>(parts[index], next);
+        }
+    }
+    let totals = if N > 1 { &mut totals[..N * LANES] } else { totals };
+    for index in 0..N {
+        let parts = fold.to_array::<S>(parts[index]);
+        merge_vector(fold, &mut totals[index * LANES..], parts, neutrals[index], start, len);
+    }
+}
+
+/// Merges sixteen runs into the first of `totals`. If fewer are left, the vector has stepped back
+/// to end with them, and only its last lanes are new.
+#[inline(always)]
+fn merge_vector<F: Fold>(
+    fold: F,
+    totals: &mut [F::Total],
+    parts: [F::Part; LANES],
+    neutrals: Elements<F>,
+    start: usize,
+    len: usize,
+) {
+    #[inline(never)]
+    fn merge_last<F: Fold>(fold: F, totals: &mut [F::Total], news: [F::Total; LANES]) {
+        for (total, &new) in zip(totals.iter_mut().rev(), news.iter().rev()) {
+            *total = fold.merge(*total, new);
+        }
+    }
+
+    let news = per_lane(
+        #[inline(always)]
+        |lane| fold.total(parts[lane], Run { neutral: neutrals[lane], start, len }),
+    );
+    match totals.first_chunk_mut::<LANES>() {
+        Some(totals) => zip(totals, news).for_each(
+            #[inline(always)]
+            |(total, new)| *total = fold.merge(*total, new),
+        ),
+        None => merge_last(fold, totals, news),
+    }
+}
+
+#[inline(always)]
+fn vector_at<E: Copy>(data: &[E], at: usize) -> [E; LANES] {
+    *data[at..].first_chunk().expect("the callers leave room for a vector")
+}
