@@ -86,7 +86,9 @@ impl Simd for Avx512 {
         fn widen_i8(; lanes: [i8; LANES]) -> I32 = _mm512_cvtepi8_epi32(cast(lanes));
         fn widen_u16(; lanes: [u16; LANES]) -> I32 = _mm512_cvtepu16_epi32(cast(lanes));
         fn widen_i16(; lanes: [i16; LANES]) -> I32 = _mm512_cvtepi16_epi32(cast(lanes));
-        fn f16_to_f32(; lanes: [u16; LANES]) -> F32 = _mm512_cvtph_ps(cast(lanes));
+        // Plain `_mm512_cvtph_ps` suppresses exceptions, and that form cannot read memory.
+        fn f16_to_f32(; lanes: [u16; LANES]) -> F32 =
+            _mm512_cvt_roundph_ps::<_MM_FROUND_CUR_DIRECTION>(cast(lanes));
     }
 
     per_register! { [0 1]

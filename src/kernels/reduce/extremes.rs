@@ -6,7 +6,7 @@ use bytemuck::cast;
 
 use super::fold::{Fold, Run, Word, run_by};
 use super::vector_loops::{Elements, VectorFold};
-use crate::simd::{F32, I32, LANES, Simd};
+use crate::simd::{F32, I32, LANES, Mask, Simd};
 
 /// The largest element, compared as an integer key. Floats have keys too, if `FLOATS` is set.
 #[derive(Clone, Copy)]
@@ -150,14 +150,30 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
 
     #[inline(always)]
     fn join_parts<S: Simd>(self, earlier: F32<S>, later: F32<S>) -> F32<S> {
-        let best = if SMALLEST { later.min(earlier) } else { later.max(earlier) };
-        // All ones are a NaN, and setting them is cheaper than a blend.
-        let bits = best.to_bits();
-        F32::from_bits(later.is_nan().select(I32::splat(bits.simd(), -1), bits))
+        or_nan(later.is_nan(), Self::better(earlier, later))
+    }
+
+    #[inline(always)]
+    fn join_three<S: Simd>(self, first: F32<S>, second: F32<S>, third: F32<S>) -> F32<S> {
+        or_nan(second.unordered(third), Self::better(first, Self::better(second, third)))
     }
 
     #[inline(always)]
     fn to_array<S: Simd>(self, parts: F32<S>) -> [f32; LANES] {
         parts.to_array()
     }
+}
+
+impl<const SMALLEST: bool> LargestF32<SMALLEST> {
+    /// `earlier` wins ties, and wherever either is NaN.
+    #[inline(always)]
+    fn better<S: Simd>(earlier: F32<S>, later: F32<S>) -> F32<S> {
+        if SMALLEST { later.min(earlier) } else { later.max(earlier) }
+    }
+}
+
+/// All ones are a NaN, and setting them is cheaper than a blend.
+#[inline(always)]
+fn or_nan<S: Simd>(is_nan: Mask<S>, values: F32<S>) -> F32<S> {
+    F32::from_bits(is_nan.select(I32::splat(values.simd(), -1), values.to_bits()))
 }

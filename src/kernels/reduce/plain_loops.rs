@@ -20,9 +20,9 @@ pub(super) fn run_with<F: Fold>(
             columns(fold, *block, data, totals);
         });
     } else if block.depth >= LANES && block.depth_stride == 1 {
-        for (data, totals) in block.groups(data, totals) {
-            dispatch!(|_simd| rows(fold, *block, data, totals, &row_part));
-        }
+        dispatch!(|_simd| for (data, totals) in block.groups(data, totals) {
+            rows(fold, *block, data, totals, &row_part);
+        });
     } else {
         singly(fold, block, data, totals);
     }

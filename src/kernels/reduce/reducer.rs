@@ -22,8 +22,7 @@ impl<F: Fold> Reducer for F {
     }
 
     fn clear(&self, totals: &mut [u8]) {
-        let totals = cast_slice_mut(totals);
-        dispatch!(|_simd| totals.fill(F::EMPTY));
+        cast_slice_mut(totals).fill(F::EMPTY);
     }
 
     fn fold(&self, block: &Block<'_>, totals: &mut [u8]) {

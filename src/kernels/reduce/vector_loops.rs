@@ -30,6 +30,17 @@ pub(crate) trait VectorFold: Fold {
     fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S>;
     fn to_array<S: Simd>(self, parts: Self::Parts<S>) -> [Self::Part; LANES];
 
+    /// Two joins, of which only one waits for `first`.
+    #[inline(always)]
+    fn join_three<S: Simd>(
+        self,
+        first: Self::Parts<S>,
+        second: Self::Parts<S>,
+        third: Self::Parts<S>,
+    ) -> Self::Parts<S> {
+        self.join_parts::<S>(first, self.join_parts::<S>(second, third))
+    }
+
     /// `parts`, had each lane been one position after the last, as it is in a row.
     #[inline(always)]
     fn staggered<S: Simd>(self, parts: Self::Parts<S>) -> Self::Parts<S> {
@@ -56,13 +67,13 @@ pub(super) fn run<F: VectorFold>(
             columns(simd, fold, *block, data, totals);
         });
     } else if is_wide && block.depth_stride == 1 && block.depth <= SHORT_ROW {
-        for (data, totals) in block.groups(data, totals) {
-            dispatch!(|simd| short_rows(simd, fold, *block, data, totals));
-        }
+        dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
+            short_rows(simd, fold, *block, data, totals);
+        });
     } else if block.depth_stride == 1 && block.depth >= LANES {
-        for (data, totals) in block.groups(data, totals) {
-            dispatch!(|simd| rows(simd, fold, *block, data, totals));
-        }
+        dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
+            rows(simd, fold, *block, data, totals);
+        });
     } else {
         singly(fold, block, data, totals);
     }
@@ -96,12 +107,13 @@ fn row_part<S: Simd, F: VectorFold>(simd: S, fold: F, run: &[F::Element]) -> F::
     let groups = vectors.chunks_exact(F::GROUP);
     let (singles, mut parts, mut position) = (groups.remainder(), nothing, 0);
     for group in groups {
-        let tree = join_group::<S, F>(
+        parts = join_group::<S, F>(
             fold,
+            parts,
             #[inline(always)]
             |index| fold.parts(simd, group[index], neutrals, position + index * LANES),
         );
-        (parts, position) = (fold.join_parts::<S>(parts, tree), position + F::GROUP * LANES);
+        position += F::GROUP * LANES;
     }
     for &vector in singles {
         parts = fold.join_parts::<S>(parts, fold.parts(simd, vector, neutrals, position));
@@ -120,14 +132,15 @@ fn row_part<S: Simd, F: VectorFold>(simd: S, fold: F, run: &[F::Element]) -> F::
 }
 
 #[inline(always)]
-fn join_group<S: Simd, F: VectorFold>(fold: F, at: impl Fn(usize) -> F::Parts<S>) -> F::Parts<S> {
+fn join_group<S: Simd, F: VectorFold>(
+    fold: F,
+    parts: F::Parts<S>,
+    at: impl Fn(usize) -> F::Parts<S>,
+) -> F::Parts<S> {
     match F::GROUP {
-        1 => at(0),
-        2 => fold.join_parts::<S>(at(0), at(1)),
-        _ => {
-            let low = fold.join_parts::<S>(at(0), at(1));
-            fold.join_parts::<S>(low, fold.join_parts::<S>(at(2), at(3)))
-        }
+        1 => fold.join_parts::<S>(parts, at(0)),
+        2 => fold.join_three::<S>(parts, at(0), at(1)),
+        _ => fold.join_three::<S>(parts, fold.join_three::<S>(at(0), at(1), at(2)), at(3)),
     }
 }
 
@@ -231,11 +244,28 @@ fn strip<S: Simd, F: VectorFold, const N: usize>(
         neutrals[index] = per_lane(|lane| fold.neutral(vector[lane]));
         parts[index] = fold.parts(simd, vector, neutrals[index], 0);
     }
-    for position in 1..len {
-        let line = &data[position * stride..][..N * LANES];
+    let line = |position: usize| &data[position * stride..][..N * LANES];
+    let mut position = 1;
+    while F::GROUP > 1 && position + 1 < len {
+        let (upper, lower) = (line(position), line(position + 1));
+        for index in 0..N {
+            let second =
+                fold.parts(simd, vector_at(upper, index * LANES), neutrals[index], position);
+            let third =
+                fold.parts(simd, vector_at(lower, index * LANES), neutrals[index], position + 1);
+            parts[index] = fold.join_three::<S>(parts[index], second, third);
+        }
+        position += 2;
+    }
+    while position < len {
+        let line = line(position);
         for index in 0..N {
             let next = fold.parts(simd, vector_at(line, index * LANES), neutrals[index], position);
             parts[index] = fold.join_parts::<S>(parts[index], next);
+        }
+        position += 1;
+        if F::GROUP > 1 {
+            break;
         }
     }
     let totals = if N > 1 { &mut totals[..N * LANES] } else { totals };
@@ -268,10 +298,13 @@ fn merge_vector<F: Fold>(
         |lane| fold.total(parts[lane], Run { neutral: neutrals[lane], start, len }),
     );
     match totals.first_chunk_mut::<LANES>() {
-        Some(totals) => zip(totals, news).for_each(
-            #[inline(always)]
-            |(total, new)| *total = fold.merge(*total, new),
-        ),
+        Some(totals) => {
+            let old = *totals;
+            *totals = per_lane(
+                #[inline(always)]
+                |lane| fold.merge(old[lane], news[lane]),
+            );
+        }
         None => merge_last(fold, totals, news),
     }
 }

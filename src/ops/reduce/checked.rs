@@ -1,11 +1,14 @@
 //! Each reduction's rules for its dtypes. The public functions and the operators both start here.
 
+use core::iter::zip;
+
 use super::ReduceOp;
 use super::engine;
 use super::method::Method;
 pub(crate) use super::plan::Selection;
+use super::sink::Sink;
 use crate::kernels::convert::Conversion;
-use crate::tensor::PerAxis;
+use crate::tensor::{Layout, PerAxis};
 use crate::{ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut};
 
 pub(crate) fn reduce(
@@ -153,25 +156,28 @@ fn run(
 ) -> Result<(), Error> {
     let sizes = &mut PerAxis::new();
     selection.result_sizes(input, sizes);
-    let alone = |which: usize, out: &mut TensorViewMut<'_>| {
-        let mut sinks = [(&mut [][..], Dtype::Byte), (&mut [][..], Dtype::Byte)];
-        sinks[which] = (out.data, out.dtype.complex_part().unwrap_or(out.dtype));
-        engine::run(method, input, selection, &out.layout, sinks);
-    };
-    match (values, extras) {
-        (Some(values), Some(extras)) => {
-            let (values, extras) = (&mut values.resize(sizes)?, &mut extras.resize(sizes)?);
-            if values.layout.matches(&extras.layout) {
-                let sinks = [(&mut *values.data, values.dtype), (&mut *extras.data, extras.dtype)];
-                engine::run(method, input, selection, &values.layout, sinks);
-            } else {
-                alone(0, values);
-                alone(1, extras);
+    let (mut first, mut second) = (None, None);
+    if let Some(values) = values {
+        values.resize_into(sizes, first.insert(TensorViewMut::blank()))?;
+    }
+    if let Some(extras) = extras {
+        extras.resize_into(sizes, second.insert(TensorViewMut::blank()))?;
+    }
+    let mut outs = [first.as_mut(), second.as_mut()];
+    // Outputs in different dim orders take a pass each.
+    loop {
+        let mut sinks = [(); 2].map(|()| Sink { data: &mut [], dtype: Dtype::Byte });
+        let mut shared: Option<&Layout> = None;
+        for (sink, out) in zip(&mut sinks, &mut outs) {
+            if let Some(out) =
+                out.take_if(|out| shared.is_none_or(|layout| layout.matches(&out.layout)))
+            {
+                *sink =
+                    Sink { data: out.data, dtype: out.dtype.complex_part().unwrap_or(out.dtype) };
+                shared = Some(&out.layout);
             }
         }
-        (Some(values), None) => alone(0, &mut values.resize(sizes)?),
-        (None, Some(extras)) => alone(1, &mut extras.resize(sizes)?),
-        (None, None) => {}
+        let Some(layout) = shared else { return Ok(()) };
+        engine::run(method, input, selection, layout, &mut sinks);
     }
-    Ok(())
 }

@@ -7,38 +7,79 @@ use core::ops::Range;
 
 use super::method::Method;
 use super::plan::{Plan, Selection, for_each_stretch};
+use super::sink::{Sink, emit};
 use super::source::Source;
-use crate::kernels::convert::Conversion;
-use crate::kernels::reduce::{Reducer, SHORT_ROW, fold_block};
+use crate::TensorView;
+use crate::kernels::reduce::{Block, Reducer, SHORT_ROW, WORTH_WIDENING, fold_block};
 use crate::kernels::with_buffer;
 use crate::simd::LANES;
 use crate::tensor::Layout;
 use crate::tensor::axes::Offsets;
 use crate::threads::{self, Units};
-use crate::{ET_ScalarType as Dtype, TensorView};
 
 const TOTALS_BYTES: usize = 12 << 10;
 
 /// The least cost of a tile that is cut into shares, and the most shares.
 const SHARED_COST: usize = 1 << 20;
 const MOST_SHARES: usize = 32;
-/// Results that need converting or scattering go through a buffer, this many at a time.
-const BATCH: usize = 128;
-
-/// The elements of an output, which are none if it is not wanted, and their dtype.
-pub(super) type Sink<'a> = (&'a mut [u8], Dtype);
+/// The most elements, and bytes of totals, of a call that may go without a plan.
+const SMALL_LEN: usize = 1 << 16;
+const SMALL_TOTALS_BYTES: usize = 256;
 
 /// Writes the method's values and extras to `sinks`, which are both stored as `layout` says.
+#[inline(always)]
 pub(super) fn run(
     method: &Method,
     input: &TensorView<'_>,
     selection: Selection,
     layout: &Layout,
-    sinks: [Sink<'_>; 2],
+    sinks: &mut [Sink<'_>; 2],
 ) {
-    if layout.len() == 0 {
-        return;
+    if layout.len() > 0 && run_small(method, input, selection, layout, sinks).is_none() {
+        run_planned(method, input, selection, layout, sinks);
     }
+}
+
+/// Serves a small row-major call that is one block, in less time than a plan takes to make.
+#[inline(always)]
+fn run_small(
+    method: &Method,
+    input: &TensorView<'_>,
+    selection: Selection,
+    layout: &Layout,
+    sinks: &mut [Sink<'_>; 2],
+) -> Option<()> {
+    let (reducer, results, depth) = (method.reducer, layout.len(), selection.count);
+    if !(1..=SMALL_LEN).contains(&input.len()) || method.route != [input.dtype; 3] {
+        return None;
+    }
+    let bytes = results * reducer.traits().total_bytes;
+    if bytes > SMALL_TOTALS_BYTES || !layout.is_contiguous() {
+        return None;
+    }
+    let (width, width_stride, depth_stride) = match selection.inner_len(&input.layout)? {
+        1 => (results, depth, 1),
+        inner if input.len() < WORTH_WIDENING => (inner, 1, inner),
+        _ => return None,
+    };
+    let (data, group_stride) = (input.bytes(0, input.len()), width * depth);
+    let block = Block { data, group_stride, width, width_stride, depth, depth_stride, start: 0 };
+    let buffer = &mut [0_u64; SMALL_TOTALS_BYTES / size_of::<u64>()];
+    let totals = &mut bytemuck::bytes_of_mut(buffer)[..bytes];
+    reducer.clear(totals);
+    reducer.fold(&block, totals);
+    emit(method, totals, results, sinks, 0, 1);
+    Some(())
+}
+
+#[inline(never)]
+fn run_planned(
+    method: &Method,
+    input: &TensorView<'_>,
+    selection: Selection,
+    layout: &Layout,
+    sinks: &mut [Sink<'_>; 2],
+) {
     let traits = method.reducer.traits();
     let parts = if method.route[0].element_size() < input.dtype.element_size() { 2 } else { 1 };
     let plan = &mut Plan::default();
@@ -62,13 +103,13 @@ pub(super) fn run(
     } else {
         1
     };
-    let [(values, value_dtype), (extras, extra_dtype)] = sinks;
+
     let engine = Engine {
         method,
         reducer: method.reducer,
         plan,
         source,
-        dtypes: [value_dtype, extra_dtype],
+
         count: selection.count,
         total_bytes,
         tile,
@@ -79,10 +120,17 @@ pub(super) fn run(
 
     let units = plan.kept().0.iter().fold(plan.across.size, |units, axis| units * axis.size);
     let unit = plan.across.strides[1] as usize;
-    let outputs = [(values, value_dtype), (extras, extra_dtype)]
-        .map(|(data, dtype)| Units { data, unit: unit * dtype.element_size() });
+    let dtypes = [sinks[0].dtype, sinks[1].dtype];
+    let outputs = sinks
+        .each_mut()
+        .map(|sink| Units { data: sink.data, unit: unit * sink.dtype.element_size() });
     let cost = if shares > 1 { 0 } else { result_cost.saturating_mul(results) };
-    threads::split(units, cost, outputs, |units, targets| engine.write(units, targets));
+    threads::split(units, cost, outputs, |units, [values, extras]| {
+        engine.write(
+            units,
+            [Sink { data: values, dtype: dtypes[0] }, Sink { data: extras, dtype: dtypes[1] }],
+        );
+    });
 }
 
 struct Engine<'a> {
@@ -90,8 +138,7 @@ struct Engine<'a> {
     reducer: &'a dyn Reducer,
     plan: &'a Plan,
     source: Source<'a>,
-    /// Of the two outputs.
-    dtypes: [Dtype; 2],
+
     /// The elements of a result.
     count: usize,
     total_bytes: usize,
@@ -105,11 +152,13 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    /// Writes `units`, the indices of `across` and the axes outside it, of which `targets` are.
+    /// Writes `units`, the indices of `across` and the axes outside it, which are all that `sinks` hold.
     #[inline(never)]
-    fn write(&self, units: Range<usize>, mut targets: [&mut [u8]; 2]) {
+    fn write(&self, units: Range<usize>, mut sinks: [Sink<'_>; 2]) {
         let (across, (outside, inside)) = (self.plan.across, self.plan.kept());
         let first = units.start as isize * across.strides[1];
+        let bundle = self.plan.bundle.size;
+        let step = if bundle > 1 { 1 } else { across.strides[1] as usize };
         let mut write_all = |totals: &mut [u8], stage: &mut [u8]| {
             for_each_stretch(outside, across.size, units.clone(), |origin, mut rest, _| {
                 while !rest.is_empty() {
@@ -121,17 +170,14 @@ impl Engine<'_> {
                     for corner in Offsets::new(inside, origin) {
                         self.fold_tile(across.advance(corner, start)[0], width, totals, stage);
                         let at = (across.advance(corner, rest.start)[1] - first) as usize;
-                        for (which, target) in targets.iter_mut().enumerate() {
-                            if !target.is_empty() {
-                                self.emit(
-                                    which,
-                                    &totals[new.clone()],
-                                    end - rest.start,
-                                    target,
-                                    at,
-                                );
-                            }
-                        }
+                        emit(
+                            self.method,
+                            &totals[new.clone()],
+                            (end - rest.start) * bundle,
+                            &mut sinks,
+                            at,
+                            step,
+                        );
                     }
                     rest.start = end;
                 }
@@ -191,68 +237,5 @@ impl Engine<'_> {
                 (rest.start, position) = (rest.start + depth, position + depth);
             }
         });
-    }
-
-    /// Writes the values or the extras of `len` totals, from the element `at` of `target` on.
-    #[inline]
-    fn emit(&self, which: usize, totals: &[u8], len: usize, target: &mut [u8], at: usize) {
-        let (dtype, len) = (self.dtypes[which], len * self.plan.bundle.size);
-        let target = &mut target[at * dtype.element_size()..];
-        if self.step() == 1 && dtype == self.method.results[which] && dtype != Dtype::Bool {
-            self.finish(which, totals, &mut target[..len * dtype.element_size()]);
-        } else {
-            self.emit_converted(which, totals, len, target);
-        }
-    }
-
-    /// How far apart the results of a tile are in the outputs.
-    #[inline]
-    fn step(&self) -> usize {
-        if self.plan.bundle.size > 1 { 1 } else { self.plan.across.strides[1] as usize }
-    }
-
-    #[inline]
-    fn finish(&self, which: usize, totals: &[u8], target: &mut [u8]) {
-        match which {
-            0 => self.reducer.values(totals, self.method.divisor, target),
-            _ => self.reducer.extras(totals, target),
-        }
-    }
-
-    #[inline(never)]
-    fn emit_converted(&self, which: usize, totals: &[u8], len: usize, target: &mut [u8]) {
-        let (from, to) = (self.method.results[which], self.dtypes[which]);
-        let (size, step) = (to.element_size(), self.step());
-        let total_bytes = self.reducer.traits().total_bytes;
-        with_buffer::<{ 2 * BATCH * size_of::<u64>() }, _>(2 * len * size_of::<u64>(), |buffer| {
-            let (results, converted) = buffer.split_at_mut(buffer.len() / 2);
-            for start in (0..len).step_by(BATCH) {
-                let count = BATCH.min(len - start);
-                let results = &mut results[..count * from.element_size()];
-                let totals = &totals[start * total_bytes..][..count * total_bytes];
-                self.finish(which, totals, results);
-                let target = &mut target[start * step * size..];
-                if step == 1 {
-                    Conversion::new(from, to).run(results, &mut target[..count * size]);
-                    continue;
-                }
-                let converted = &mut converted[..count * size];
-                Conversion::new(from, to).run(results, converted);
-                match size {
-                    1 => scatter::<1>(converted, target, step),
-                    2 => scatter::<2>(converted, target, step),
-                    4 => scatter::<4>(converted, target, step),
-                    _ => scatter::<8>(converted, target, step),
-                }
-            }
-        });
-    }
-}
-
-/// Copies elements of `SIZE` bytes to places `step` elements apart.
-fn scatter<const SIZE: usize>(source: &[u8], target: &mut [u8], step: usize) {
-    let target = target.as_chunks_mut::<SIZE>().0;
-    for (index, element) in source.as_chunks().0.iter().enumerate() {
-        target[index * step] = *element;
     }
 }

@@ -5,6 +5,7 @@ mod engine;
 mod method;
 mod op;
 mod plan;
+mod sink;
 mod source;
 
 pub use op::ReduceOp;

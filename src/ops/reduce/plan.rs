@@ -23,7 +23,6 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// `dims`, or all of them if there are none.
-    #[inline]
     pub fn new(input: &TensorView<'_>, dims: &[i64], keepdim: bool) -> Result<Self, Error> {
         if dims.is_empty() {
             return Ok(Self { mask: u32::MAX, keepdim, count: input.len() });
@@ -46,6 +45,25 @@ impl Selection {
     #[inline]
     fn has(self, dim: usize) -> bool {
         self.mask >> dim & 1 != 0
+    }
+
+    /// For a row-major input whose reduced dimensions are neighbours: the elements after them.
+    #[inline]
+    pub(super) fn inner_len(self, input: &Layout) -> Option<usize> {
+        let (mut inner, mut len) = (1, 1);
+        for (dim, (&size, &stride)) in input.sizes().iter().zip(input.strides()).enumerate().rev() {
+            if size == 1 {
+                continue;
+            } else if stride != len as isize {
+                return None;
+            } else if len == inner && !self.has(dim) {
+                inner *= size;
+            } else if !self.has(dim) && len < inner * self.count {
+                return None;
+            }
+            len *= size;
+        }
+        Some(inner)
     }
 
     /// Appends the sizes of the result to `sizes`.
@@ -155,15 +173,15 @@ impl Plan {
     #[inline]
     pub fn is_along_rows(&self) -> bool {
         let (down, across) = (self.down.strides[0], self.across.strides[0]);
-        self.across.size == 1
-            || down == 1
-            || (self.across.size < LANES && down.abs() < across.abs())
+        let is_closer = down == 1 || (self.across.size < LANES && down.abs() < across.abs());
+        self.across.size == 1 || (is_closer && !self.is_scattered())
     }
 
-    /// Whether there are results enough for a vector, but neither they nor their elements are adjacent.
+    /// Whether there are results enough for a vector, which must be gathered to fill one.
     #[inline]
     pub fn is_scattered(&self) -> bool {
-        self.across.size >= LANES && self.across.strides[0] != 1 && self.down.strides != [1]
+        let has_rows = self.down.strides == [1] && self.down.size >= LANES / 2;
+        self.across.size >= LANES && self.across.strides[0] != 1 && !has_rows
     }
 }
 
