@@ -137,6 +137,21 @@ impl Simd for Avx2 {
             let [low, high] = cast(lanes);
             [_mm256_cvtepi16_epi32(low), _mm256_cvtepi16_epi32(high)]
         }
+        fn try_round_to_i8(a: [Self::F32; 4], offset: i16) -> Option<[i8; 4 * LANES]> {
+            let words = per_register!(@each [0 1 2 3], i, {
+                _mm256_packs_epi32(_mm256_cvtps_epi32(a[i][0]), _mm256_cvtps_epi32(a[i][1]))
+            });
+            // NaN and what is too large have both become the minimum.
+            let least = _mm256_min_epi16(_mm256_min_epi16(words[0], words[1]), _mm256_min_epi16(words[2], words[3]));
+            if _mm256_movemask_epi8(_mm256_cmpeq_epi16(least, _mm256_set1_epi16(i16::MIN))) != 0 {
+                return None;
+            }
+            let (offset, order) = (_mm256_set1_epi16(offset), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+            let words = per_register!(@each [0 1 2 3], i, { _mm256_adds_epi16(words[i], offset) });
+            Some(cast(per_register!(@each [0 2], i, {
+                _mm256_permutevar8x32_epi32(_mm256_packs_epi16(words[i], words[i + 1]), order)
+            })))
+        }
         fn low_u8(a: Self::I32) -> [u8; LANES] {
             let low = _mm256_set1_epi32(0xff);
             let words = _mm256_packus_epi32(_mm256_and_si256(a[0], low), _mm256_and_si256(a[1], low));

@@ -125,6 +125,18 @@ impl Simd for Avx512 {
             let (low, high) = (_mm512_castps512_ps256(a[0]), _mm512_extractf32x8_ps::<1>(a[0]));
             [_mm512_cvtps_pd(low), _mm512_cvtps_pd(high)]
         }
+        fn try_round_to_i8(a: [Self::F32; 4], offset: i16) -> Option<[i8; 4 * LANES]> {
+            let [a, b, c, d] = per_register!(@each [0 1 2 3], i, { _mm512_cvtps_epi32(a[i][0]) });
+            let (low, high) = (_mm512_packs_epi32(a, b), _mm512_packs_epi32(c, d));
+            // NaN and what is too large have both become the minimum.
+            if _mm512_cmpeq_epi16_mask(_mm512_min_epi16(low, high), _mm512_set1_epi16(i16::MIN)) != 0 {
+                return None;
+            }
+            let offset = _mm512_set1_epi16(offset);
+            let bytes = _mm512_packs_epi16(_mm512_adds_epi16(low, offset), _mm512_adds_epi16(high, offset));
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            Some(cast(_mm512_permutexvar_epi32(order, bytes)))
+        }
         fn low_u8(a: Self::I32) -> [u8; LANES] {
             cast(_mm512_cvtepi32_epi8(a[0]))
         }

@@ -79,6 +79,13 @@ pub(crate) trait Simd: Copy {
         emulate::mul_add::<Self>(a, b, c)
     }
 
+    /// Each lane rounded to nearest even, plus `offset`, saturated. `offset` is within ±2^14.
+    /// It declines if a lane is NaN, and may for other reasons, so callers need a way of their own.
+    #[inline(always)]
+    fn try_round_to_i8(self, _a: [Self::F32; 4], _offset: i16) -> Option<[i8; 4 * LANES]> {
+        None
+    }
+
     #[inline(always)]
     fn round_f32(self, a: Self::F32) -> Self::F32 {
         emulate::round(self, a)

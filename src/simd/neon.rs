@@ -122,6 +122,23 @@ impl Simd for Neon {
                 [vmovl_s16(vget_low_s16(words[i])), vmovl_high_s16(words[i])]
             }))
         }
+        fn try_round_to_i8(a: [Self::F32; 4], offset: i16) -> Option<[i8; 4 * LANES]> {
+            // This maximum keeps a NaN.
+            let greatest = per_register!(@each [0 1 2 3], i, {
+                vmaxq_f32(vmaxq_f32(a[i][0], a[i][1]), vmaxq_f32(a[i][2], a[i][3]))
+            });
+            let greatest = vmaxq_f32(vmaxq_f32(greatest[0], greatest[1]), vmaxq_f32(greatest[2], greatest[3]));
+            if vmaxvq_f32(greatest).is_nan() {
+                return None;
+            }
+            Some(cast(per_register!(@each [0 1 2 3], i, {
+                let [low, high] = per_register!(@each [0 2], j, {
+                    let words = vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(a[i][j])), vcvtnq_s32_f32(a[i][j + 1]));
+                    vqaddq_s16(words, vdupq_n_s16(offset))
+                });
+                vqmovn_high_s16(vqmovn_s16(low), high)
+            })))
+        }
         fn low_u8(a: Self::I32) -> [u8; LANES] {
             let [low, high] = cast(Neon.low_u16(a));
             cast(vuzp1q_u8(low, high))

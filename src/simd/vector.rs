@@ -137,6 +137,12 @@ impl<S: Simd> F32<S> {
         Self(bits.0, bits.0.f32_from_bits(bits.1))
     }
 
+    /// See [`Simd::try_round_to_i8`].
+    #[inline(always)]
+    pub fn try_round_to_i8([a, b, c, d]: [Self; 4], offset: i16) -> Option<[i8; 4 * LANES]> {
+        a.0.try_round_to_i8([a.1, b.1, c.1, d.1], offset)
+    }
+
     #[inline(always)]
     pub fn to_f16(self) -> [u16; LANES] {
         self.0.f32_to_f16(self.1)
