@@ -135,8 +135,10 @@ std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
   return std::make_unique<LentTensor>(dtype, data, sizes, dim_order, strides);
 }
 
-void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
-                 const Operator& op) {
+template <class Run>
+[[gnu::always_inline]] inline void Frame::read_stack(runtime::KernelRuntimeContext& context,
+                                                     runtime::Span<runtime::EValue*> stack,
+                                                     Run run) {
   // The stack is read in one pass and crosses once, into memory that is not cleared first: a small
   // call would notice either.
   union Slots {
@@ -152,17 +154,28 @@ void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::
   for (size_t slot = 0; slot < count; ++slot) {
     new (&slots.of.values[slot]) Value(read(values[slot], &slots.of.tensors[slot]));
   }
-  const Frame frame(context, stack, slots.of.tensors);
-  runtime::EventTracer* tracer = context.internal_event_tracer();
-  if (tracer == nullptr) {
-    op.run(frame, slots.of.values, stack.size());
-    return;
-  }
-  runtime::internal::EventTracerProfileOpScope event(tracer, op.event_ptr());
-  const uint32_t outputs = op.run(frame, slots.of.values, stack.size());
-  for (size_t slot = 0; slot < count; ++slot) {
-    if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack[slot]);
-  }
+  run(Frame(context, stack, slots.of.tensors), slots.of.values);
+}
+
+void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
+                 const Operator& op) {
+  read_stack(context, stack, [&](const Frame& frame, const Value* values) {
+    runtime::EventTracer* tracer = context.internal_event_tracer();
+    if (tracer == nullptr) {
+      op.run(frame, values, stack.size());
+      return;
+    }
+    runtime::internal::EventTracerProfileOpScope event(tracer, op.event_ptr());
+    const uint32_t outputs = op.run(frame, values, stack.size());
+    for (size_t slot = 0; slot < kMaxArguments; ++slot) {
+      if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack[slot]);
+    }
+  });
+}
+
+void Frame::enter(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
+                  runtime::FunctionRef<void(const Frame&, const Value*)> run) {
+  read_stack(context, stack, run);
 }
 
 bool Frame::resize(size_t slot, rust::Slice<const int32_t> sizes) const {

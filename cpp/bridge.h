@@ -4,6 +4,7 @@
 
 #include <etbridge/types.h>
 #include <executorch/runtime/core/evalue.h>
+#include <executorch/runtime/core/function_ref.h>
 #include <executorch/runtime/core/span.h>
 #include <executorch/runtime/kernel/kernel_runtime_context.h>
 
@@ -57,6 +58,10 @@ class Frame {
   static void call(executorch::runtime::KernelRuntimeContext& context,
                    executorch::runtime::Span<executorch::runtime::EValue*> stack,
                    const Operator& op);
+  // Gives `run` the frame of `stack`, and the values of its arguments.
+  static void enter(executorch::runtime::KernelRuntimeContext& context,
+                    executorch::runtime::Span<executorch::runtime::EValue*> stack,
+                    executorch::runtime::FunctionRef<void(const Frame&, const Value*)> run);
 
   bool resize(size_t slot, rust::Slice<const int32_t> sizes) const;
   uint8_t* allocate(size_t bytes, size_t alignment) const;
@@ -68,6 +73,10 @@ class Frame {
     size_t slot;
     std::array<int32_t, kMaxRank> old_sizes;
   };
+
+  template <class Run>
+  static void read_stack(executorch::runtime::KernelRuntimeContext& context,
+                         executorch::runtime::Span<executorch::runtime::EValue*> stack, Run run);
 
   Frame(executorch::runtime::KernelRuntimeContext& context,
         executorch::runtime::Span<executorch::runtime::EValue*> stack, TensorParts* tensors)

@@ -68,6 +68,19 @@ impl Operator {
     /// `values` must be the slots of `frame`'s stack but the last, up to [`MAX_ARGUMENTS`] of them.
     #[inline]
     pub(super) unsafe fn run(&self, frame: &Frame, values: *const Value, stack_size: usize) -> u32 {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.run_as(self.function, frame, values, stack_size) }
+    }
+
+    /// [`run`](Self::run), with the same promise, of `function` under this operator's names.
+    #[inline(always)]
+    pub(super) unsafe fn run_as(
+        &self,
+        function: impl FnOnce(Entry<'_>),
+        frame: &Frame,
+        values: *const Value,
+        stack_size: usize,
+    ) -> u32 {
         let call = &Call {
             frame,
             operator: self,
@@ -81,7 +94,7 @@ impl Operator {
             in_place: Cell::new(None),
             views: &[const { UnsafeCell::new(MaybeUninit::uninit()) }; MAX_ARGUMENTS],
         };
-        guard(|| (self.function)(Entry(call)), |message| call.report_panic(message));
+        guard(|| function(Entry(call)), |message| call.report_panic(message));
         call.outputs.get()
     }
 }
