@@ -107,8 +107,7 @@ impl<'a, 'v> Slot<'a, 'v> {
     }
 }
 
-#[cold]
-#[inline(never)]
+#[inline]
 fn mismatch(tag: Tag, expected: &'static str) -> Error {
     let found = match tag {
         Tag::Null => return ErrorKind::Null.into(),

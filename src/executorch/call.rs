@@ -63,6 +63,7 @@ impl Value {
 
 impl Call<'_> {
     #[cold]
+    #[inline(never)]
     pub fn blame(&self, slot: usize, error: Error) -> Error {
         error.at(self.operator.argument_name(slot))
     }

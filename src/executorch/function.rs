@@ -5,7 +5,7 @@ use core::fmt::Display;
 
 use super::argument::{Argument, Role, Slot};
 use super::call::Call;
-use crate::{Error, ErrorKind};
+use crate::Error;
 
 /// A function or closure of up to 16 parameters, whose types are the tuple `A`.
 #[diagnostic::on_unimplemented(
@@ -42,11 +42,11 @@ impl Outcome for () {
 impl<E: Display + 'static> Outcome for Result<(), E> {
     #[inline]
     fn report(self, entry: Entry<'_>) {
-        match self {
+        match &self {
             Ok(()) => {}
-            Err(error) => match (&error as &dyn Any).downcast_ref::<Error>() {
-                Some(&error) => entry.0.refuse(error),
-                None => entry.0.refuse_with(&error),
+            Err(error) => match (error as &dyn Any).downcast_ref::<Error>() {
+                Some(error) => entry.0.refuse(error),
+                None => entry.0.refuse_with(error),
             },
         }
     }
@@ -60,7 +60,7 @@ pub trait Arguments<'a>: Sized {
     const ROLES: &'static [Role];
 
     /// Decodes the arguments straight into the call, since views are large to move.
-    fn apply<F: Function<Self>>(function: F, entry: Entry<'a>) -> Result<F::Output, Error>;
+    fn apply<F: Function<Self>>(function: F, entry: Entry<'a>) -> Option<F::Output>;
 }
 
 /// Decodes `entry`'s stack, calls `function` and reports how that went.
@@ -73,13 +73,12 @@ where
 {
     let call = entry.0;
     // After the arguments comes one slot for what the schema returns.
-    let (expected, found) = (const { count_slots(A::ROLES) } + 1, call.stack_size);
-    if found != expected || call.values.len() != expected - 1 {
-        return call.refuse_stack(ErrorKind::Length { expected, found }.at("stack"));
+    let expected = const { count_slots(A::ROLES) } + 1;
+    if call.stack_size != expected || call.values.len() != expected - 1 {
+        return call.refuse_stack(expected);
     }
-    match A::apply(function, entry) {
-        Ok(outcome) => outcome.report(Entry(call)),
-        Err(error) => call.refuse(error),
+    if let Some(outcome) = A::apply(function, entry) {
+        outcome.report(Entry(call));
     }
 }
 
@@ -98,13 +97,27 @@ const fn count_slots(mut roles: &[Role]) -> usize {
     inputs + outputs
 }
 
+/// The next argument, or nothing if the call has been refused for it.
 #[inline(always)]
-fn decode<'a, A: Argument<'a>>(call: &'a Call<'a>, next: &mut usize) -> Result<A, Error> {
+fn decode<'a, A: Argument<'a>>(call: &'a Call<'a>, next: &mut usize) -> Option<A> {
     let index = *next;
     let takes_slot = !matches!(A::ROLE, Role::Context);
     *next += usize::from(takes_slot);
     let value = &call.values[if takes_slot { index } else { 0 }];
-    A::decode(Slot { call, index, value }).map_err(|error| call.blame(index, error))
+    let argument = A::decode(Slot { call, index, value }).ok();
+    if argument.is_none() {
+        refuse_argument::<A>(call, index);
+    }
+    argument
+}
+
+/// Decodes again what failed, for the error: made in each operator, it would be most of their code.
+#[cold]
+#[inline(never)]
+fn refuse_argument<'a, A: Argument<'a>>(call: &'a Call<'a>, index: usize) {
+    if let Err(error) = A::decode(Slot { call, index, value: &call.values[index] }) {
+        call.refuse(&call.blame(index, error));
+    }
 }
 
 macro_rules! functions {
@@ -128,9 +141,9 @@ macro_rules! functions {
             const ROLES: &'static [Role] = &[$($ty::ROLE),*];
 
             #[inline(always)]
-            fn apply<Func: Function<Self>>(function: Func, entry: Entry<'a>) -> Result<Func::Output, Error> {
+            fn apply<Func: Function<Self>>(function: Func, entry: Entry<'a>) -> Option<Func::Output> {
                 let next = &mut 0;
-                Ok(function.call(($(decode::<$ty>(entry.0, next)?,)*)))
+                Some(function.call(($(decode::<$ty>(entry.0, next)?,)*)))
             }
         }
     };

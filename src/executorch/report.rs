@@ -8,13 +8,14 @@ use crate::{Error, ErrorKind};
 
 impl Call<'_> {
     #[cold]
-    pub fn refuse(&self, error: Error) {
+    #[inline(never)]
+    pub fn refuse(&self, error: &Error) {
         let failure = match error.kind() {
             ErrorKind::Type { .. } => Failure::InvalidType,
             ErrorKind::NoMemory { .. } => Failure::MemoryAllocationFailed,
             _ => Failure::InvalidArgument,
         };
-        self.fail(failure, &error);
+        self.fail(failure, error);
     }
 
     #[cold]
@@ -23,7 +24,9 @@ impl Call<'_> {
     }
 
     #[cold]
-    pub fn refuse_stack(&self, error: Error) {
+    #[inline(never)]
+    pub fn refuse_stack(&self, expected: usize) {
+        let error = ErrorKind::Length { expected, found: self.stack_size }.at("stack");
         self.fail(Failure::InvalidProgram, &error);
     }
 
