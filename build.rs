@@ -36,6 +36,8 @@ mod adapter {
 
     include!("src/dtype/table.rs");
 
+    const BRIDGES: [&str; 2] = ["src/executorch/bridge.rs", "src/executorch/direct.rs"];
+
     pub fn build() {
         // Without the runtime's headers, operators can still be checked and documented.
         let Some(flags) = flags_from_cmake().or_else(flags_from_wheel) else { return };
@@ -48,12 +50,17 @@ mod adapter {
             sources.filter(|path| path.extension().is_some_and(|end| end == "cpp")).collect();
         sources.sort();
 
-        let mut build: cc::Build = cxx_build::bridge("src/executorch/bridge.rs");
+        let mut build: cc::Build = cxx_build::bridges(BRIDGES);
+        for family in ["CAST", "PAD", "REDUCE", "QUANTIZE", "LINEAR"] {
+            if env::var_os(format!("CARGO_FEATURE_{family}")).is_some() {
+                build.define(&format!("ETBRIDGE_FAMILY_{family}"), None);
+            }
+        }
         build.files(sources).include("include").include(out).std("c++17");
         build.warnings(true).warnings_into_errors(variable("ETBRIDGE_WERROR").is_some());
         build.flags(&flags).compile("etbridge_adapter");
 
-        for input in ["cpp", "include", "src/executorch/bridge.rs"] {
+        for input in ["cpp", "include"].iter().chain(&BRIDGES) {
             println!("cargo::rerun-if-changed={input}");
         }
         // For crates with a bridge of their own, as `DEP_ETBRIDGE_CXXFLAGS`, separated by tabs.

@@ -23,6 +23,7 @@ mod argument;
 mod bare_metal;
 mod bridge;
 mod call;
+mod direct;
 mod function;
 mod lend;
 mod list;
