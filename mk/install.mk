@@ -1,0 +1,46 @@
+# What users do with etbridge: write operators, install it, and build it for other runtimes and sizes.
+
+CTEST = $(dir $(CMAKE))ctest
+# The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
+SHARED_CARGO = $(abspath $(BUILD))/etbridge-cargo
+USER_CRATES = examples/operator tests/operators
+USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
+USER_TOOLS = PATH="$(dir $(CMAKE)):$(dir $(NINJA)):$$PATH" CMAKE_GENERATOR=Ninja \
+  EXECUTORCH_SDK=$(EXECUTORCH_DIR) SHARED_CARGO=$(SHARED_CARGO)
+
+SCRIPTS += examples/operator/export.py
+
+.PHONY: test-operators lint-operators test-install test-versions test-size sizes
+
+test: test-operators
+lint-rust: lint-operators
+
+test-operators: $(USER_NEEDS)
+	@$(CMAKE) -S tests/operators -B $(BUILD)/operators -G Ninja -DCMAKE_MAKE_PROGRAM=$(NINJA) \
+	  -DCMAKE_BUILD_TYPE=Release -Dexecutorch_DIR=$(EXECUTORCH_DIR)/share/cmake \
+	  -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO) $(CMAKE_FLAGS) >/dev/null
+	@$(CMAKE) --build $(BUILD)/operators
+	$(CTEST) --test-dir $(BUILD)/operators --output-on-failure --no-tests=error $(addprefix -R ,$(FILTER))
+
+lint-operators:
+	set -e; for crate in $(USER_CRATES); do \
+	  $(CARGO) fmt --manifest-path $$crate/Cargo.toml --check; \
+	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --target-dir target -- -D warnings; \
+	done
+
+test-install: $(USER_NEEDS)
+	$(USER_TOOLS) tests/install/run.sh $(FILTER)
+
+# Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
+test-versions: refuses-1.4.1 refuses-1.5.0
+	$(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest
+
+refuses-%:
+	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \
+	  grep 'etbridge needs ExecuTorch 1.5.1 or later'
+
+test-size: $(USER_NEEDS)
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all
+
+sizes: $(USER_NEEDS)
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size none cast pad reduce quantize linear all
