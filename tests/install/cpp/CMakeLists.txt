@@ -1,0 +1,27 @@
+# A user's project. WAY says how it gets etbridge, and CRATE names a crate of operators to link.
+cmake_minimum_required(VERSION 3.28)
+project(user CXX)
+
+if(WAY STREQUAL "source_build")
+  add_subdirectory(../source_build executorch)
+else()
+  find_package(executorch REQUIRED)
+endif()
+
+if(WAY STREQUAL "find_package")
+  find_package(etbridge 0.1 REQUIRED)
+elseif(WAY STREQUAL "FetchContent")
+  include(FetchContent)
+  FetchContent_Declare(etbridge GIT_REPOSITORY "file://${ETBRIDGE}" GIT_TAG main)
+  FetchContent_MakeAvailable(etbridge)
+else()
+  add_subdirectory("${ETBRIDGE}" etbridge)
+endif()
+
+add_executable(user main.cpp)
+if(CRATE)
+  etbridge_add_operators(my_ops MANIFEST "${CRATE}/Cargo.toml")
+  target_link_libraries(user PRIVATE my_ops)
+else()
+  target_link_libraries(user PRIVATE etbridge::kernels)
+endif()
