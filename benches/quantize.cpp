@@ -48,7 +48,7 @@ void add_per_tensor(const char* family, const Pair& pair) {
                               {out}});
                   if (verb == "dequantize") bench.call.args.push_back(none);
                   bench.integer_slack = 1;
-                  if (is_tiny(x)) return bench;
+                  if (is_tiny(x) || pair.real == f64) return bench;
                   if (pair.real == f32 && size_of(pair.stored) == 1) {
                     bench.xnnpack = xnnpack::convert(x, out, 0.05, 3);
                   }

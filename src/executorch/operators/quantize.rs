@@ -4,9 +4,10 @@
 use crate::executorch::Operator;
 use crate::executorch::argument::{Argument, InPlace, Role, Slot};
 use crate::executorch::tensor::Described;
+use crate::kernels::quantize::choice::Affine;
 use crate::ops::quantize::affine;
 use crate::ops::quantize::check::{self, Limits};
-use crate::ops::quantize::choose::{self, Affine};
+use crate::ops::quantize::choose;
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, Granularity, MappingType, Output, QParams, Scalar,
     TensorView,
@@ -161,12 +162,12 @@ fn quantize(
 fn dequantize(
     input: &InPlace,
     params: &QParams,
-    range: [i64; 2],
+    [min, max]: [i64; 2],
     dtype: Dtype,
     out_dtype: Option<Dtype>,
     out: Output,
 ) -> Result<(), Error> {
-    check_quantized(input.0, dtype, range.map(|end| Some(end as f64)))?;
+    check_quantized(input.0, dtype, [Some(min as f64), Some(max as f64)])?;
     out.expect_dtype(out_dtype.unwrap_or(out.dtype()))?;
     crate::dequantize(input.0, params, out)
 }
@@ -191,7 +192,7 @@ fn choose_per_tensor(
     zero_point_out: Single,
 ) -> Result<(), Error> {
     let stored = check::stored(dtype, "dtype").unwrap_or(Dtype::Int);
-    let range = check::range([min, max].map(|end| Some(end as f64)), stored)?;
+    let range = check::range([Some(min as f64), Some(max as f64)], stored)?;
     let ranks = Some([scale_out.rank, zero_point_out.rank]);
     choose::choose(input, Granularity::Tensor, range, ranks, [scale_out.out, zero_point_out.out])
 }
@@ -279,7 +280,8 @@ fn choose_affine(
     let whole =
         !keepdim && block_size.len() == input.rank() && block_size.iter().all(|&size| size == 1);
     let granularity = if whole { Granularity::Tensor } else { Granularity::Block(block_size) };
-    Affine { mapping, range, eps }.choose(input, granularity, keepdim, [scale_out, zero_point_out])
+    let outs = [scale_out, zero_point_out];
+    choose::choose_affine(&Affine { mapping, range, eps }, input, granularity, keepdim, outs)
 }
 
 fn quantize_affine(
@@ -337,7 +339,7 @@ fn dequantize_float8(
 }
 
 fn limits(min: Option<Scalar>, max: Option<Scalar>) -> Limits {
-    [min, max].map(|end| end.map(Scalar::to_f64))
+    [min.map(Scalar::to_f64), max.map(Scalar::to_f64)]
 }
 
 /// For the schemas that say `scales` and `zero_points`.

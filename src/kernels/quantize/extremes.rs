@@ -7,7 +7,7 @@ use bytemuck::cast_slice;
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::convert::Conversion;
 use crate::kernels::with_buffer;
-use crate::simd::{F32, LANES, Simd, dispatch};
+use crate::simd::{Across, F32, LANES, Simd, dispatch};
 
 const STAGE_BYTES: usize = 4096;
 
@@ -70,7 +70,13 @@ fn widen_f32(nans: Nans, values: &[f32], block: usize, lows: &mut [f32], highs: 
     let blocks = ranges.map(|(index, range)| (&values[index * block..][..block], range));
     if block < LANES {
         for (values, (low, high)) in blocks {
-            values.iter().for_each(|&value| nans.include(value, low, high));
+            let (mut least, mut greatest, mut has_nan) = (*low, *high, false);
+            for &value in values {
+                Nans::Skip.include(value, &mut least, &mut greatest);
+                has_nan |= value.is_nan();
+            }
+            (*low, *high) =
+                (least, if has_nan && nans == Nans::Keep { f32::NAN } else { greatest });
         }
         return;
     }
@@ -110,13 +116,6 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32, bool) {
             (lows[0], highs[0], nans) = (a.min(lows[0]), a.max(highs[0]), nans.or(a.is_nan()));
         }
     }
-    let least = -greatest_size(lows[0].min(lows[1]));
-    (least + 0.0, greatest_size(highs[0].max(highs[1])), nans.bits() != 0)
-}
-
-/// Sizes order as their bits do, and the compiler knows how to reduce integers.
-#[inline(always)]
-fn greatest_size<S: Simd>(values: F32<S>) -> f32 {
-    let bits: [i32; LANES] = values.abs().to_bits().to_array();
-    f32::from_bits(bits.into_iter().fold(0, i32::max) as u32)
+    let least = lows[0].min(lows[1]).across(F32::min);
+    (least, highs[0].max(highs[1]).across(F32::max), nans.bits() != 0)
 }

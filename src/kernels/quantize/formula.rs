@@ -2,20 +2,25 @@
 
 use core::array;
 
-use super::Pattern;
+use bytemuck::bytes_of_mut;
+
+use super::pattern::{Pattern, Run};
 use super::precision::{clamp, narrow, narrow_lanes, round};
 use crate::dtype::float8::Format;
 
 use crate::kernels::lanes::{self, Codec};
-use crate::simd::{F32, F64, LANES, Simd, dispatch};
+use crate::simd::{F32, F64, I32, LANES, Simd, dispatch};
 use crate::{ET_ScalarType as Dtype, FloatDType, Overflow};
 
 /// A loop of its own. Those that multiply to quantize are given the reciprocal of the scale.
 #[derive(Clone, Copy)]
 pub(crate) enum Formula {
-    /// `clamp(round(x * scale) + zero)` from `f32` to bytes, with `nan` for a product that is NaN.
-    ToBytes { nan: f32, range: [f32; 2] },
-    /// The same to `i32`, with an exact sum. A product that is NaN counts as zero.
+    /// `clamp(round(x * scale) + zero)` from `f32` to bytes, for [small](Self::SMALL) whole zero
+    /// points. A product that is NaN counts as zero.
+    ToBytes { range: [f32; 2] },
+    /// The same, but a product that is NaN gives the byte 0.
+    ToBytesOrZero { range: [f32; 2] },
+    /// As `ToBytes`, to `i32` and for any whole zero points.
     ToInts { range: [f64; 2] },
     /// The same from `f64`, in which it multiplies.
     DoublesToInts { range: [f64; 2] },
@@ -23,8 +28,8 @@ pub(crate) enum Formula {
     ToSteps { product: FloatDType, sum: FloatDType, range: [f32; 2] },
     /// `x / scale`, saturated to a float8 dtype.
     ToFloat8(Dtype),
-    /// `(x - zero) * scale` to `f32`, from `u8`, `i8` or a float8 dtype.
-    FromBytes(Dtype),
+    /// `(x - zero) * scale` to `f32`, from any stored dtype of one or two bytes.
+    FromCodes(Dtype),
     /// The same from `i32`, with an exact difference.
     FromInts,
     /// The same from `f32`, rounding `x` and the difference to a precision.
@@ -44,17 +49,24 @@ pub(crate) enum Wide {
     FromSteps(FloatDType),
 }
 
+/// Adding this to a number of less than 2^22 rounds it, and leaves it in the low bits of the sum.
+/// Other sums keep their order, as floats and as bits, which is all that clamping needs.
+const SHIFT: f32 = (3 << 22) as f32;
+
 impl Formula {
+    /// The size up to which a zero point is small.
+    pub const SMALL: i64 = 1 << 21;
+
     /// What it reads, and what it writes.
     #[inline]
     pub(super) fn dtypes(&self) -> [Dtype; 2] {
         match *self {
-            Self::ToBytes { .. } => [Dtype::Float, Dtype::Byte],
+            Self::ToBytes { .. } | Self::ToBytesOrZero { .. } => [Dtype::Float, Dtype::Byte],
             Self::ToInts { .. } => [Dtype::Float, Dtype::Int],
             Self::DoublesToInts { .. } => [Dtype::Double, Dtype::Int],
             Self::ToSteps { .. } | Self::FromSteps(_) => [Dtype::Float, Dtype::Float],
             Self::ToFloat8(dtype) => [Dtype::Float, dtype],
-            Self::FromBytes(dtype) => [dtype, Dtype::Float],
+            Self::FromCodes(dtype) => [dtype, Dtype::Float],
             Self::FromInts => [Dtype::Int, Dtype::Float],
             Self::Wide(_) => [Dtype::Double, Dtype::Double],
         }
@@ -69,130 +81,105 @@ impl Formula {
         )
     }
 
+    /// Converts all of `source` into all of `target`, and moves `pattern` on by as much.
+    #[inline]
     pub(super) fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
-        /// Compiles the body for each level and each kind of pattern, and runs the one at hand.
+        let [from, to] = self.dtypes();
+        let (from, to) = (from.element_size(), to.element_size());
+        let len = source.len() >> from.ilog2();
+        let done =
+            if len < LANES { 0 } else { self.walk(pattern, &mut Run { source, target, len }) };
+        if done < len {
+            // The same loop serves the end, which therefore cannot disagree with the middle.
+            let (mut few, mut results) = ([0_u64; 2 * LANES], [0_u64; 2 * LANES]);
+            let few = &mut bytes_of_mut(&mut few)[..2 * LANES * from];
+            let results = &mut bytes_of_mut(&mut results)[..2 * LANES * to];
+            few[..(len - done) * from].copy_from_slice(&source[done * from..]);
+            self.walk(pattern, &mut Run { source: few, target: results, len: len - done });
+            target[done * to..].copy_from_slice(&results[..(len - done) * to]);
+        }
+    }
+
+    fn walk(&self, pattern: &mut Pattern<'_>, run: &mut Run<'_>) -> usize {
+        /// Compiles the body for each level, and runs the current one.
         macro_rules! walk {
-            ([$($constant:ident),*] |$simd:ident, $x:ident, $scale:ident, $zero:pat_param| $body:expr) => {
-                if pattern.per_element {
-                    walk!(@as true, [$($constant),*] $simd, $x, $scale, $zero, $body)
-                } else {
-                    walk!(@as false, [$($constant),*] $simd, $x, $scale, $zero, $body)
-                }
-            };
-            (@as $kind:literal, [$($constant:ident),*] $simd:ident, $x:ident, $scale:ident, $zero:pat, $body:expr) => {
+            ($worth:ident: [$($constant:ident),*]
+             |$simd:ident, $x:ident, $scale:ident, $zero:ident| $body:expr) => {
                 dispatch!(|$simd| {
                     // Copies, which the compiler knows that no store changes.
                     $(let $constant = $constant;)*
-                    pattern.walk::<$kind, _, _, _>(source, target, #[inline(always)] |$x, $scale, $zero| $body)
+                    pattern.walk::<$worth, _, _, _>(
+                        run,
+                        #[inline(always)]
+                        |$x, $scale, $zero| $body,
+                    )
                 })
             };
         }
+        const COMMON: bool = true;
+        const RARE: bool = false;
 
         match *self {
-            Self::ToBytes { nan, range } => walk!(
-                [nan, range] | simd,
-                x,
-                scale,
-                zero | {
-                    let product = F32::from_array(simd, x) * F32::from_array(simd, scale);
-                    lanes::Byte.encode(clamp_lanes(
-                        whole(product, nan) + F32::from_array(simd, zero),
-                        range,
-                    ))
-                }
-            ),
-            Self::ToInts { range } => walk!(
-                [range] | simd,
-                x,
-                scale,
-                zero | { to_ints(F32::from_array(simd, x) * to_f32(simd, scale), zero, range) }
-            ),
-            Self::DoublesToInts { range } => walk!(
-                [range] | simd,
-                x,
-                scale,
-                zero | {
-                    let product = F64::from_array(simd, x) * F64::from_array(simd, scale);
-                    to_ints(to_f32(simd, product.to_array()), zero, range)
-                }
-            ),
+            Self::ToBytes { range } => walk!(COMMON: [range] |simd, x, scale, zero| {
+                let product = F32::from_array(simd, x) * F32::from_array(simd, scale);
+                let shifted = product.is_nan().select_f32(F32::splat(simd, SHIFT), product + SHIFT);
+                clamp_shifted(shifted + F32::from_array(simd, zero), range).low_u8()
+            }),
+            Self::ToBytesOrZero { range } => walk!(COMMON: [range] |simd, x, scale, zero| {
+                let product = F32::from_array(simd, x) * F32::from_array(simd, scale);
+                let clamped = clamp_shifted(product + SHIFT + F32::from_array(simd, zero), range);
+                product.is_nan().select(I32::splat(simd, 0), clamped).low_u8()
+            }),
+            Self::ToInts { range } => walk!(RARE: [range] |simd, x, scale, zero| {
+                to_ints(F32::from_array(simd, x) * to_f32(simd, scale), zero, range)
+            }),
+            Self::DoublesToInts { range } => walk!(RARE: [range] |simd, x, scale, zero| {
+                let product = F64::from_array(simd, x) * F64::from_array(simd, scale);
+                to_ints(to_f32(simd, product.to_array()), zero, range)
+            }),
             Self::ToSteps { product, sum, range } => {
-                walk!(
-                    [product, sum, range] | simd,
-                    x,
-                    scale,
-                    zero | {
-                        let scaled = F32::from_array(simd, x) * F32::from_array(simd, scale);
-                        let moved =
-                            narrow_lanes(product, scaled).round() + F32::from_array(simd, zero);
-                        clamp_lanes(narrow_lanes(sum, moved), range).to_array()
-                    }
-                )
+                walk!(RARE: [product, sum, range] |simd, x, scale, zero| {
+                    let scaled = F32::from_array(simd, x) * F32::from_array(simd, scale);
+                    let moved = narrow_lanes(product, scaled).round() + F32::from_array(simd, zero);
+                    clamp_lanes(narrow_lanes(sum, moved), range).to_array()
+                })
             }
             Self::ToFloat8(dtype) => {
                 let format = Format { overflow: Overflow::Saturate, ..format_of(dtype) };
-                walk!(
-                    [format] | simd,
-                    x,
-                    scale,
-                    _zero | {
-                        Codec::encode(
-                            format,
-                            F32::from_array(simd, x) / F32::from_array(simd, scale),
-                        )
-                    }
-                )
+                walk!(RARE: [format] |simd, x, scale, _zero| {
+                    Codec::encode(format, F32::from_array(simd, x) / F32::from_array(simd, scale))
+                })
             }
-            Self::FromBytes(Dtype::Byte) => {
-                walk!(
-                    [] | simd,
-                    x,
-                    scale,
-                    zero | restored(lanes::Byte.decode(simd, x), scale, zero)
-                )
-            }
-            Self::FromBytes(Dtype::Char) => {
-                walk!(
-                    [] | simd,
-                    x,
-                    scale,
-                    zero | restored(lanes::Char.decode(simd, x), scale, zero)
-                )
-            }
-            Self::FromBytes(dtype) => {
+            Self::FromCodes(Dtype::Byte) => walk!(COMMON: [] |simd, x, scale, zero| {
+                restored(lanes::Byte.decode(simd, x), scale, zero)
+            }),
+            Self::FromCodes(Dtype::Char) => walk!(COMMON: [] |simd, x, scale, zero| {
+                restored(lanes::Char.decode(simd, x), scale, zero)
+            }),
+            Self::FromCodes(Dtype::UInt16) => walk!(RARE: [] |simd, x, scale, zero| {
+                restored(lanes::UInt16.decode(simd, x), scale, zero)
+            }),
+            Self::FromCodes(Dtype::Short) => walk!(RARE: [] |simd, x, scale, zero| {
+                restored(lanes::Short.decode(simd, x), scale, zero)
+            }),
+            Self::FromCodes(dtype) => {
                 let format = format_of(dtype);
-                walk!(
-                    [format] | simd,
-                    x,
-                    scale,
-                    zero | restored(Codec::decode(format, simd, x), scale, zero)
-                )
+                walk!(RARE: [format] |simd, x, scale, zero| {
+                    restored(Codec::decode(format, simd, x), scale, zero)
+                })
             }
-            Self::FromInts => walk!(
-                [] | simd,
-                x,
-                scale,
-                zero | {
-                    let (x, zero): ([i32; LANES], [f64; LANES]) = (x, zero);
-                    let difference = array::from_fn(|lane| f64::from(x[lane]) - zero[lane]);
-                    (to_f32(simd, difference) * to_f32(simd, scale)).to_array()
-                }
-            ),
-            Self::FromSteps(precision) => walk!(
-                [precision] | simd,
-                x,
-                scale,
-                zero | {
-                    let x = narrow_lanes(precision, F32::from_array(simd, x));
-                    let difference = narrow_lanes(precision, x - F32::from_array(simd, zero));
-                    (difference * F32::from_array(simd, scale)).to_array()
-                }
-            ),
-            Self::Wide(wide) if pattern.per_element => {
-                pattern.walk::<true, _, _, _>(source, target, |x, s, z| wide.lanes(&x, &s, &z))
-            }
+            Self::FromInts => walk!(RARE: [] |simd, x, scale, zero| {
+                let (x, zero): ([i32; LANES], [f64; LANES]) = (x, zero);
+                let difference = array::from_fn(|lane| f64::from(x[lane]) - zero[lane]);
+                (to_f32(simd, difference) * to_f32(simd, scale)).to_array()
+            }),
+            Self::FromSteps(precision) => walk!(RARE: [precision] |simd, x, scale, zero| {
+                let x = narrow_lanes(precision, F32::from_array(simd, x));
+                let difference = narrow_lanes(precision, x - F32::from_array(simd, zero));
+                (difference * F32::from_array(simd, scale)).to_array()
+            }),
             Self::Wide(wide) => {
-                pattern.walk::<false, _, _, _>(source, target, |x, s, z| wide.lanes(&x, &s, &z))
+                pattern.walk::<RARE, _, _, _>(run, |x, s, z| wide.lanes(&x, &s, &z))
             }
         }
     }
@@ -228,8 +215,10 @@ fn to_f32<S: Simd>(simd: S, values: [f64; LANES]) -> F32<S> {
 }
 
 #[inline(always)]
-fn whole<S: Simd>(product: F32<S>, nan: f32) -> F32<S> {
-    product.is_nan().select_f32(F32::splat(product.simd(), nan), product.round())
+fn clamp_shifted<S: Simd>(values: F32<S>, [min, max]: [f32; 2]) -> I32<S> {
+    let (min, max) =
+        (F32::splat(values.simd(), min + SHIFT), F32::splat(values.simd(), max + SHIFT));
+    values.to_bits().max(min.to_bits()).min(max.to_bits())
 }
 
 /// Keeps a NaN.
@@ -240,10 +229,12 @@ fn clamp_lanes<S: Simd>(values: F32<S>, [min, max]: [f32; 2]) -> F32<S> {
 
 #[inline(always)]
 fn to_ints<S: Simd>(product: F32<S>, zero: [f64; LANES], range: [f64; 2]) -> [i32; LANES] {
-    let sum = (whole(product, 0.0).to_f64() + F64::from_array(product.simd(), zero)).to_array();
-    // Added to a whole number, this leaves it in the low bits.
-    const SHIFT: f64 = (3_u64 << 51) as f64;
-    array::from_fn(|lane| (clamp(sum[lane], range) + SHIFT).to_bits() as i32)
+    let simd = product.simd();
+    let whole = product.is_nan().select_f32(F32::splat(simd, 0.0), product.round());
+    let sum = (whole.to_f64() + F64::from_array(simd, zero)).to_array();
+
+    const WIDE_SHIFT: f64 = (3_u64 << 51) as f64;
+    array::from_fn(|lane| (clamp(sum[lane], range) + WIDE_SHIFT).to_bits() as i32)
 }
 
 #[inline(always)]

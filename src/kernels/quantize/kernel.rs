@@ -9,7 +9,7 @@ use crate::kernels::with_buffer;
 use crate::{ET_ScalarType as Dtype, FloatDType};
 
 /// Small, so that reading the source and writing the target overlap in time.
-const STAGE_BYTES: usize = 4096;
+const STAGE_BYTES: usize = 8192;
 
 /// Quantizes or dequantizes runs. Dtypes that its formula lacks are converted on the stack.
 #[derive(Clone, Copy)]
@@ -40,7 +40,9 @@ impl Kernel {
     #[inline]
     pub fn cost(&self) -> usize {
         let arithmetic = match self.formula {
-            Formula::FromBytes(Dtype::Byte | Dtype::Char) | Formula::ToBytes { .. } => 0,
+            Formula::FromCodes(Dtype::Byte | Dtype::Char)
+            | Formula::ToBytes { .. }
+            | Formula::ToBytesOrZero { .. } => 0,
             Formula::Wide(_) => 64,
             _ => 8,
         };
@@ -74,24 +76,21 @@ impl Kernel {
     #[inline]
     pub fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
         let [reads, writes] = self.formula.dtypes();
-        let first = Some(Conversion::new(self.from, reads)).filter(|step| !step.is_copy());
-        let last = Some(Conversion::new(writes, self.to)).filter(|step| !step.is_copy());
-        if first.is_none() && last.is_none() {
+        if self.from == reads
+            && (self.to == writes || (self.to, writes) == (Dtype::Char, Dtype::Byte))
+        {
             self.formula.run(pattern, source, target);
         } else {
-            self.run_staged([first, last], pattern, source, target);
+            self.run_staged(pattern, source, target);
         }
     }
 
     #[inline(never)]
-    fn run_staged(
-        &self,
-        [first, last]: [Option<Conversion>; 2],
-        pattern: &mut Pattern<'_>,
-        source: &[u8],
-        target: &mut [u8],
-    ) {
-        let [reads, writes] = self.formula.dtypes().map(Dtype::element_size);
+    fn run_staged(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
+        let [reads, writes] = self.formula.dtypes();
+        let first = Some(Conversion::new(self.from, reads)).filter(|step| !step.is_copy());
+        let last = Some(Conversion::new(writes, self.to)).filter(|step| !step.is_copy());
+        let (reads, writes) = (reads.element_size(), writes.element_size());
         let (from, to, widest) =
             (self.from.element_size(), self.to.element_size(), reads.max(writes));
         // Sizes are powers of two, and a division would show in the time of a small call.

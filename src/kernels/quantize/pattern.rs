@@ -1,8 +1,14 @@
 //! Which scale and zero point each element of a run has.
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use core::iter::zip;
 
-use crate::simd::LANES;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use crate::kernels::lanes::WRITE_AHEAD;
+use crate::simd::{LANES, prefetch};
+
+/// Segments this long are worth one more vector, so that no store straddles cache lines.
+const LONG: usize = 8 * LANES;
 
 /// Scales and zero points for a run that is cut into segments of equal length. It keeps its place,
 /// so a run can be fed in pieces.
@@ -13,7 +19,7 @@ pub(crate) struct Pattern<'a> {
     /// The elements of a segment.
     period: usize,
     /// Whether entries belong to the places in a segment, rather than to whole segments.
-    pub(super) per_element: bool,
+    per_element: bool,
     /// The entry of the current segment.
     entry: usize,
     /// The elements of the current segment that are done.
@@ -37,69 +43,100 @@ impl<'a> Pattern<'a> {
         Self { scales, zeros, period, per_element: true, entry: 0, phase: 0 }
     }
 
-    /// Sets `target` to `body` of the source, the scales and the zero points, a vector at a time.
+    /// Sets the target to `body` of the source, the scales and the zero points, and says how many
+    /// elements it did. It stops early where there is no room for another vector.
     ///
     /// The last vector of a segment spills into the next, which then writes over it. So segments of
-    /// any length are all vector code, and only the end of the run needs padding.
+    /// any length are all vector code. A `COMMON` body is worth more copies, in tighter loops.
     #[inline(always)]
-    pub(super) fn walk<const PER_ELEMENT: bool, A: Pod, B: Pod, T: Pod>(
+    pub(super) fn walk<const COMMON: bool, A: Pod, B: Pod, T: Pod>(
         &mut self,
-        source: &[u8],
-        target: &mut [u8],
+        run: &mut Run<'_>,
         body: impl Fn([A; LANES], [T; LANES], [T; LANES]) -> [B; LANES],
-    ) {
-        let (source, target): (&[A], &mut [B]) = (cast_slice(source), cast_slice_mut(target));
+    ) -> usize {
+        let (source, target): (&[A], &mut [B]) =
+            (cast_slice(run.source), cast_slice_mut(run.target));
         let (scales, zeros): (&[T], &[T]) = (cast_slice(self.scales), cast_slice(self.zeros));
-        let len = target.len();
-        let (source, zeros) = (&source[..len], &zeros[..scales.len()]);
-        let Self { period, mut entry, mut phase, .. } = *self;
-        let roomy = len.saturating_sub(LANES - 1);
-        let mut start = 0;
-        while start < len {
-            let end = start + (period - phase).min(len - start);
-            let (scale, zero) = ([scales[entry]; LANES], [zeros[entry]; LANES]);
-            let entries = |at: usize| match PER_ELEMENT {
-                true => (lanes(scales, at - start + phase), lanes(zeros, at - start + phase)),
-                false => (scale, zero),
-            };
-            // Stores that straddle cache lines are slow enough to be worth one more vector.
-            let skew = (target.as_ptr().addr() / size_of::<B>() + start) % LANES;
-            let mut step = if period < 8 * LANES { LANES } else { LANES - skew };
-            let mut at = start;
-            while at < end.min(roomy) {
-                let (scale, zero) = entries(at);
-                target[at..at + LANES].copy_from_slice(&body(lanes(source, at), scale, zero));
-                (at, step) = (at + step, LANES);
+        let (source, zeros, len) = (&source[..target.len()], &zeros[..scales.len()], run.len);
+        let Self { period, per_element, mut entry, mut phase, .. } = *self;
+        let after = |entry: usize| if per_element || entry >= scales.len() { 0 } else { entry };
+        let mut done = 0;
+        while done < len && target.len() - done >= LANES {
+            let (from, to) = (source[done..].as_chunks().0, target[done..].as_chunks_mut().0);
+            let mut wanted = (len - done).min(period - phase);
+            if COMMON && !per_element && period == 2 * LANES && wanted == period {
+                // For short blocks the steps below would be most of the work. This is the usual
+                // group of weights.
+                let pairs = zip(from.as_chunks::<2>().0, to.as_chunks_mut::<2>().0);
+                let blocks = zip(pairs, zip(&scales[entry..], &zeros[entry..]));
+                let count = blocks.len();
+                for ((from, to), (&scale, &zero)) in blocks {
+                    to[0] = body(fetch(&from[0], &to[0]), [scale; LANES], [zero; LANES]);
+                    to[1] = body(fetch(&from[1], &to[1]), [scale; LANES], [zero; LANES]);
+                }
+                (done, entry) = (done + count * period, after(entry + count));
+                continue;
+            } else if COMMON && !per_element && period <= LANES && wanted == period {
+                for (&scale, &zero) in zip(&scales[entry..], &zeros[entry..]) {
+                    match (source[done..].first_chunk(), target[done..].first_chunk_mut()) {
+                        (Some(from), Some(to)) if done + period <= len => {
+                            *to = body(*from, [scale; LANES], [zero; LANES]);
+                        }
+                        _ => break,
+                    }
+                    (done, entry) = (done + period, entry + 1);
+                }
+                entry = after(entry);
+                continue;
+            } else if wanted < 2 * LANES || (per_element && !COMMON) {
+                let (scale, zero) = match per_element {
+                    true => (scales[phase..].as_chunks().0[0], zeros[phase..].as_chunks().0[0]),
+                    false => ([scales[entry]; LANES], [zeros[entry]; LANES]),
+                };
+                to[0] = body(fetch(&from[0], &to[0]), scale, zero);
+                wanted = wanted.min(LANES);
+            } else {
+                let skew = to.as_ptr().addr().wrapping_neg() / size_of::<B>() % LANES;
+                wanted =
+                    if wanted >= LONG && skew > 0 { skew } else { wanted.min(from.len() * LANES) };
+                let vectors = zip(&from[..wanted.div_ceil(LANES)], to);
+                if COMMON && per_element {
+                    let entries = zip(scales[phase..].as_chunks().0, zeros[phase..].as_chunks().0);
+                    for ((from, to), (&scale, &zero)) in zip(vectors, entries) {
+                        *to = body(fetch(from, to), scale, zero);
+                    }
+                } else {
+                    let (scale, zero) = ([scales[entry]; LANES], [zeros[entry]; LANES]);
+                    for (from, to) in vectors {
+                        *to = body(fetch(from, to), scale, zero);
+                    }
+                }
             }
-            if at < end {
-                let (scale, zero) = entries(at);
-                let results = body(padded(&source[at..end]), scale, zero);
-                copy_few(&results, &mut target[at..end]);
-            }
-            (phase, start) = (phase + (end - start), end);
+            (done, phase) = (done + wanted, phase + wanted);
             if phase == period {
-                phase = 0;
-                entry = if PER_ELEMENT || entry + 1 == scales.len() { 0 } else { entry + 1 };
+                (phase, entry) = (0, after(entry + 1));
             }
         }
         (self.entry, self.phase) = (entry, phase);
+        done
     }
 }
 
-#[inline(always)]
-fn lanes<T: Pod>(items: &[T], at: usize) -> [T; LANES] {
-    items[at..at + LANES].try_into().expect("that is its length")
+/// The first `len` elements of a source and a target. If they are fewer than a vector has, what
+/// follows is room to spill into; else nothing follows.
+pub(super) struct Run<'a> {
+    pub source: &'a [u8],
+    pub target: &'a mut [u8],
+    pub len: usize,
 }
 
-#[cold]
-#[inline(never)]
-fn padded<T: Pod>(items: &[T]) -> [T; LANES] {
-    let mut lanes = <[T; LANES]>::zeroed();
-    lanes[..items.len()].copy_from_slice(items);
-    lanes
-}
-
+/// Reads `from`, and asks for the memory ahead of whichever side is the wider.
 #[inline(always)]
-fn copy_few<T: Pod>(lanes: &[T; LANES], target: &mut [T]) {
-    target.copy_from_slice(&lanes[..target.len()]);
+fn fetch<A: Pod, B>(from: &[A; LANES], to: &[B; LANES]) -> [A; LANES] {
+    if size_of::<A>() > size_of::<B>() {
+        prefetch(from, WRITE_AHEAD)
+    } else {
+        prefetch(to, WRITE_AHEAD)
+    }
+    *from
 }

@@ -73,10 +73,13 @@ pub(crate) fn quantize_within(
     let product = promote(real, scale);
     let sum = zero.map_or(product, |zero| promote(product, zero));
     let narrowed = range.map(|end| narrow(sum, end) as f32);
+    let is_whole = zero.is_none() && range.iter().all(|&end| end == end as i32 as f64);
     let formula = match (product, sum, stored) {
         (_, FloatDType::F64, _) => Formula::Wide(Wide::ToSteps { product, range }),
-        (FloatDType::F32, _, Dtype::Byte | Dtype::Char) => {
-            Formula::ToBytes { nan: f32::NAN, range: narrowed }
+        (FloatDType::F32, _, Dtype::Byte | Dtype::Char)
+            if is_whole && scaling.has_small_zeros() =>
+        {
+            Formula::ToBytesOrZero { range: narrowed }
         }
         _ => Formula::ToSteps { product, sum, range: narrowed },
     };
@@ -100,11 +103,12 @@ fn dequantize_into(
     let (scale, _) = precisions(scaling)?;
     let mut kernel = Kernel::new(Formula::FromSteps(real), stored, out.dtype());
     // Even `bf16` holds the difference of two bytes of one dtype, and every float8 value.
-    let exact = scaling.zeros.is_none_or(|zeros| zeros.dtype == stored);
+    let exact =
+        stored.element_size() == 1 && scaling.zeros.is_none_or(|zeros| zeros.dtype == stored);
     if promote(real, scale) == FloatDType::F64 {
         (kernel.formula, kernel.zero_precision) = (Formula::Wide(Wide::FromSteps(real)), real);
-    } else if stored.element_size() == 1 && (exact || real == FloatDType::F32) {
-        kernel.formula = Formula::FromBytes(stored);
+    } else if exact || (real == FloatDType::F32 && stored != Dtype::Int) {
+        kernel.formula = Formula::FromCodes(stored);
     } else {
         kernel.zero_precision = real;
     }

@@ -43,7 +43,10 @@ pub(crate) fn stored(dtype: Dtype, argument: &'static str) -> Result<Dtype, Erro
 #[inline]
 pub(super) fn bounds(stored: Dtype) -> [f64; 2] {
     match (stored, stored.float8_format()) {
-        (_, Some(format)) => [0x80, 0].map(|sign| format.decode(sign | format.largest).into()),
+        (_, Some(format)) => {
+            let largest = f64::from(format.decode(format.largest));
+            [-largest, largest]
+        }
         (Dtype::Byte, _) => [u8::MIN.into(), u8::MAX.into()],
         (Dtype::Char, _) => [i8::MIN.into(), i8::MAX.into()],
         (Dtype::Short, _) => [i16::MIN.into(), i16::MAX.into()],

@@ -65,8 +65,8 @@ fn quantize_within(
     check_dtypes(scaling)?;
     let formula = match (real, stored) {
         (FloatDType::F64, _) => Formula::DoublesToInts { range },
-        (_, Dtype::Byte | Dtype::Char) if has_small_zeros(scaling) => {
-            Formula::ToBytes { nan: 0.0, range: range.map(|end| end as f32) }
+        (_, Dtype::Byte | Dtype::Char) if scaling.has_small_zeros() => {
+            Formula::ToBytes { range: [range[0] as f32, range[1] as f32] }
         }
         _ => Formula::ToInts { range },
     };
@@ -83,12 +83,9 @@ fn dequantize_into(
     check::real(out.dtype(), "out")?;
     let scaling = &params.fit(input.sizes())?;
     check_dtypes(scaling)?;
-    let formula = match stored.element_size() {
-        _ if stored.is_floating_point() => Formula::FromBytes(stored),
-        _ if stored == Dtype::Int || !has_small_zeros(scaling) => Formula::FromInts,
-        1 => Formula::FromBytes(stored),
-        _ => Formula::FromSteps(FloatDType::F32),
-    };
+    let fits_f32 =
+        stored.is_floating_point() || (stored != Dtype::Int && scaling.has_small_zeros());
+    let formula = if fits_f32 { Formula::FromCodes(stored) } else { Formula::FromInts };
     engine::run(&Kernel::new(formula, stored, out.dtype()), scaling, input, out)
 }
 
@@ -100,19 +97,5 @@ fn check_dtypes(scaling: &Scaling<'_>) -> Result<(), Error> {
             Err(Error::dtype("an integer dtype", dtype).at("zero_point"))
         }
         _ => Ok(()),
-    }
-}
-
-/// Whether `f32` holds each zero point exactly. Then a sum or a difference rounds only once.
-#[inline]
-fn has_small_zeros(scaling: &Scaling<'_>) -> bool {
-    const LIMIT: i64 = 1 << f32::MANTISSA_DIGITS;
-    let Some(zeros) = &scaling.zeros else { return true };
-    match (zeros.dtype, zeros.as_slice::<i64>()) {
-        (Dtype::Long, Some(zeros)) => {
-            zeros.iter().fold(0, |bits, zero| bits | zero.wrapping_add(LIMIT) as u64)
-                < 2 * LIMIT as u64
-        }
-        _ => (0..zeros.len).all(|index| zeros.number(index).abs() <= LIMIT as f64),
     }
 }

@@ -11,11 +11,13 @@ use crate::kernels::quantize::{Formula, Kernel, Pattern};
 use crate::kernels::with_buffer;
 use crate::tensor::PerAxis;
 use crate::threads::{self, Units};
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
 
 /// The most elements in a piece, and the most groups.
 const PIECE: usize = 2048;
 const GROUPS: usize = 256;
+/// Rows of up to this many bytes are copied with one move, rather than a call.
+const SHORT_ROW: usize = 16;
 
 /// Dequantizes the rows of `weight` that `indices` name: `(w - zero_point) * scale` in `f32`.
 ///
@@ -68,13 +70,14 @@ fn embed(
     let mut sizes = PerAxis::with_rank(indices.rank() + 1).map_err(|error| error.at("out"))?;
     sizes.fill(width);
     sizes[..indices.rank()].copy_from_slice(indices.sizes());
-    let out = &mut out.resize(&sizes)?;
+    let (output, out) = (out, &mut TensorViewMut::blank());
+    output.resize_into(&sizes, out)?;
     if out.is_empty() {
         return Ok(());
     }
 
     let lookup = Lookup {
-        kernel: Kernel::new(Formula::FromBytes(codes), codes, out.dtype),
+        kernel: Kernel::new(Formula::FromCodes(codes), codes, out.dtype),
         indices: index_table,
         weight: Table::new(weight),
         scales: Table::new(scales),
@@ -172,10 +175,10 @@ impl Lookup<'_> {
         let piece = left.min(PIECE.min(self.group.saturating_mul(GROUPS - 4)));
         let entries = GROUPS.min((piece >> self.group.ilog2()) + 2);
         // As they are in the table, and then as the kernel takes them.
-        let (gathered_bytes, entry_bytes) =
-            ((entries * 8).max(piece.next_multiple_of(16) / 2), entries * 4);
+        let gathered_bytes = (entries * 8).max(piece.next_multiple_of(16) / 2);
+        let entry_bytes = (entries + Pattern::PADDING) * 4;
         let needs = gathered_bytes + 2 * entry_bytes + piece;
-        with_buffer::<{ GROUPS * 16 + PIECE }, _>(needs, |buffer| {
+        with_buffer::<{ GROUPS * 16 + Pattern::PADDING * 8 + PIECE }, _>(needs, |buffer| {
             let (gathered, rest) = buffer.split_at_mut(gathered_bytes);
             let (scales, rest) = rest.split_at_mut(entry_bytes);
             let (zeros, codes) = rest.split_at_mut(entry_bytes);
@@ -184,10 +187,9 @@ impl Lookup<'_> {
                 let len = piece.min(left);
                 let (first_group, phase) = div_rem(first, self.group);
                 let count = div_rem(phase + len - 1, self.group).0 + 1;
-                let (scales, zeros) = (&mut scales[..count * 4], &mut zeros[..count * 4]);
-                self.gather_floats(&self.scales, first_group, gathered, scales);
+                self.gather_floats(&self.scales, first_group, gathered, &mut scales[..count * 4]);
                 if let Some(table) = &self.zeros {
-                    self.gather_floats(table, first_group, gathered, zeros);
+                    self.gather_floats(table, first_group, gathered, &mut zeros[..count * 4]);
                 }
                 let codes = &mut codes[..len];
                 if let Some(packing) = self.packing {
@@ -199,11 +201,11 @@ impl Lookup<'_> {
                     self.gather(&self.weight, self.row_bytes, first, codes);
                 }
                 let (now, later) = target.split_at_mut(len * size);
-                self.kernel.run(
-                    &mut Pattern::of_blocks(scales, zeros, self.group, phase),
-                    codes,
-                    now,
-                );
+                let mut pattern = match self.group {
+                    1 => Pattern::of_elements(scales, zeros, len),
+                    group => Pattern::of_blocks(scales, zeros, group, phase),
+                };
+                self.kernel.run(&mut pattern, codes, now);
                 (first, left, target) = (first + len, left - len, later);
             }
         });
@@ -220,12 +222,18 @@ impl Lookup<'_> {
 
     /// Fills `target` from the chosen rows of `table`, laid end to end, skipping `first` elements.
     fn gather(&self, table: &Table<'_>, width: usize, first: usize, mut target: &mut [u8]) {
-        let size = table.dtype.element_size();
+        let (size, bytes) = (table.dtype.element_size(), table.as_slice().unwrap_or_default());
         let (mut place, mut column) = div_rem(first, width);
         while !target.is_empty() {
-            let (now, later) = target.split_at_mut(target.len().min((width - column) * size));
-            table.copy(self.indices.integer(place) as usize * width + column, now);
-            (place, column, target) = (place + 1, 0, later);
+            let start = self.indices.integer(place) as usize * width + column;
+            let len = target.len().min((width - column) * size);
+            let ahead = bytes.get(start * size..).and_then(<[u8]>::first_chunk::<SHORT_ROW>);
+            match (ahead, target.first_chunk_mut()) {
+                // This spills into the next row, which then writes over it.
+                (Some(from), Some(to)) if len <= SHORT_ROW => *to = *from,
+                _ => table.copy(start, &mut target[..len]),
+            }
+            (place, column, target) = (place + 1, 0, &mut target[len..]);
         }
     }
 }

@@ -3,13 +3,15 @@
 //! In the order of the output's memory a tensor is rows of blocks, and neighbouring rows often have
 //! the same scales. Those of a row are converted a window at a time, and serve all such rows.
 
+use bytemuck::bytes_of_mut;
+
 use super::params::Scaling;
 use super::table::div_rem;
 use crate::kernels::quantize::{Kernel, Pattern};
 use crate::kernels::with_buffer;
 use crate::ops::elementwise;
 use crate::tensor::{Layout, PerAxis};
-use crate::{Error, MAX_RANK, Output, TensorView};
+use crate::{Error, MAX_RANK, Output, TensorView, TensorViewMut};
 
 /// For the scales and the zero points of a window together.
 const WINDOW_BYTES: usize = 8192 + 256;
@@ -23,11 +25,13 @@ pub(super) fn run(
     input: &TensorView<'_>,
     out: Output<'_>,
 ) -> Result<(), Error> {
-    let out = &mut out.resize(input.sizes())?;
+    let (output, out) = (out, &mut TensorViewMut::blank());
+    output.resize_into(input.sizes(), out)?;
     if scaling.scales.len == 1 {
         let (mut scale, mut zero) = (0_u64, 0_u64);
         let size = kernel.entry_dtype().element_size();
-        let [scale, zero] = [&mut scale, &mut zero].map(|x| &mut bytemuck::bytes_of_mut(x)[..size]);
+        let (scale, zero) =
+            (&mut bytes_of_mut(&mut scale)[..size], &mut bytes_of_mut(&mut zero)[..size]);
         load(kernel, scaling, 0, 0, scale, zero);
         let pattern = Pattern::of_blocks(scale, zero, usize::MAX, 0);
         let run: elementwise::Kernel<'_> = &|_, from, to| kernel.run(&mut { pattern }, from, to);

@@ -71,7 +71,7 @@ fn dequantize_into(
     check::real(out.dtype(), "out")?;
     let formula = match is_wide(input, scale)? {
         true => Formula::Wide(Wide::FromSteps(FloatDType::F32)),
-        false => Formula::FromBytes(stored),
+        false => Formula::FromCodes(stored),
     };
     run(formula, input, scale, out)
 }

@@ -12,8 +12,9 @@ mod params;
 mod survey;
 mod table;
 
+pub use crate::kernels::quantize::choice::MappingType;
 pub use affine::{dequantize_affine, quantize_affine};
-pub use choose::{MappingType, choose_qparams, choose_qparams_affine};
+pub use choose::{choose_qparams, choose_qparams_affine};
 pub use decomposed::{dequantize, quantize};
 pub use embedding::quantized_embedding;
 pub use float8::{dequantize_float8, quantize_float8};

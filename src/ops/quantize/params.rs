@@ -3,8 +3,9 @@
 use core::iter::zip;
 
 use super::table::{Table, div_rem};
+use crate::kernels::quantize::Formula;
 use crate::tensor::wrap_dim;
-use crate::{Error, ErrorKind, TensorView};
+use crate::{ET_ScalarType, Error, ErrorKind, TensorView};
 
 /// Which elements of a tensor share a scale. Blocks are counted in row-major order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +64,7 @@ impl<'a> QParams<'a> {
     }
 
     /// Checks that there is a scale and a zero point for each block of a tensor of these sizes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fit(&'a self, sizes: &'a [usize]) -> Result<Scaling<'a>, Error> {
         let (scales, zeros) = match &self.values {
             Values::Single(scale, zero) => (Table::single(scale), Some(Table::single(zero))),
@@ -86,6 +87,27 @@ pub(super) struct Scaling<'a> {
     pub blocks: Blocks<'a>,
     pub scales: Table<'a>,
     pub zeros: Option<Table<'a>>,
+}
+
+impl Scaling<'_> {
+    /// Whether the zero points, which are integers, are all [small](Formula::SMALL).
+    #[inline]
+    pub fn has_small_zeros(&self) -> bool {
+        // With no early exit, these loops are vector code.
+        fn all_small<T: Copy + Into<i64>>(zeros: &[T]) -> bool {
+            let raised = zeros.iter().map(|&zero| zero.into().wrapping_add(Formula::SMALL) as u64);
+            raised.fold(0, |bits, zero| bits | zero) < 2 * Formula::SMALL as u64
+        }
+        let Some(zeros) = &self.zeros else { return true };
+        let quickly = match zeros.dtype {
+            ET_ScalarType::Long => zeros.as_slice::<i64>().map(all_small),
+            ET_ScalarType::Int => zeros.as_slice::<i32>().map(all_small),
+            narrow => (narrow.element_size() <= 2).then_some(true),
+        };
+        quickly.unwrap_or_else(|| {
+            (0..zeros.len).all(|index| zeros.number(index).abs() <= Formula::SMALL as f64)
+        })
+    }
 }
 
 /// A tensor's sizes, cut into equal blocks.

@@ -13,7 +13,7 @@ use crate::kernels::with_buffer;
 use crate::tensor::PerAxis;
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::threads::{self, Units};
-use crate::{ET_ScalarType as Dtype, MAX_RANK, TensorView, TensorViewMut};
+use crate::{ET_ScalarType as Dtype, Error, MAX_RANK, Output, TensorView, TensorViewMut};
 
 /// A block's extremes as `f32`, and again as `f64`.
 const ENTRY_BYTES: usize = 24;
@@ -25,9 +25,24 @@ const PIECES: usize = 16;
 /// zero point.
 pub(super) type Choice<'a> = &'a (dyn Fn(&mut [f64], &mut [f64]) + Sync);
 
-/// Fills `outs`, whose sizes other than one are the numbers of blocks other than one.
-/// No block is empty.
+/// Gives the outputs their `sizes`, and fills them. The sizes other than one are the numbers of
+/// blocks other than one, and no block is empty.
 pub(super) fn survey(
+    input: &TensorView<'_>,
+    blocks: &Blocks<'_>,
+    nans: Nans,
+    choice: Choice<'_>,
+    [scale_out, zero_out]: [Output<'_>; 2],
+    sizes: [&[usize]; 2],
+) -> Result<(), Error> {
+    let (scales, zeros) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
+    scale_out.resize_into(sizes[0], scales).map_err(|error| error.at("scale_out"))?;
+    zero_out.resize_into(sizes[1], zeros).map_err(|error| error.at("zero_point_out"))?;
+    fill(input, blocks, nans, choice, [scales, zeros]);
+    Ok(())
+}
+
+fn fill(
     input: &TensorView<'_>,
     blocks: &Blocks<'_>,
     nans: Nans,

@@ -66,11 +66,12 @@ impl<'a> Table<'a> {
     }
 
     /// An element of a table of `i32` or `i64`.
-    #[inline]
+    #[inline(always)]
     pub fn integer(&self, index: usize) -> i64 {
-        match self.element(index) {
-            bytes @ [_, _, _, _] => read::<i32>(bytes).into(),
-            bytes => read(bytes),
+        match (self.source, self.dtype) {
+            (Source::Flat(bytes), Dtype::Long) => i64::from_ne_bytes(bytes.as_chunks().0[index]),
+            (_, Dtype::Long) => read(self.element(index)),
+            _ => read::<i32>(self.element(index)).into(),
         }
     }
 
@@ -85,12 +86,15 @@ impl<'a> Table<'a> {
     }
 
     /// Fills `target`, which is `f32` or `f64`, with every `step`th number from `first` on.
-    #[inline]
+    #[inline(always)]
     pub fn convert(&self, first: usize, step: usize, to: Dtype, target: &mut [u8]) {
         let (size, count) = (self.dtype.element_size(), target.len() >> to.element_size().ilog2());
         match self.source {
             Source::Flat(bytes) if step == 1 && count > FEW => {
                 Conversion::new(self.dtype, to).run(&bytes[first * size..][..count * size], target);
+            }
+            _ if count == 1 && to == Dtype::Float => {
+                target.copy_from_slice(&(self.number(first) as f32).to_ne_bytes());
             }
             _ => self.convert_each(first, step, to, target),
         }
