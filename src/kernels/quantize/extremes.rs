@@ -7,7 +7,7 @@ use bytemuck::cast_slice;
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::convert::Conversion;
 use crate::kernels::with_buffer;
-use crate::simd::{Across, F32, LANES, Simd, dispatch};
+use crate::simd::{F32, LANES, Shuffle, Simd, dispatch};
 
 const STAGE_BYTES: usize = 4096;
 
@@ -116,6 +116,6 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32, bool) {
             (lows[0], highs[0], nans) = (a.min(lows[0]), a.max(highs[0]), nans.or(a.is_nan()));
         }
     }
-    let least = lows[0].min(lows[1]).across(F32::min);
-    (least, highs[0].max(highs[1]).across(F32::max), nans.bits() != 0)
+    let least = lows[0].min(lows[1]).across(F32::min).to_array()[0];
+    (least, highs[0].max(highs[1]).across(F32::max).to_array()[0], nans.bits() != 0)
 }

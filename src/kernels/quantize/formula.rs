@@ -2,7 +2,7 @@
 
 use core::array;
 
-use bytemuck::bytes_of_mut;
+use bytemuck::{bytes_of_mut, cast};
 
 use super::pattern::{Pattern, Run};
 use super::precision::{clamp, narrow, narrow_lanes, round};
@@ -103,8 +103,12 @@ impl Formula {
     fn walk(&self, pattern: &mut Pattern<'_>, run: &mut Run<'_>) -> usize {
         /// Compiles the body for each level, and runs the current one.
         macro_rules! walk {
-            ($worth:ident: [$($constant:ident),*]
-             |$simd:ident, $x:ident, $scale:ident, $zero:ident| $body:expr) => {
+            ($worth:ident: $constants:tt |$simd:ident, $x:ident, $scale:ident, $zero:ident|
+             $body:block) => {
+                walk!($worth: $constants |$simd, $x, $scale, $zero| $body or |_, _, _| None)
+            };
+            ($worth:ident: [$($constant:ident),*] |$simd:ident, $x:ident, $scale:ident, $zero:ident|
+             $body:block or $four:expr) => {
                 dispatch!(|$simd| {
                     // Copies, which the compiler knows that no store changes.
                     $(let $constant = $constant;)*
@@ -112,6 +116,8 @@ impl Formula {
                         run,
                         #[inline(always)]
                         |$x, $scale, $zero| $body,
+                        #[inline(always)]
+                        $four,
                     )
                 })
             };
@@ -124,12 +130,12 @@ impl Formula {
                 let product = F32::from_array(simd, x) * F32::from_array(simd, scale);
                 let shifted = product.is_nan().select_f32(F32::splat(simd, SHIFT), product + SHIFT);
                 clamp_shifted(shifted + F32::from_array(simd, zero), range).low_u8()
-            }),
+            } or |x, scale, zero| four_to_bytes(simd, x, scale, zero, range)),
             Self::ToBytesOrZero { range } => walk!(COMMON: [range] |simd, x, scale, zero| {
                 let product = F32::from_array(simd, x) * F32::from_array(simd, scale);
                 let clamped = clamp_shifted(product + SHIFT + F32::from_array(simd, zero), range);
                 product.is_nan().select(I32::splat(simd, 0), clamped).low_u8()
-            }),
+            } or |x, scale, zero| four_to_bytes(simd, x, scale, zero, range)),
             Self::ToInts { range } => walk!(RARE: [range] |simd, x, scale, zero| {
                 to_ints(F32::from_array(simd, x) * to_f32(simd, scale), zero, range)
             }),
@@ -179,7 +185,7 @@ impl Formula {
                 (difference * F32::from_array(simd, scale)).to_array()
             }),
             Self::Wide(wide) => {
-                pattern.walk::<RARE, _, _, _>(run, |x, s, z| wide.lanes(&x, &s, &z))
+                pattern.walk::<RARE, _, _, _>(run, |x, s, z| wide.lanes(&x, &s, &z), |_, _, _| None)
             }
         }
     }
@@ -219,6 +225,32 @@ fn clamp_shifted<S: Simd>(values: F32<S>, [min, max]: [f32; 2]) -> I32<S> {
     let (min, max) =
         (F32::splat(values.simd(), min + SHIFT), F32::splat(values.simd(), max + SHIFT));
     values.to_bits().max(min.to_bits()).min(max.to_bits())
+}
+
+/// [`Formula::ToBytes`] with saturating instructions, for everyday values and zero points.
+#[inline(always)]
+fn four_to_bytes<S: Simd>(
+    simd: S,
+    x: &[[f32; LANES]; 4],
+    scale: f32,
+    zero: f32,
+    [min, max]: [f32; 2],
+) -> Option<[[u8; LANES]; 4]> {
+    // A `u8` less 128 is an `i8`, which flipping the top bit undoes.
+    let bias = if max > 127.0 { 128 } else { 0 };
+    let low_bits = |value: f32| (value + SHIFT).to_bits() as i16 - bias;
+    if zero.abs() > 8192.0 {
+        return None;
+    }
+    let (offset, min, max) = (low_bits(zero), low_bits(min) as i8, low_bits(max) as i8);
+    let [a, b, c, d] = *x;
+    let (a, b) = (F32::from_array(simd, a) * scale, F32::from_array(simd, b) * scale);
+    let (c, d) = (F32::from_array(simd, c) * scale, F32::from_array(simd, d) * scale);
+    let mut codes = F32::try_round_to_i8([a, b, c, d], offset)?;
+    for code in &mut codes {
+        *code = (*code).max(min).min(max) ^ bias as i8;
+    }
+    Some(cast(codes))
 }
 
 /// Keeps a NaN.

@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use crate::kernels::lanes::WRITE_AHEAD;
 use crate::simd::{LANES, prefetch};
 
-/// Segments this long are worth one more vector, so that no store straddles cache lines.
+/// Segments this long are worth one more vector, so that the rest do not straddle cache lines.
 const LONG: usize = 8 * LANES;
 
 /// Scales and zero points for a run that is cut into segments of equal length. It keeps its place,
@@ -48,11 +48,13 @@ impl<'a> Pattern<'a> {
     ///
     /// The last vector of a segment spills into the next, which then writes over it. So segments of
     /// any length are all vector code. A `COMMON` body is worth more copies, in tighter loops.
+    /// `four` does what `body` would to four vectors of one block, sooner, or declines.
     #[inline(always)]
     pub(super) fn walk<const COMMON: bool, A: Pod, B: Pod, T: Pod>(
         &mut self,
         run: &mut Run<'_>,
         body: impl Fn([A; LANES], [T; LANES], [T; LANES]) -> [B; LANES],
+        four: impl Fn(&[[A; LANES]; 4], T, T) -> Option<[[B; LANES]; 4]>,
     ) -> usize {
         let (source, target): (&[A], &mut [B]) =
             (cast_slice(run.source), cast_slice_mut(run.target));
@@ -96,19 +98,26 @@ impl<'a> Pattern<'a> {
                 to[0] = body(fetch(&from[0], &to[0]), scale, zero);
                 wanted = wanted.min(LANES);
             } else {
-                let skew = to.as_ptr().addr().wrapping_neg() / size_of::<B>() % LANES;
+                let skew = wider_side(&from[0], &to[0]).addr().wrapping_neg()
+                    / size_of::<A>().max(size_of::<B>())
+                    % LANES;
                 wanted =
                     if wanted >= LONG && skew > 0 { skew } else { wanted.min(from.len() * LANES) };
-                let vectors = zip(&from[..wanted.div_ceil(LANES)], to);
+                let from = &from[..wanted.div_ceil(LANES)];
                 if COMMON && per_element {
                     let entries = zip(scales[phase..].as_chunks().0, zeros[phase..].as_chunks().0);
-                    for ((from, to), (&scale, &zero)) in zip(vectors, entries) {
+                    for ((from, to), (&scale, &zero)) in zip(zip(from, to), entries) {
                         *to = body(fetch(from, to), scale, zero);
                     }
                 } else {
-                    let (scale, zero) = ([scales[entry]; LANES], [zeros[entry]; LANES]);
-                    for (from, to) in vectors {
-                        *to = body(fetch(from, to), scale, zero);
+                    let (scale, zero, mut first) = (scales[entry], zeros[entry], 0);
+                    for (from, to) in zip(from.as_chunks().0, to.as_chunks_mut().0) {
+                        let Some(results) = four(from, scale, zero) else { break };
+                        from.iter().for_each(|from| prefetch(from, WRITE_AHEAD));
+                        (*to, first) = (results, first + 4);
+                    }
+                    for (from, to) in zip(&from[first..], &mut to[first..]) {
+                        *to = body(fetch(from, to), [scale; LANES], [zero; LANES]);
                     }
                 }
             }
@@ -130,13 +139,15 @@ pub(super) struct Run<'a> {
     pub len: usize,
 }
 
-/// Reads `from`, and asks for the memory ahead of whichever side is the wider.
+/// The side whose memory decides the speed.
+#[inline(always)]
+fn wider_side<A, B>(from: &[A; LANES], to: &[B; LANES]) -> *const u8 {
+    if size_of::<A>() > size_of::<B>() { from.as_ptr().cast() } else { to.as_ptr().cast() }
+}
+
+/// Reads `from`, and asks for the memory ahead.
 #[inline(always)]
 fn fetch<A: Pod, B>(from: &[A; LANES], to: &[B; LANES]) -> [A; LANES] {
-    if size_of::<A>() > size_of::<B>() {
-        prefetch(from, WRITE_AHEAD)
-    } else {
-        prefetch(to, WRITE_AHEAD)
-    }
+    prefetch(wider_side(from, to), WRITE_AHEAD);
     *from
 }
