@@ -131,3 +131,35 @@ fn float8_is_a_saturating_scaled_cast() {
     scaled_float8::<f32, F8E4M3Fnuz, f64>(240.0);
     scaled_float8::<f16, F8E5M2Fnuz, f32>(57344.0);
 }
+
+/// Long runs to bytes go through 16 bits, and leave that way at the first value that might not fit.
+#[test]
+fn an_odd_value_in_a_long_run_disturbs_nothing() {
+    fn check<Q: DType>(min: i64, max: i64) {
+        let odd = [f32::NAN, f32::INFINITY, 3e9, -3e9, 5e6, -5e6, 32767.5, -32767.5, 40000.0];
+        let zeros = [0, -7, 200, 8192, -8193, 32700, -40000, 1 << 21, -(1 << 22)];
+        for (round, (odd, zero)) in
+            odd.iter().flat_map(|&odd| zeros.map(|zero| (odd, zero))).enumerate()
+        {
+            let mut x: Vec<f32> = (0..400).map(|i| i as f32 * 1.25 - 200.0 - zero as f32).collect();
+            x[round * 37 % 400] = odd;
+            let (input, params) =
+                (TensorView::from_slice(&x, &[400]).unwrap(), QParams::per_tensor(1.0, zero));
+            let (mut plain, mut affine) = ([Q::ONE; 400], [Q::ONE; 400]);
+            quantize(&input, &params, min..=max, &mut plain).unwrap();
+            quantize_affine(&input, &params, min..=max, &mut affine).unwrap();
+            for (i, x) in x.iter().enumerate() {
+                let code = (x.round_ties_even() as i64).saturating_add(zero).clamp(min, max) as f64;
+                let expected = [code, if x.is_nan() { 0.0 } else { code }].map(Q::from_f64);
+                assert_eq!([plain[i], affine[i]], expected, "{x} with zero point {zero}");
+            }
+        }
+    }
+    for_each_level(|_| {
+        check::<i8>(-128, 127);
+        check::<i8>(-8, 7);
+        check::<u8>(0, 255);
+        check::<u8>(130, 250);
+        check::<u8>(1, 15);
+    });
+}
