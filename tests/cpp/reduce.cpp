@@ -128,7 +128,8 @@ TEST(complex_sums_agree_with_stock) {
     const Tensor parts = Tensor::of(part_of(dtype), {3, 20, 2}, values);
     const Tensor x = Tensor::over(parts.data(), dtype, {3, 20});
     for (const Ints& dims : {Ints{0}, Ints{1}, Ints{0, 1}})
-      check_same_as_stock({kSum, {x, dims, true, none}, {Tensor(dtype, reduced({3, 20}, dims, true))}});
+      check_same_as_stock(
+          {kSum, {x, dims, true, none}, {Tensor(dtype, reduced({3, 20}, dims, true))}});
   }
 }
 
@@ -139,7 +140,8 @@ TEST(any_dim_orders_give_the_contiguous_answer) {
     for (const Call& plain : every_call(x, some_dims(random, 4), random.coin())) {
       check_runs(plain);
       Call shuffled = plain.with(0, x.in_order(round % 3 ? random.order(4) : kChannelsLast));
-      for (Tensor& out : shuffled.outs) out = Tensor(out.dtype(), out.sizes(), random.order(out.rank()));
+      for (Tensor& out : shuffled.outs)
+        out = Tensor(out.dtype(), out.sizes(), random.order(out.rank()));
       check_gives(shuffled, plain.outs, rounding(plain, x.dtype()));
     }
   }
@@ -156,7 +158,8 @@ TEST(threads_do_not_change_the_bits) {
         check_runs(alone);
       }
       CHECK_EQ(run(Library::ours, call).error, Error::Ok);
-      for (size_t out = 0; out < call.outs.size(); out++) check_same(call.outs[out], alone.outs[out]);
+      for (size_t out = 0; out < call.outs.size(); out++)
+        check_same(call.outs[out], alone.outs[out]);
     }
   }
 }
@@ -166,7 +169,8 @@ TEST(bad_dims_are_refused) {
   for (const Call& call : every_call(x, {1}, false)) {
     if (call.args.size() < 3) continue;
     if (std::holds_alternative<Ints>(call.args[1].value)) {
-      for (const Ints& dims : {Ints{2}, Ints{-3}, Ints{1, 1}, Ints{1, -1}, Ints{INT64_MIN}, Ints(40)})
+      for (const Ints& dims :
+           {Ints{2}, Ints{-3}, Ints{1, 1}, Ints{1, -1}, Ints{INT64_MIN}, Ints(40)})
         check_refused(call.with(1, dims), "dim");
     } else {
       for (int64_t dim : Ints{2, -3, INT64_MAX}) check_refused(call.with(1, dim), "dim");

@@ -6,7 +6,7 @@ use bytemuck::cast;
 
 use super::fold::{Fold, Run, Word, run_by};
 use super::vector_loops::{Elements, VectorFold};
-use crate::simd::{F32, I32, LANES, Mask, Simd};
+use crate::simd::{F32, I32, LANES, Mask, Shuffle, Simd};
 
 /// The largest element, compared as an integer key. Floats have keys too, if `FLOATS` is set.
 #[derive(Clone, Copy)]
@@ -161,6 +161,20 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     #[inline(always)]
     fn to_array<S: Simd>(self, parts: F32<S>) -> [f32; LANES] {
         parts.to_array()
+    }
+
+    #[inline(always)]
+    fn across<S: Simd>(self, parts: F32<S>) -> f32 {
+        if parts.is_nan().bits() == 0 {
+            parts
+                .across(
+                    #[inline(always)]
+                    |a, b| Self::better(a, b),
+                )
+                .to_array()[0]
+        } else {
+            f32::NAN
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The loops of folds that round, or that the compiler cannot vectorise: along rows and down columns.
 
+use core::hint::black_box;
 use core::iter::zip;
 
 use bytemuck::Zeroable;
@@ -51,6 +52,16 @@ pub(crate) trait VectorFold: Fold {
     #[inline(always)]
     fn join_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
         self.join_parts::<S>(a, b)
+    }
+
+    /// The part of a row, from those of its lanes.
+    #[inline(always)]
+    fn across<S: Simd>(self, parts: Self::Parts<S>) -> Self::Part {
+        let joined = self.staggered::<S>(parts).across(
+            #[inline(always)]
+            |a, b| self.join_lanes::<S>(a, b),
+        );
+        self.to_array::<S>(joined)[0]
     }
 }
 
@@ -124,11 +135,7 @@ fn row_part<S: Simd, F: VectorFold>(simd: S, fold: F, run: &[F::Element]) -> F::
         let last = fold.parts(simd, last, neutrals, run.len() - LANES);
         parts = fold.join_parts::<S>(parts, nothing.splice(LANES - remainder.len(), last));
     }
-    let joined = fold.staggered::<S>(parts).across(
-        #[inline(always)]
-        |a, b| fold.join_lanes::<S>(a, b),
-    );
-    fold.to_array::<S>(joined)[0]
+    fold.across::<S>(parts)
 }
 
 #[inline(always)]
@@ -207,10 +214,11 @@ fn columns<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
-    let (width, stride) = (totals.len(), block.depth_stride);
+    // With a bound in sight, the compiler unrolls a run and keeps its many pointers on the stack.
+    let (width, stride, longest) = (totals.len(), block.depth_stride, black_box(F::COLUMN_RUN));
     let mut line = 0;
     while line < block.depth {
-        let (start, len) = (block.start + line, F::COLUMN_RUN.min(block.depth - line));
+        let (start, len) = (block.start + line, longest.min(block.depth - line));
         let (data, mut done) = (&data[line * stride..], 0);
         // Four cache lines of each line at a time are read faster than one.
         while F::GROUP == 4 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
@@ -239,39 +247,64 @@ fn strip<S: Simd, F: VectorFold, const N: usize>(
 ) {
     let (first, zeros) = (&data[..N * LANES], <Elements<F>>::zeroed());
     let (mut neutrals, mut parts) = ([zeros; N], [fold.parts(simd, zeros, zeros, 0); N]);
-    for index in 0..N {
-        let vector = vector_at(first, index * LANES);
-        neutrals[index] = per_lane(|lane| fold.neutral(vector[lane]));
-        parts[index] = fold.parts(simd, vector, neutrals[index], 0);
-    }
-    let line = |position: usize| &data[position * stride..][..N * LANES];
+    unrolled::<N>(
+        #[inline(always)]
+        |index| {
+            let vector = vector_at(first, index * LANES);
+            neutrals[index] = per_lane(|lane| fold.neutral(vector[lane]));
+            parts[index] = fold.parts(simd, vector, neutrals[index], 0);
+        },
+    );
+    // Checked against this, a line takes one comparison.
+    let last = data.len() - N * LANES;
+    let line = |position: usize| {
+        assert!(position * stride <= last);
+        &data[position * stride..][..N * LANES]
+    };
     let mut position = 1;
     while F::GROUP > 1 && position + 1 < len {
         let (upper, lower) = (line(position), line(position + 1));
-        for index in 0..N {
-            let second =
-                fold.parts(simd, vector_at(upper, index * LANES), neutrals[index], position);
-            let third =
-                fold.parts(simd, vector_at(lower, index * LANES), neutrals[index], position + 1);
-            parts[index] = fold.join_three::<S>(parts[index], second, third);
-        }
+        unrolled::<N>(
+            #[inline(always)]
+            |index| {
+                let (at, neutrals) = (index * LANES, neutrals[index]);
+                let second = fold.parts(simd, vector_at(upper, at), neutrals, position);
+                let third = fold.parts(simd, vector_at(lower, at), neutrals, position + 1);
+                parts[index] = fold.join_three::<S>(parts[index], second, third);
+            },
+        );
         position += 2;
     }
     while position < len {
         let line = line(position);
-        for index in 0..N {
-            let next = fold.parts(simd, vector_at(line, index * LANES), neutrals[index], position);
-            parts[index] = fold.join_parts::<S>(parts[index], next);
-        }
-        position += 1;
-        if F::GROUP > 1 {
-            break;
-        }
+        unrolled::<N>(
+            #[inline(always)]
+            |index| {
+                let next =
+                    fold.parts(simd, vector_at(line, index * LANES), neutrals[index], position);
+                parts[index] = fold.join_parts::<S>(parts[index], next);
+            },
+        );
+        position = if F::GROUP > 1 { len } else { position + 1 };
     }
     let totals = if N > 1 { &mut totals[..N * LANES] } else { totals };
-    for index in 0..N {
-        let parts = fold.to_array::<S>(parts[index]);
-        merge_vector(fold, &mut totals[index * LANES..], parts, neutrals[index], start, len);
+    unrolled::<N>(
+        #[inline(always)]
+        |index| {
+            let parts = fold.to_array::<S>(parts[index]);
+            merge_vector(fold, &mut totals[index * LANES..], parts, neutrals[index], start, len);
+        },
+    );
+}
+
+/// A loop of one or four steps, which the compiler would otherwise vectorise across, with gathers.
+#[inline(always)]
+fn unrolled<const N: usize>(mut step: impl FnMut(usize)) {
+    step(0);
+    if N == 4 {
+        step(1);
+        step(2);
+        step(3);
     }
 }
 
