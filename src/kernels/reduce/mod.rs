@@ -73,8 +73,8 @@ pub(crate) trait Reducer: Sync {
     /// Sets `totals` to those of no elements.
     fn clear(&self, totals: &mut [u8]);
 
-    /// Adds `block` to `totals`. How floats round depends on the block's depth, on which stride is
-    /// one, and on whether it is as wide as a vector, but not on a total's place in it.
+    /// Adds `block` to `totals`. How floats round depends on the block's depth and strides,
+    /// and on whether it is as wide as a vector, but not on a total's place in it.
     fn fold(&self, block: &Block<'_>, totals: &mut [u8]);
 
     /// Adds the totals of `later` elements to `totals`.

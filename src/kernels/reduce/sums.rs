@@ -89,7 +89,7 @@ macro_rules! one_stage {
     };
 }
 
-/// Adds vectors in `f32`, sixteen steps at a time, and those sums in `f64`.
+/// Adds short runs in `f32`, and their sums in `f64`.
 #[derive(Clone, Copy)]
 pub(crate) struct FloatSum<C>(pub C);
 
@@ -284,7 +284,6 @@ impl Fold for ByteSum {
 
     const EMPTY: i64 = 0;
     const ROW_RUN: usize = 8192;
-    const COLUMN_RUN: usize = 32;
     const COST: usize = 2;
 
     run_by!(plain_loops);

@@ -8,7 +8,12 @@ use bytemuck::Zeroable;
 use super::fold::{Fold, Run, per_lane};
 use super::plain_loops::singly;
 use super::{Block, SHORT_ROW};
-use crate::simd::{LANES, Shuffle, Simd, dispatch};
+use crate::simd::{LANES, Shuffle, Simd, dispatch, prefetch};
+
+/// The hardware's own prefetching stops at the end of a page.
+const PAGE_BYTES: usize = 4096;
+/// Columns that span no more than this are likely to be in a cache.
+const CACHED_BYTES: usize = 2 << 20;
 
 /// The elements of a vector.
 pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
@@ -17,9 +22,9 @@ pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
 pub(crate) trait VectorFold: Fold {
     type Parts<S: Simd>: Shuffle;
 
-    /// How many vectors are worked on at once: 1, 2 or 4. More of them hide the latency of a join,
-    /// and take more registers.
-    const GROUP: usize = 4;
+    /// How many vectors of a row are joined as a tree: 1, 2 or 8. More of them hide the latency of a
+    /// join and round less, but take more registers.
+    const GROUP: usize = 8;
 
     fn parts<S: Simd>(
         self,
@@ -118,6 +123,7 @@ fn row_part<S: Simd, F: VectorFold>(simd: S, fold: F, run: &[F::Element]) -> F::
     let groups = vectors.chunks_exact(F::GROUP);
     let (singles, mut parts, mut position) = (groups.remainder(), nothing, 0);
     for group in groups {
+        prefetch(group, PAGE_BYTES);
         parts = join_group::<S, F>(
             fold,
             parts,
@@ -147,7 +153,11 @@ fn join_group<S: Simd, F: VectorFold>(
     match F::GROUP {
         1 => fold.join_parts::<S>(parts, at(0)),
         2 => fold.join_three::<S>(parts, at(0), at(1)),
-        _ => fold.join_three::<S>(parts, fold.join_three::<S>(at(0), at(1), at(2)), at(3)),
+        _ => {
+            let five =
+                fold.join_three::<S>(fold.join_three::<S>(at(0), at(1), at(2)), at(3), at(4));
+            fold.join_three::<S>(parts, five, fold.join_three::<S>(at(5), at(6), at(7)))
+        }
     }
 }
 
@@ -214,14 +224,17 @@ fn columns<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
+    let (width, stride) = (totals.len(), block.depth_stride);
+    // Longer runs merge less often, but are more streams than memory serves well.
+    let is_cached = block.depth * stride * size_of::<F::Element>() <= CACHED_BYTES;
     // With a bound in sight, the compiler unrolls a run and keeps its many pointers on the stack.
-    let (width, stride, longest) = (totals.len(), block.depth_stride, black_box(F::COLUMN_RUN));
+    let longest = black_box(if is_cached { F::COLUMN_RUN.max(32) } else { F::COLUMN_RUN });
     let mut line = 0;
     while line < block.depth {
         let (start, len) = (block.start + line, longest.min(block.depth - line));
         let (data, mut done) = (&data[line * stride..], 0);
         // Four cache lines of each line at a time are read faster than one.
-        while F::GROUP == 4 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
+        while F::GROUP == 8 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
             strip::<S, F, 4>(simd, fold, &data[done..], stride, &mut totals[done..], start, len);
             done += 4 * LANES;
         }
