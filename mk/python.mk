@@ -4,6 +4,7 @@
 PYTHON_BUILD = $(abspath build/python)
 TORCH_PYTHON ?= $(PYTHON_BUILD)/venv/bin/python
 PYTEST_TOOL = $(TOOLS)/pytest@9.2.0
+XDIST_TOOL = $(TOOLS)/pytest-xdist@3.9.0
 
 # The stamp is a prerequisite only while the interpreter is ours.
 TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUILD)/venv/ready)
@@ -11,10 +12,11 @@ TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUI
 .PHONY: test-python lint-python install-python
 
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
-test-python: lint-python install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
-	PATH="$(dir $(CMAKE)):$$PATH" PYTHONPATH=$(PYTHON_BUILD)/site:$(PYTEST_TOOL) \
+# A second worker lowers models while the first compiles.
+test-python: lint-python install-python $(PYTEST_TOOL) $(XDIST_TOOL) $(CMAKE_TOOL)
+	PATH="$(dir $(CMAKE)):$$PATH" PYTHONPATH=$(PYTHON_BUILD)/site:$(PYTEST_TOOL):$(XDIST_TOOL) \
 	  XDG_CACHE_HOME=$(PYTHON_BUILD)/cache $(TORCH_PYTHON) -m pytest python/tests \
-	  $(if $(FILTER),-k '$(FILTER)')
+	  --numprocesses=2 --dist=loadfile $(if $(FILTER),-k '$(FILTER)')
 
 lint-python: $(TORCH_READY) $(RUFF_TOOL) $(MYPY_TOOL)
 	$(RUFF) format --check python examples/models
