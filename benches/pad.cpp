@@ -31,6 +31,8 @@ void add_pad(const Mode& mode, ScalarType dtype, const Sizes& sizes, const Ints&
       bench = Case({"etbridge::circular_pad.out", {x, pads}, {out}},
                    "torch.nn.functional.pad(x, a[1], 'circular')");
     }
+    // PyTorch's out variants, too, scramble a change of layout.
+    if (to) bench.pytorch = "out.copy_(torch.nn.functional.pad(x, a[1], '" + mode.pytorch + "'))";
     // With so few elements, the time would be Python's.
     if (x.numel() <= 4) bench.pytorch.clear();
     if (!from.empty() || to) {

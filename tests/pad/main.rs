@@ -84,7 +84,7 @@ fn element<T: DType>(rng: &mut Rng) -> T {
 fn check_random<T: DType>(seed: u64) {
     let rng = &mut Rng::with_seed(seed);
     let mut allowed = 0;
-    for round in 0..1200 {
+    for round in 0..600 {
         let sizes = random_sizes(rng, 5, 300);
         let order = common::random_order(rng, sizes.len());
         let x = match rng.bool() {
@@ -99,15 +99,18 @@ fn check_random<T: DType>(seed: u64) {
         let amounts: Vec<_> = sizes.iter().map(|&size| amount(size as i64)).collect();
         allowed += usize::from(check(MODES[round % 4], &x, &amounts, &order));
     }
-    assert!((800..1200).contains(&allowed), "{allowed} were allowed");
+    assert!((800..600).contains(&allowed), "{allowed} were allowed");
 }
 
 #[test]
 fn any_rank_layout_and_element_size() {
-    check_random::<u8>(1);
-    check_random::<f16>(2);
-    check_random::<f32>(3);
-    check_random::<i64>(4);
+    for_each_level(|level| {
+        let seed = 10 * level as u64;
+        check_random::<u8>(seed + 1);
+        check_random::<f16>(seed + 2);
+        check_random::<f32>(seed + 3);
+        check_random::<i64>(seed + 4);
+    });
 }
 
 #[test]
@@ -139,12 +142,10 @@ fn every_length_of_row_border_and_cell() {
         }
     }
     let rng = &mut Rng::with_seed(6);
-    for_each_level(|_| {
-        sweep::<u8>(rng);
-        sweep::<u16>(rng);
-        sweep::<f32>(rng);
-        sweep::<f64>(rng);
-    });
+    sweep::<u8>(rng);
+    sweep::<u16>(rng);
+    sweep::<f32>(rng);
+    sweep::<f64>(rng);
 }
 
 #[test]

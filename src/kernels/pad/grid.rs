@@ -1,8 +1,9 @@
 //! Writing many runs of one length, which is often only a few bytes.
 //!
-//! The length picks the loop, once, and a run then costs one or two moves.
+//! The length picks the loop, once, and a run then costs one or two moves. The baseline's vectors
+//! serve: memory sets the pace of long runs, and AVX-512 would only lower the clock.
 
-use crate::simd::{dispatch, prefetch};
+use crate::simd::prefetch;
 use crate::tensor::Memory;
 use crate::tensor::axes::Axis;
 
@@ -12,8 +13,8 @@ pub(crate) type Pattern = [u8; CACHE_LINE];
 const CACHE_LINE: usize = 64;
 /// From this length on, the C library copies and fills without reading the target first.
 const LIBRARY_BYTES: usize = 2048;
-/// How far ahead of a long copy its lines are asked for.
-const AHEAD: usize = 2048;
+/// How far ahead of a long run the target's lines are asked for.
+const AHEAD: usize = 1024;
 
 /// Runs of `len` bytes at each index of two axes. Offsets are the source's, and the target's.
 #[derive(Clone, Copy)]
@@ -29,8 +30,6 @@ pub(super) struct Grid<'a> {
 pub(super) trait Content: Copy {
     /// Runs are whole cells of this size.
     const CELL: usize = 1;
-    /// A piece can start at any multiple of this.
-    const GRAIN: usize = Self::CELL;
 
     /// The bytes of the source that a run of `len` is made from.
     #[inline(always)]
@@ -109,9 +108,6 @@ impl<const CELL: usize> Content for Repeated<CELL> {
 }
 
 impl Content for &Pattern {
-    /// The largest element.
-    const GRAIN: usize = 16;
-
     #[inline(always)]
     fn read(_: Memory<'_>, _: isize, _: usize) -> &[u8] {
         &[]
@@ -143,7 +139,7 @@ impl Grid<'_> {
             32..CACHE_LINE => self.write_short::<C, 32>(content, target),
             len => match (len >= LIBRARY_BYTES).then(|| content.library_call()).flatten() {
                 Some(call) => self.for_each::<C>(len, target, call),
-                None => dispatch!(|_simd| self.write_long(content, target)),
+                None => self.write_long(content, target),
             },
         }
     }
@@ -162,24 +158,24 @@ impl Grid<'_> {
         });
     }
 
-    /// For runs of a cache line or more. Only the first and the last piece straddle two lines.
-    #[inline(always)]
+    /// For runs of a cache line or more: whole lines, and as little as covers the rest.
+    #[inline(never)]
     fn write_long<C: Content>(&self, content: C, target: &mut [u8]) {
-        let Some(last) = self.len.checked_sub(CACHE_LINE) else { return };
-        self.for_each::<C>(
-            self.len,
-            target,
-            #[inline(always)]
-            |from, to| {
-                put_line(content, from, to, 0);
-                let mut at = CACHE_LINE - to.as_ptr().addr() % CACHE_LINE / C::GRAIN * C::GRAIN;
-                while at < last {
-                    put_line(content, from, to, at);
-                    at += CACHE_LINE;
-                }
-                put_line(content, from, to, last);
-            },
-        );
+        const HALF: usize = CACHE_LINE / 2;
+        let Some(last) = self.len.checked_sub(HALF) else { return };
+        self.for_each::<C>(self.len, target, |from, to| {
+            let mut at = 0;
+            while at + HALF < last {
+                prefetch(to, at + AHEAD);
+                store(to, at, content.piece::<CACHE_LINE>(from, at));
+                at += CACHE_LINE;
+            }
+            if at < last {
+                store(to, at, content.piece::<HALF>(from, at));
+            }
+            prefetch(to, last + AHEAD);
+            store(to, last, content.piece::<HALF>(from, last));
+        });
     }
 
     #[inline(always)]
@@ -201,15 +197,6 @@ impl Grid<'_> {
             }
         }
     }
-}
-
-#[inline(always)]
-fn put_line(content: impl Content, source: &[u8], target: &mut [u8], at: usize) {
-    if !source.is_empty() {
-        prefetch(source, at + AHEAD);
-    }
-    prefetch(target, at + AHEAD);
-    store(target, at, content.piece::<CACHE_LINE>(source, at));
 }
 
 /// Sets all of `target`, which is whole elements, to the one in `pattern`.

@@ -8,7 +8,9 @@ use crate::tensor::Memory;
 use crate::tensor::axes::Axis;
 
 /// The output of a tile, which with its source fits in the first cache.
-const TILE_BYTES: usize = 8192;
+const TILE_BYTES: usize = 8 << 10;
+/// Long rows make few to a tile, and their borders are a small part of the work.
+const LONG_ROW_TILE_BYTES: usize = 2 * TILE_BYTES;
 /// Up to this size, filling whole rows and then writing over their middles is the quicker way.
 const SHORT_ROW_BYTES: usize = 64;
 
@@ -21,17 +23,11 @@ pub(crate) struct Planes<'a> {
     pub columns: &'a PaddedAxis,
 }
 
-/// How many of `count` things of `bytes` each make a tile.
-#[inline]
-fn per_tile(count: usize, bytes: usize) -> usize {
-    if count * bytes <= TILE_BYTES { count } else { (TILE_BYTES / bytes).max(1) }
-}
-
 impl Planes<'_> {
     /// Writes a plane for each place of `planes`.
     pub fn write(&self, planes: Segment, target: &mut [u8]) {
         let (row_bytes, plane_bytes) = (self.rows.pitch, self.rows.pitch * self.rows.len());
-        let (mut done, at_once) = (0, per_tile(planes.len, plane_bytes));
+        let (mut done, at_once) = (0, self.per_tile(planes.len, plane_bytes));
         while done < planes.len {
             let size = at_once.min(planes.len - done);
             let stack = Axis { size, strides: [planes.step, plane_bytes as isize] };
@@ -57,12 +53,20 @@ impl Planes<'_> {
         }
     }
 
+    /// How many of `count` things of `bytes` each make a tile.
+    #[inline]
+    fn per_tile(&self, count: usize, bytes: usize) -> usize {
+        let tile =
+            if self.rows.pitch <= SHORT_ROW_BYTES { TILE_BYTES } else { LONG_ROW_TILE_BYTES };
+        if count * bytes <= tile { count } else { (tile / bytes).max(1) }
+    }
+
     /// Writes one plane, or as many as make a tile.
     #[inline]
     fn write_stack(&self, stack: Axis<2>, origin: isize, target: &mut [u8]) {
         let (row_bytes, mut to) = (self.rows.pitch, 0);
         for (index, rows) in self.rows.segments.iter().enumerate() {
-            let (mut done, at_once) = (0, per_tile(rows.len, row_bytes));
+            let (mut done, at_once) = (0, self.per_tile(rows.len, row_bytes));
             while done < rows.len {
                 let size = at_once.min(rows.len - done);
                 let corner = [origin + rows.at(done), to as isize];
