@@ -99,7 +99,7 @@ fn check_random<T: DType>(seed: u64) {
         let amounts: Vec<_> = sizes.iter().map(|&size| amount(size as i64)).collect();
         allowed += usize::from(check(MODES[round % 4], &x, &amounts, &order));
     }
-    assert!((800..600).contains(&allowed), "{allowed} were allowed");
+    assert!((400..600).contains(&allowed), "{allowed} were allowed");
 }
 
 #[test]
