@@ -7,7 +7,7 @@
 mod decode;
 mod tile;
 
-use core::array::from_mut;
+use core::array::{from_mut, from_ref};
 use core::iter::zip;
 
 use bytemuck::cast_slice;
@@ -100,7 +100,8 @@ impl Panel<'_> {
         len.div_ceil(LANES) * size_of::<Step>()
     }
 
-    /// Adds the products with `rows` of activations, each as long as a row of the weights.
+    /// Adds the products with `rows` of activations, each as long as a row of the weights, to as
+    /// many `sums`.
     pub fn multiply(&self, dtype: ET_ScalarType, rows: &[&[u8]], sums: &mut [Sums], tile: usize) {
         match dtype {
             ET_ScalarType::Half => self.multiply_as(lanes::Half, rows, sums, tile),
@@ -111,16 +112,30 @@ impl Panel<'_> {
 
     #[inline]
     fn multiply_as(&self, codec: impl Codec, rows: &[&[u8]], sums: &mut [Sums], tile: usize) {
-        dispatch!(|simd| {
-            let (whole, rest) = rows.as_chunks::<ROWS>();
-            let (whole_sums, rest_sums) = sums[..rows.len()].as_chunks_mut();
+        dispatch!(|simd| self.multiply_rows(simd, codec, rows, sums, tile));
+    }
+
+    #[inline(always)]
+    fn multiply_rows<S: Simd>(
+        &self,
+        simd: S,
+        codec: impl Codec,
+        mut rows: &[&[u8]],
+        mut sums: &mut [Sums],
+        tile: usize,
+    ) {
+        // With fewer registers, whole tiles would add only code.
+        if const { S::REGISTERS >= 2 * ROWS } {
+            let (whole, whole_sums);
+            (whole, rows) = rows.as_chunks::<ROWS>();
+            (whole_sums, sums) = sums.as_chunks_mut();
             for (rows, sums) in zip(whole, whole_sums) {
                 self.multiply_tile(simd, codec, rows, sums, tile);
             }
-            for (row, sums) in zip(rest, rest_sums) {
-                self.multiply_tile(simd, codec, core::array::from_ref(row), from_mut(sums), tile);
-            }
-        });
+        }
+        for (row, sums) in zip(rows, sums) {
+            self.multiply_tile(simd, codec, from_ref(row), from_mut(sums), tile);
+        }
     }
 
     #[inline(always)]
