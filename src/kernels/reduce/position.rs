@@ -170,15 +170,22 @@ impl<const FLOAT: bool> Position<i64, FLOAT> {
         }
     }
 
-    /// Two passes, since the compiler vectorises a maximum and a minimum but not a search.
+    /// Two passes, since the compiler vectorises a maximum and a test, but not both with a position.
     #[inline(always)]
     fn row_part(self, run: &[i64]) -> (i64, i64) {
-        let (mut best, mut first) = (i64::MIN, usize::MAX);
+        let mut best = i64::MIN;
         for &element in run {
             best = best.max(self.key(element));
         }
-        for (position, &element) in run.iter().enumerate() {
-            first = first.min(position | usize::from(self.key(element) != best).wrapping_neg());
+        let mut first = 0;
+        for vector in run.as_chunks::<LANES>().0 {
+            if vector.iter().fold(false, |found, &element| found | (self.key(element) == best)) {
+                break;
+            }
+            first += LANES;
+        }
+        while self.key(run[first]) != best {
+            first += 1;
         }
         (run[first] ^ self.flip, first as i64)
     }

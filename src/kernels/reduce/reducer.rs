@@ -22,7 +22,12 @@ impl<F: Fold> Reducer for F {
     }
 
     fn clear(&self, totals: &mut [u8]) {
-        cast_slice_mut(totals).fill(F::EMPTY);
+        // Known when compiled. The C library zeroes with the widest stores that the CPU has.
+        if bytemuck::bytes_of(&F::EMPTY).iter().all(|&byte| byte == 0) {
+            totals.fill(0);
+        } else {
+            cast_slice_mut(totals).fill(F::EMPTY);
+        }
     }
 
     fn fold(&self, block: &Block<'_>, totals: &mut [u8]) {
