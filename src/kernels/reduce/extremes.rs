@@ -14,7 +14,7 @@ pub(crate) struct Largest<E, const FLOATS: bool> {
     flip: E,
     /// The bits that count backwards in a negative float.
     magnitude: E,
-    /// How many NaNs of one sign there are. Keys are lowered by this, so the lowest wrap to the top.
+    /// How many NaNs of one sign there are. Keys are lowered by this, to wrap those to the top.
     nans: E,
 }
 

@@ -6,7 +6,7 @@ use super::Block;
 use super::fold::{Fold, Run};
 use crate::simd::{LANES, dispatch};
 
-/// For a fold whose result is the same in any order. `row_part` gives the part of adjacent elements.
+/// For a fold whose result is the same in any order. `row_part` joins adjacent elements.
 #[inline(always)]
 pub(super) fn run_with<F: Fold>(
     fold: F,

@@ -170,7 +170,7 @@ impl<const FLOAT: bool> Position<i64, FLOAT> {
         }
     }
 
-    /// Two passes, since the compiler vectorises a maximum and a test, but not both with a position.
+    /// Two passes, since the compiler vectorises a maximum and a test, but not a position.
     #[inline(always)]
     fn row_part(self, run: &[i64]) -> (i64, i64) {
         let mut best = i64::MIN;

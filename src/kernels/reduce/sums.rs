@@ -48,8 +48,8 @@ impl Summand for BFloat16 {
 macro_rules! float_lanes {
     ($operator:tt, |$parts:ident| $each:expr) => {
         #[inline(always)]
-        fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S> {
-            earlier $operator later
+        fn join_parts<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
+            a $operator b
         }
 
         #[inline(always)]

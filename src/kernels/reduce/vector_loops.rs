@@ -1,4 +1,4 @@
-//! The loops of folds that round, or that the compiler cannot vectorise: along rows and down columns.
+//! Loops along rows and down columns, for folds that the compiler cannot vectorise by itself.
 
 use core::hint::black_box;
 use core::iter::zip;
@@ -22,7 +22,7 @@ pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
 pub(crate) trait VectorFold: Fold {
     type Parts<S: Simd>: Shuffle;
 
-    /// How many vectors of a row are joined as a tree: 1, 2 or 8. More of them hide the latency of a
+    /// How many vectors of a row are joined as a tree: 1, 2 or 8. More hide the latency of a
     /// join and round less, but take more registers.
     const GROUP: usize = 8;
 
@@ -171,7 +171,7 @@ fn short_rows<S: Simd, F: VectorFold>(
     totals: &mut [F::Total],
 ) {
     let (len, zeros) = (block.depth, <Elements<F>>::zeroed());
-    // The last vector of a row reads on into the next, and has from one to sixteen lanes of its own.
+    // The last vector of a row reads on into the next, and has at least one lane of its own.
     let last = (len - 1) / LANES * LANES;
     let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
     let mut padded = [zeros; SHORT_ROW / LANES];
@@ -197,7 +197,7 @@ fn short_rows<S: Simd, F: VectorFold>(
                 fold.staggered::<S>(fold.join_parts::<S>(parts, rest.splice(len - last, nothing)));
             at += block.width_stride;
         }
-        // Each step halves the lanes of the rows in two vectors. Later steps read what earlier wrote.
+        // Each step halves the lanes of the rows in two vectors. Later steps read the results.
         for step in 0..LANES - 1 {
             let (evens, odds) = batch[2 * step % LANES].unzip(batch[(2 * step + 1) % LANES]);
             batch[step] = fold.join_lanes::<S>(evens, odds);

@@ -109,7 +109,6 @@ fn run_planned(
         reducer: method.reducer,
         plan,
         source,
-
         count: selection.count,
         total_bytes,
         tile,
@@ -138,7 +137,6 @@ struct Engine<'a> {
     reducer: &'a dyn Reducer,
     plan: &'a Plan,
     source: Source<'a>,
-
     /// The elements of a result.
     count: usize,
     total_bytes: usize,
@@ -152,7 +150,7 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    /// Writes `units`, the indices of `across` and the axes outside it, which are all that `sinks` hold.
+    /// Fills `sinks`, which hold just these `units`: indices of `across` and the axes outside it.
     #[inline(never)]
     fn write(&self, units: Range<usize>, mut sinks: [Sink<'_>; 2]) {
         let (across, (outside, inside)) = (self.plan.across, self.plan.kept());
@@ -170,14 +168,8 @@ impl Engine<'_> {
                     for corner in Offsets::new(inside, origin) {
                         self.fold_tile(across.advance(corner, start)[0], width, totals, stage);
                         let at = (across.advance(corner, rest.start)[1] - first) as usize;
-                        emit(
-                            self.method,
-                            &totals[new.clone()],
-                            (end - rest.start) * bundle,
-                            &mut sinks,
-                            at,
-                            step,
-                        );
+                        let len = (end - rest.start) * bundle;
+                        emit(self.method, &totals[new.clone()], len, &mut sinks, at, step);
                     }
                     rest.start = end;
                 }

@@ -100,7 +100,8 @@ pub fn var_mean<'v, 'm>(
     checked::var(input, selection, correction, (var.into(), Some(mean.into())), ["var", "mean"])
 }
 
-/// Whether any element along `dims`, which are as for [`reduce`], is not zero. `out` is `bool` or `u8`.
+/// Whether any element along `dims`, which are as for [`reduce`], is not zero.
+/// `out` is `bool` or `u8`.
 ///
 /// ```
 /// let mask = etbridge::TensorView::from_slice(&[0.0, -0.0, 0.0, f32::NAN], &[2, 2])?;

@@ -95,8 +95,8 @@ pub(super) struct Plan {
 
 impl Plan {
     /// Fills an empty plan, in place since it is large. `out` has the result's sizes, and elements.
-    /// An element is `parts` numbers, which are reduced apart. The reduced axes stay in their logical
-    /// order if that `is_positional`.
+    /// An element is `parts` numbers, which are reduced apart. The reduced axes stay in their
+    /// logical order if that `is_positional`.
     #[inline]
     pub fn make(
         &mut self,
