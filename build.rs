@@ -57,6 +57,9 @@ mod adapter {
             }
         }
         build.files(sources).include("include").include(out).std("c++17");
+        // ExecuTorch's accessors have debug assertions that abort on a tensor with no strides.
+        // Inlined, they are not traded at link time for a debug build's copies.
+        build.define("NDEBUG", None).opt_level(3);
         build.warnings(true).warnings_into_errors(variable("ETBRIDGE_WERROR").is_some());
         build.flags(&flags).compile("etbridge_adapter");
 
