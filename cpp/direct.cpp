@@ -65,7 +65,8 @@ inline EValue box(const std::optional<Tensor>& tensor) {
 }
 
 template <size_t Count, class Kernel, class... Plain>
-Error call(const char* function, Kernel kernel, EValue (&&boxed)[Count], Plain... plain) {
+Error call([[maybe_unused]] const char* function, Kernel kernel, EValue (&&boxed)[Count],
+           Plain... plain) {
   initialize();
   if (!(is_valid(function, plain) && ...)) return Error::InvalidArgument;
   EValue* stack[Count + 1];

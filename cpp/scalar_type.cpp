@@ -10,11 +10,11 @@ static_assert(std::is_same_v<std::underlying_type_t<ET_ScalarType>, int8_t>,
               "ScalarType has another size than in Rust");
 
 // `build.rs` writes a ROW for each of `src/dtype/table.rs`.
-#define ROW(name, code, bytes)                                                                  \
-  static_assert(static_cast<int>(ET_ScalarType::name) == code,                                  \
-                "ScalarType::" #name " has another value than in Rust");                        \
-  static_assert(                                                                                \
-      sizeof(executorch::runtime::ScalarTypeToCppType<ET_ScalarType::name>::type) == bytes,     \
+#define ROW(name, code, bytes)                                                              \
+  static_assert(static_cast<int>(ET_ScalarType::name) == code,                              \
+                "ScalarType::" #name " has another value than in Rust");                    \
+  static_assert(                                                                            \
+      sizeof(executorch::runtime::ScalarTypeToCppType<ET_ScalarType::name>::type) == bytes, \
       "an element of ScalarType::" #name " has another size than in Rust");
 #include "scalar_types.inc"
 #undef ROW

@@ -8,7 +8,7 @@ USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH="$(dir $(CMAKE)):$(dir $(NINJA)):$$PATH" CMAKE_GENERATOR=Ninja \
   EXECUTORCH_SDK=$(EXECUTORCH_DIR) SHARED_CARGO=$(SHARED_CARGO)
 
-SCRIPTS += examples/operator/export.py
+SCRIPTS += examples/operator/export_model.py
 
 .PHONY: test-operators lint-operators test-install test-versions test-size sizes
 

@@ -1,4 +1,4 @@
-// Runs the model of export.py: its cast on etbridge, its sum on stock, and its soft_cap on my_ops.
+// Runs what export_model.py saved: a cast on etbridge, a sum on stock, and soft_cap on my_ops.
 #include <etbridge/kernels.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>

@@ -1,6 +1,6 @@
 //! The kernels that C++ calls without a program. `cpp/direct.cpp` is the other side.
 //!
-//! Each is an operator that is in no table: its tensors are on a stack, and its closure has the rest.
+//! Each is an operator that is in no table: its tensors are on a stack, the rest in a closure.
 
 use self::ffi::Stack;
 use super::argument::InPlace;
@@ -74,14 +74,15 @@ fn run(operator: &Operator, stack: &Stack, function: &dyn Fn(Entry<'_>)) {
 
 /// Defines a function of the bridge from its plain parameters, those on the stack, and a body.
 macro_rules! direct {
-    ($($family:literal:
-        fn $name:ident($($plain:ident: $plain_type:ty),*)($($boxed:ident: $boxed_type:ty),+) $body:block
+    ($($family:literal: fn $name:ident($($plain:ident: $plain_type:ty),*)
+        ($($boxed:ident: $boxed_type:ty),+) $body:block
     )*) => {$(
         #[cfg(feature = $family)]
         fn $name(stack: &Stack, $($plain: $plain_type),*) {
             // Only the names matter, for the log.
-            const SCHEMA: &str =
-                concat!("etbridge::", stringify!($name), "(", $("Any ", stringify!($boxed), ", ",)+ ")");
+            const SCHEMA: &str = concat!(
+                "etbridge::", stringify!($name), "(", $("Any ", stringify!($boxed), ", ",)+ ")"
+            );
             static OPERATOR: Operator = operator(&names::<{ names_len(SCHEMA) }>(SCHEMA), |_| ());
             let function = |$($boxed: $boxed_type),+| $body;
             run(&OPERATOR, stack, &|entry| invoke(function, entry));
@@ -115,7 +116,9 @@ direct! {
         crate::circular_pad(input, pad, out)
     }
 
-    "reduce": fn reduce(op: crate::ReduceOp, dims: &[i64], keepdim: bool)(input: &TensorView, out: Output) {
+    "reduce": fn reduce(op: crate::ReduceOp, dims: &[i64], keepdim: bool)
+        (input: &TensorView, out: Output)
+    {
         crate::reduce(op, input, dims, keepdim, out)
     }
 
@@ -126,7 +129,9 @@ direct! {
         crate::quantize(input.0, &QParams::per_tensor(scale as f32, zero), min..=max, out)
     }
 
-    "quantize": fn dequantize(scale: f64, zero: i64, dtype: ET_ScalarType)(input: InPlace, out: Output) {
+    "quantize": fn dequantize(scale: f64, zero: i64, dtype: ET_ScalarType)
+        (input: InPlace, out: Output)
+    {
         out.expect_dtype(dtype)?;
         crate::dequantize(input.0, &QParams::per_tensor(scale as f32, zero), out)
     }
@@ -147,9 +152,10 @@ direct! {
         crate::dequantize(input.0, &params, out)
     }
 
-    "linear": fn linear_float8()
-        (input: &TensorView, weight: &TensorView, scale: &TensorView, bias: Option<&TensorView>, out: Output)
-    {
+    "linear": fn linear_float8()(
+        input: &TensorView, weight: &TensorView, scale: &TensorView, bias: Option<&TensorView>,
+        out: Output
+    ) {
         crate::linear_float8(input, weight, scale, bias, out)
     }
 }

@@ -6,6 +6,7 @@ checkout=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+unset MAKEFLAGS MAKELEVEL
 
 # The working tree as a repository, under a name with a space as users' folders have.
 etbridge="$work/et bridge"

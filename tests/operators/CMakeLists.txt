@@ -10,7 +10,7 @@ cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 
 add_subdirectory("${root}/examples/operator" example)
 add_test(NAME example COMMAND soft_cap "${root}/examples/operator/model.pte")
-# What export.py prints, from PyTorch.
+# What export_model.py prints, from PyTorch.
 set_tests_properties(example PROPERTIES PASS_REGULAR_EXPRESSION "-29.918 0.000 9.645 26.338\n")
 
 etbridge_add_operators(operators MANIFEST Cargo.toml CARGO_ARGS --locked)
