@@ -67,3 +67,27 @@ pub use simd::SimdLevel;
 #[cfg(feature = "alloc")]
 pub use tensor::Tensor;
 pub use tensor::{MAX_RANK, Output, TensorView, TensorViewMut, TypedView, TypedViewMut};
+
+/// The manual's examples, as doctests.
+#[cfg(all(
+    doctest,
+    feature = "alloc",
+    feature = "cast",
+    feature = "linear",
+    feature = "pad",
+    feature = "quantize",
+    feature = "reduce"
+))]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident)*) => {$(
+            #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
+            mod $name {}
+        )*};
+    }
+
+    pages!(cast linear pad quantize reduce rust);
+
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+}

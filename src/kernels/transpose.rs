@@ -117,7 +117,7 @@ impl Plane {
                 cast_slice_mut(&mut rows.next().unwrap_or_default()[..self.columns * size])
             });
             dispatch!(|_simd| {
-                let pixels = pixels;
+                let pixels = &pixels[..planes[0].len()];
                 let planes = planes.each_mut().map(|plane| &mut plane[..pixels.len()]);
                 for index in 0..pixels.len() {
                     for channel in 0..CHANNELS {

@@ -30,11 +30,11 @@ pub struct TensorView<'a> {
 /// Checks that `bytes` can hold exactly `len` elements of `dtype`.
 pub(super) fn check_bytes(dtype: ET_ScalarType, bytes: &[u8], len: usize) -> Result<(), Error> {
     let (size, alignment) = (dtype.element_size(), dtype.alignment());
-    if bytes.len() % size != 0 {
+    if !bytes.len().is_multiple_of(size) {
         Err(Error::invalid("data", "a whole number of elements"))
     } else if bytes.len() / size != len {
         Err(ErrorKind::Length { expected: len, found: bytes.len() / size }.at("data"))
-    } else if len > 0 && bytes.as_ptr().addr() % alignment != 0 {
+    } else if len > 0 && !bytes.as_ptr().addr().is_multiple_of(alignment) {
         Err(ErrorKind::Misaligned { alignment }.at("data"))
     } else {
         Ok(())
@@ -212,7 +212,7 @@ pub(super) fn check_reinterpret(
 ) -> Result<(), Error> {
     if to.element_size() != from.element_size() {
         Err(Error::dtype("a dtype of the same size", to).at("dtype"))
-    } else if start.addr() % to.alignment() != 0 {
+    } else if !start.addr().is_multiple_of(to.alignment()) {
         Err(ErrorKind::Misaligned { alignment: to.alignment() }.at("self"))
     } else {
         Ok(())
