@@ -122,6 +122,8 @@ impl<S: Simd> F32<S> {
         fn lt(other) -> Mask = lt_f32;
         fn le(other) -> Mask = le_f32;
         fn eq(other) -> Mask = eq_f32;
+        /// Where neither is NaN.
+        fn ordered(other) -> Mask = ordered_f32;
         /// Where either is NaN.
         fn unordered(other) -> Mask = unordered_f32;
         fn to_bits() -> I32 = f32_to_bits;
@@ -216,6 +218,7 @@ impl<S: Simd> Shr<u32> for I32<S> {
 
 impl<S: Simd> Mask<S> {
     methods! {
+        fn and(other) -> Mask = and_mask;
         fn or(other) -> Mask = or_mask;
     }
 

@@ -143,6 +143,9 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
 impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     type Parts<S: Simd> = F32<S>;
 
+    // Nothing is rounded, so nothing is lost by a long run.
+    const CACHED_COLUMN_RUN: usize = 128;
+
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F32<S> {
         F32::from_array(simd, cast(all))
@@ -156,6 +159,17 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     #[inline(always)]
     fn join_three<S: Simd>(self, first: F32<S>, second: F32<S>, third: F32<S>) -> F32<S> {
         or_nan(second.unordered(third), Self::better(first, Self::better(second, third)))
+    }
+
+    /// Looks for NaN once for all, which saves a fifth of the instructions.
+    #[inline(always)]
+    fn join_nine<S: Simd>(self, first: F32<S>, at: impl Fn(usize) -> F32<S>) -> F32<S> {
+        let [a, b, c, d, e, f, g, h] = [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)];
+        let numbers = a.ordered(b).and(c.ordered(d)).and(e.ordered(f)).and(g.ordered(h));
+        let early = Self::better(Self::better(a, b), Self::better(c, d));
+        let late = Self::better(Self::better(e, f), Self::better(g, h));
+        let best = Self::better(first, Self::better(early, late));
+        numbers.select_f32(best, F32::splat(first.simd(), f32::NAN))
     }
 
     #[inline(always)]

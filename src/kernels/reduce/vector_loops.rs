@@ -25,6 +25,8 @@ pub(crate) trait VectorFold: Fold {
     /// How many vectors of a row are joined as a tree: 1, 2 or 8. More hide the latency of a
     /// join and round less, but take more registers.
     const GROUP: usize = 8;
+    /// The length of a run down a column that is in a cache.
+    const CACHED_COLUMN_RUN: usize = 32;
 
     fn parts<S: Simd>(
         self,
@@ -45,6 +47,17 @@ pub(crate) trait VectorFold: Fold {
         third: Self::Parts<S>,
     ) -> Self::Parts<S> {
         self.join_parts::<S>(first, self.join_parts::<S>(second, third))
+    }
+
+    /// `first`, and then the eight that `at` gives.
+    #[inline(always)]
+    fn join_nine<S: Simd>(
+        self,
+        first: Self::Parts<S>,
+        at: impl Fn(usize) -> Self::Parts<S>,
+    ) -> Self::Parts<S> {
+        let five = self.join_three::<S>(self.join_three::<S>(at(0), at(1), at(2)), at(3), at(4));
+        self.join_three::<S>(first, five, self.join_three::<S>(at(5), at(6), at(7)))
     }
 
     /// `parts`, had each lane been one position after the last, as it is in a row.
@@ -153,11 +166,7 @@ fn join_group<S: Simd, F: VectorFold>(
     match F::GROUP {
         1 => fold.join_parts::<S>(parts, at(0)),
         2 => fold.join_three::<S>(parts, at(0), at(1)),
-        _ => {
-            let five =
-                fold.join_three::<S>(fold.join_three::<S>(at(0), at(1), at(2)), at(3), at(4));
-            fold.join_three::<S>(parts, five, fold.join_three::<S>(at(5), at(6), at(7)))
-        }
+        _ => fold.join_nine::<S>(parts, at),
     }
 }
 
@@ -228,7 +237,8 @@ fn columns<S: Simd, F: VectorFold>(
     // Longer runs merge less often, but are more streams than memory serves well.
     let is_cached = block.depth * stride * size_of::<F::Element>() <= CACHED_BYTES;
     // With a bound in sight, the compiler unrolls a run and keeps its many pointers on the stack.
-    let longest = black_box(if is_cached { F::COLUMN_RUN.max(32) } else { F::COLUMN_RUN });
+    let longest =
+        black_box(if is_cached { F::COLUMN_RUN.max(F::CACHED_COLUMN_RUN) } else { F::COLUMN_RUN });
     let mut line = 0;
     while line < block.depth {
         let (start, len) = (block.start + line, longest.min(block.depth - line));
