@@ -98,8 +98,9 @@ class Stack {
   template <class Item, class Items>
   EValue plain_list(const Items& items);
 
-  std::deque<EValue> values_;
+  // This is destroyed last, since a value that is a list of tensors reads the list as it goes.
   std::vector<std::shared_ptr<void>> kept_;
+  std::deque<EValue> values_;
 };
 
 enum class Library { ours, stock };
