@@ -19,3 +19,5 @@ target_link_libraries(etbridge_tests PRIVATE etbridge_support Threads::Threads)
 target_compile_definitions(etbridge_tests PRIVATE ETBRIDGE_ROOT="${ETBRIDGE_ROOT}")
 # The tests spend their time in libraries, so optimising them would only slow the build.
 target_compile_options(etbridge_tests PRIVATE -O0)
+
+add_subdirectory(large)

@@ -1,0 +1,86 @@
+#include "support/workloads.h"
+
+#include "support/random.h"
+
+namespace support {
+namespace {
+
+// Repeating a short run of elements is much quicker than drawing each.
+Tensor repeated(const Tensor& sample, Sizes sizes) {
+  const Tensor tensor(sample.dtype(), std::move(sizes));
+  for (size_t at = 0; at < tensor.nbytes(); at += sample.nbytes()) {
+    std::copy_n(sample.data(), std::min(sample.nbytes(), tensor.nbytes() - at), tensor.data() + at);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+std::vector<Call> workloads(int32_t rows) {
+  Random random(1);
+  const int32_t width = kWorkloadRow, prime = 10007;
+  const Sizes sizes = {rows, width};
+  const Tensor x = repeated(random.tensor(f32, {prime}), sizes);
+  const Tensor q = repeated(random.tensor(i8, {prime}), sizes);
+  const Tensor weight = repeated(random.tensor(e4m3fn, {prime}), sizes);
+  const Tensor planes = repeated(x, {1, rows, width});
+  const Tensor scale_sample = random.uniform(f32, {prime}, 0.01, 0.1);
+  const auto scales = [&](Sizes shape) { return repeated(scale_sample, shape); };
+  const auto zeros = [](Sizes shape) { return Tensor::of(i64, shape, {1, -2, 3}); };
+  // The calls take turns with these.
+  const Tensor reals(f32, sizes), bytes(i8, sizes), padded(f32, {1, rows + 3, width + 3});
+  const Tensor per_row(f32, {rows}), per_column(f32, {width}), scalar(f32, {});
+  const Ints pads = {1, 2, 2, 1};
+  const std::string decomposed = "quantized_decomposed::";
+
+  return {
+      {"aten::_to_copy.out", {x, false, none}, {Tensor(bf16, sizes)}},
+      {"aten::_to_copy.out", {x, false, none}, {Tensor(e4m3fn, sizes)}},
+      {"aten::_to_copy.out", {x, false, none}, {Tensor(f16, sizes, {1, 0})}},
+      {"aten::permute_copy.out", {x, Ints{1, 0}}, {Tensor(f32, {width, rows})}},
+
+      {"aten::constant_pad_nd.out", {planes, pads, 0.5}, {padded}},
+      {"aten::reflection_pad2d.out", {planes, pads}, {padded}},
+      {"aten::replication_pad2d.out", {planes, pads}, {padded}},
+      {"etbridge::circular_pad.out", {planes, pads}, {padded}},
+
+      {"aten::sum.IntList_out", {x, none, false, none}, {scalar}},
+      {"aten::sum.IntList_out", {x, Ints{0}, false, none}, {per_column}},
+      {"aten::mean.out", {x, Ints{1}, false, none}, {per_row}},
+      {"aten::var.out", {x, none, true, false}, {scalar}},
+      {"aten::var.out", {x, Ints{0}, true, false}, {per_column}},
+      {"aten::var_mean.correction_out", {x, Ints{1}, 1, false}, {per_row, per_row.blank()}},
+      {"aten::amax.out", {x, Ints{1}, false}, {per_row}},
+      {"aten::argmin.out", {x, none, false}, {Tensor(i64, {})}},
+      {"aten::max.dim_max", {x, 0, false}, {per_column, Tensor(i64, {width})}},
+
+      {decomposed + "quantize_per_tensor.out", {x, 0.03, 3, -128, 127, i8}, {bytes}},
+      {decomposed + "quantize_per_channel.out",
+       {x, scales({width}), zeros({width}), 1, -128, 127, i8},
+       {bytes}},
+      {decomposed + "dequantize_per_token.out",
+       {q, scales({rows, 1}), zeros({rows, 1}), -128, 127, i8, f32},
+       {reals}},
+      {decomposed + "choose_qparams.Tensor_out",
+       {x, -128, 127, 1e-7, i8},
+       {Tensor(f64, {1}), Tensor(i64, {1})}},
+      {decomposed + "choose_qparams_per_token_asymmetric.out",
+       {x, i8},
+       {Tensor(f64, {rows, 1}), Tensor(i64, {rows, 1})}},
+      {decomposed + "embedding_byte.out",
+       {q, scales({rows}), none, -128, 127, random.uniform(i64, {rows}, 0, rows - 1)},
+       {reals}},
+      {"torchao::quantize_affine.out",
+       {x, Ints{1, 40}, scales({rows, width / 40}), none, i8, -8, 7},
+       {bytes}},
+
+      {"etbridge::linear_float8.out",
+       {random.tensor(f32, {1, width}), weight, scales({rows}), none},
+       {Tensor(f32, {1, rows})}},
+      {"etbridge::linear_float8.out",
+       {random.tensor(bf16, {5, width}), weight, scales({}), scales({rows})},
+       {Tensor(bf16, {5, rows})}},
+  };
+}
+
+}  // namespace support
