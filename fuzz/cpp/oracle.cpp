@@ -1,0 +1,153 @@
+#include "oracle.h"
+
+#include <algorithm>
+
+namespace fuzz {
+namespace {
+
+double rounded(ScalarType dtype, double value) {
+  uint8_t element[16];
+  store(dtype, element, is_float8(dtype) ? static_cast<float>(value) : value);
+  return load(dtype, element);
+}
+
+// Overflows and wraps are left to the reference cases.
+bool agrees(ScalarType dtype, double actual, Element expected) {
+  const auto [value, slack] = expected;
+  if (std::isnan(slack)) return true;
+  if (dtype == boolean) return actual == (value != 0);
+  if (!is_float(dtype)) {
+    const double whole = std::trunc(value);
+    return !(std::fabs(whole) < 0x1p53) || rounded(dtype, whole) != whole || actual == whole;
+  }
+  if (std::isnan(value)) return std::isnan(actual);
+  if (is_float8(dtype) && std::fabs(value) + slack > rounded(dtype, 1e30)) return true;
+  if (std::isinf(value)) return actual == value;
+  return rounded(dtype, value - slack) <= actual && actual <= rounded(dtype, value + slack);
+}
+
+// The index that position `at` of a padded dimension reads; negative for the constant.
+int64_t pad_source(const std::string& op, int64_t at, int64_t size, int64_t before, int64_t after) {
+  const int64_t from = at - before;
+  if (contains(op, "constant")) return from < size ? from : -1;
+  if (contains(op, "replication")) return std::clamp<int64_t>(from, 0, size - 1);
+  if (contains(op, "reflection")) return from < size ? std::abs(from) : 2 * (size - 1) - from;
+  const int64_t first = std::max<int64_t>(-before, 0);
+  const int64_t kept = size - first - std::max<int64_t>(-after, 0);
+  return first + (from - first + kept) % kept;
+}
+
+}  // namespace
+
+Doubles numbers(const Arg& arg) {
+  if (arg.tensor()) return arg.tensor()->values();
+  if (auto* number = std::get_if<double>(&arg.value)) return {*number};
+  if (auto* number = std::get_if<int64_t>(&arg.value)) return {1.0 * *number};
+  if (auto* number = std::get_if<bool>(&arg.value)) return {1.0 * *number};
+  return {};
+}
+
+Ints unravel(size_t position, const Sizes& sizes) {
+  Ints index(sizes.size());
+  for (size_t dim = sizes.size(); dim-- > 0; position /= sizes[dim]) {
+    index[dim] = position % sizes[dim];
+  }
+  return index;
+}
+
+size_t ravel(const Ints& index, const Sizes& sizes) {
+  size_t position = 0;
+  for (size_t dim = 0; dim < sizes.size(); dim++) position = position * sizes[dim] + index[dim];
+  return position;
+}
+
+Results naive_copy(const Call& call) {
+  if (!contains(call.op, "_copy") && !contains(call.op, "_clone")) return {};
+  const Tensor &input = *call.args[0].tensor(), &out = call.outs[0];
+  const Doubles values = input.values();
+  const Sizes sizes = input.sizes(), out_sizes = out.sizes();
+  const Ints* dims = contains(call.op, "permute") ? arg_as<Ints>(call, 1) : nullptr;
+  const bool complex_to_bool = part_of(input.dtype()) != input.dtype() && out.dtype() == boolean;
+  const bool is_whole = !is_float(part_of(input.dtype()));
+  Result result;
+  for (size_t position = 0; position < values.size(); position++) {
+    size_t source = position;
+    if (dims) {
+      const Ints to = unravel(position, out_sizes);
+      Ints from(to.size());
+      for (size_t i = 0; i < to.size(); i++) from[((*dims)[i] + to.size()) % to.size()] = to[i];
+      source = ravel(from, sizes);
+    }
+    const bool inexact = complex_to_bool || (is_whole && std::fabs(values[source]) >= 0x1p53);
+    result.push_back(inexact ? kUnknown : Element{values[source]});
+  }
+  return {result};
+}
+
+Results naive_pad(const Call& call) {
+  if (!contains(call.op, "_pad")) return {};
+  const Doubles values = numbers(call.args[0]);
+  const Sizes sizes = call.args[0].tensor()->sizes();
+  Ints pads = *arg_as<Ints>(call, 1);
+  pads.resize(2 * sizes.size());
+  const auto pad = [&](size_t dim, bool after) {
+    return pads[2 * (sizes.size() - 1 - dim) + after];
+  };
+  Sizes padded = sizes;
+  size_t count = 1;
+  for (size_t dim = 0; dim < sizes.size(); dim++) count *= padded[dim] += pad(dim, 0) + pad(dim, 1);
+  Result result;
+  for (size_t position = 0; position < count; position++) {
+    Ints index = unravel(position, padded);
+    for (size_t dim = 0; dim < sizes.size(); dim++) {
+      index[dim] = pad_source(call.op, index[dim], sizes[dim], pad(dim, 0), pad(dim, 1));
+    }
+    const bool inside = std::all_of(index.begin(), index.end(), [](int64_t i) { return i >= 0; });
+    const double value = inside ? values[ravel(index, sizes)] : numbers(call.args[2])[0];
+    result.push_back(!inside && std::fabs(value) >= 0x1p53 ? kUnknown : Element{value});
+  }
+  return {result};
+}
+
+Results naive_linear(const Call& call) {
+  if (!contains(call.op, "linear")) return {};
+  const Doubles x = numbers(call.args[0]), weight = numbers(call.args[1]);
+  const Doubles scale = numbers(call.args[2]), bias = numbers(call.args[3]);
+  const Sizes sizes = call.args[1].tensor()->sizes();
+  const size_t columns = sizes[0], depth = sizes[1];
+  Result result;
+  for (size_t position = 0; position < call.outs[0].numel(); position++) {
+    const size_t row = position / columns, column = position % columns;
+    double sum = 0, magnitude = 0;
+    for (size_t k = 0; k < depth; k++) {
+      const double term = x[row * depth + k] * weight[column * depth + k];
+      sum += term, magnitude += std::fabs(term);
+    }
+    const double factor = scale[column % scale.size()], offset = bias.empty() ? 0 : bias[column];
+    const double bound = (magnitude + 1e-30) * (std::fabs(factor) + 1e-30) + std::fabs(offset);
+    const bool tame = magnitude < 1e30 && std::fabs(factor) < 1e30 && bound < 1e30;
+    result.push_back(tame ? Element{sum * factor + offset, (depth + 4) * 0x1p-23 * (bound + 1e-30)}
+                          : kUnknown);
+  }
+  return {result};
+}
+
+std::string check_against_oracle(const Call& call) {
+  for (auto naive : {naive_copy, naive_pad, naive_reduce, naive_quantize, naive_linear}) {
+    const Results results = naive(call);
+    for (size_t i = 0; i < results.size(); i++) {
+      const Tensor& out = call.outs[i];
+      const Doubles actual = out.values();
+      if (actual.size() != results[i].size()) return "another number of elements";
+      for (size_t at = 0; at < actual.size(); at++) {
+        if (out.dtype() == boolean && out.data()[at] > 1) return "a bool that is not 0 or 1";
+        if (agrees(part_of(out.dtype()), actual[at], results[i][at])) continue;
+        return "element " + std::to_string(at) + " of out " + std::to_string(i) + ": expected " +
+               describe(Arg(results[i][at].value)) + ", found " + describe(Arg(actual[at]));
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace fuzz

@@ -1,0 +1,42 @@
+// Naive forms of the operators, in f64. They may assume that the call succeeded.
+#pragma once
+
+#include <cmath>
+
+#include "fuzz.h"
+
+namespace fuzz {
+
+// An element of a result, before it is rounded to its dtype.
+struct Element {
+  double value;
+  // How far the kernel's own arithmetic may be from it.
+  double slack = 0;
+};
+
+// Where f64 cannot tell, or the answer hangs on the order of overflows.
+inline constexpr Element kUnknown{0, NAN};
+
+// The elements of one out, in row-major order.
+using Result = std::vector<Element>;
+using Results = std::vector<Result>;
+
+// Each is empty for an operator of another family.
+Results naive_copy(const Call& call);
+Results naive_pad(const Call& call);
+Results naive_reduce(const Call& call);
+Results naive_quantize(const Call& call);
+Results naive_linear(const Call& call);
+
+template <class T>
+const T* arg_as(const Call& call, size_t index) {
+  return index < call.args.size() ? std::get_if<T>(&call.args[index].value) : nullptr;
+}
+
+// The elements of a tensor, or a number as one; empty for anything else.
+Doubles numbers(const Arg& arg);
+// The index of the element at a row-major position.
+Ints unravel(size_t position, const Sizes& sizes);
+size_t ravel(const Ints& index, const Sizes& sizes);
+
+}  // namespace fuzz

@@ -1,0 +1,46 @@
+# Sanitizers and fuzzing, on x86-64 Linux. docs/safety.md says what each target shows.
+
+# RUSTC_BOOTSTRAP lets stable Rust, which ships the sanitizer's runtime, take the nightly flag. The
+# C++ that cargo builds is instrumented too; it traps on undefined behaviour, which needs no runtime.
+SANITIZED_BUILD = $(abspath build/sanitized)
+SANITIZED_ENV = RUSTC_BOOTSTRAP=1 EXECUTORCH_DIR=$(EXECUTORCH_DIR) \
+  CXXFLAGS="-fsanitize=address,undefined -fsanitize-undefined-trap-on-error"
+SANITIZED_TEST = $(SANITIZED_ENV) RUSTFLAGS=-Zsanitizer=address $(CARGO) test \
+  --target x86_64-unknown-linux-gnu --target-dir $(SANITIZED_BUILD)
+# `make test` has the debug assertions, and they are most of the code to compile.
+QUICK_BUILD = --config profile.dev.debug-assertions=false --config profile.dev.incremental=false
+FUZZ = --manifest-path fuzz/Cargo.toml
+FUZZ_SECONDS ?= 1200
+CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
+
+.PHONY: test-asan test-ubsan test-fuzz fuzz lint-fuzz test-huge bench-scaling
+
+lint-rust: lint-fuzz
+
+test-asan: $(EXECUTORCH_DIR)
+	$(SANITIZED_TEST) $(QUICK_BUILD) --test '*' --features ndarray,rayon
+	$(SANITIZED_TEST) $(QUICK_BUILD) $(MIXED) --lib
+
+test-ubsan:
+	$(MAKE) --no-print-directory test-cpp BUILD=build/ubsan CMAKE_FLAGS="$(CMAKE_FLAGS) \
+	  -DCMAKE_CXX_FLAGS='-fsanitize=undefined -fno-sanitize-recover=all'"
+
+test-fuzz: $(EXECUTORCH_DIR)
+	$(SANITIZED_TEST) $(FUZZ) --lib --no-default-features
+
+fuzz: $(EXECUTORCH_DIR) $(CARGO_FUZZ_TOOL)
+	$(SANITIZED_ENV) $(CARGO_FUZZ_TOOL)/bin/cargo-fuzz run boxed --dev --no-trace-compares \
+	  --target-dir build/fuzz $(INPUT) \
+	  -- -max_total_time=$(FUZZ_SECONDS) -max_len=256 -len_control=0 -timeout=30
+
+lint-fuzz:
+	$(CARGO) fmt $(FUZZ) --check
+
+test-huge: build-etbridge_huge
+	$(RUNNER) $(BUILD)/etbridge_huge $(FILTER)
+
+bench-scaling: build-etbridge_scaling
+	$(BUILD)/etbridge_scaling
+
+$(CARGO_FUZZ_TOOL):
+	$(CARGO) install --debug --locked --root $@ $(notdir $@)
