@@ -83,6 +83,8 @@ function(_etbridge_toolchain_flags result)
   _etbridge_is_bare_metal(bare_metal)
   if(bare_metal)
     list(PREPEND flags -O2 -ffunction-sections -fdata-sections)
+    # cxx includes <iostream> for std::ostream alone, and so would link all the streams and a heap.
+    list(APPEND flags -D_GLIBCXX_IOSTREAM -includeostream)
   endif()
   set(${result} "${flags}" PARENT_SCOPE)
 endfunction()

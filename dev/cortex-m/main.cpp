@@ -1,0 +1,3 @@
+#include <etbridge/kernels.h>
+
+int main() { return etbridge::register_kernels().error != executorch::runtime::Error::Ok; }
