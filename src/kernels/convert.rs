@@ -65,11 +65,30 @@ impl Conversion {
         match (self.from, self.to) {
             (Dtype::Float, _) => self.narrow_from_f32(source, target),
             (_, Dtype::Float) => self.widen_to_f32(source, target),
-            _ => self.run_by_route(source, target),
+            _ => self.run_narrow(source, target),
         }
     }
 
-    /// For the pairs that are not one step to or from `f32`.
+    /// The format of a float8 target, overflowing as was asked.
+    #[inline]
+    fn target_format(self) -> Option<Format> {
+        let format = self.to.float8_format()?;
+        Some(Format { overflow: self.overflow.unwrap_or(format.overflow), ..format })
+    }
+
+    /// Between float8 and the 16-bit floats, in which float8 models mostly compute.
+    #[inline(never)]
+    fn run_narrow(self, a: &[u8], b: &mut [u8]) {
+        match (self.from.float8_format(), self.from, self.target_format(), self.to) {
+            (Some(from), _, _, Dtype::Half) => recode(from, lanes::Half, a, b),
+            (Some(from), _, _, Dtype::BFloat16) => recode(from, lanes::ExactBFloat16, a, b),
+            (_, Dtype::Half, Some(to), _) => recode(lanes::Half, to, a, b),
+            (_, Dtype::BFloat16, Some(to), _) => recode(lanes::BFloat16, to, a, b),
+            _ => self.run_by_route(a, b),
+        }
+    }
+
+    /// For the pairs that have no vector loop of their own.
     #[inline(never)]
     fn run_by_route(self, source: &[u8], target: &mut [u8]) {
         if self.is_copy() {
@@ -195,11 +214,8 @@ impl Conversion {
             Dtype::Long => each(a, b, |x: f32| truncate_to_i64(x.into())),
             Dtype::UInt64 => each(a, b, |x: f32| truncate_to_u64(x.into())),
             Dtype::Double => each(a, b, |x: f32| f64::from(x)),
-            other => match other.float8_format() {
-                Some(format) => {
-                    let overflow = self.overflow.unwrap_or(format.overflow);
-                    recode(lanes::Float, Format { overflow, ..format }, a, b);
-                }
+            _ => match self.target_format() {
+                Some(format) => recode(lanes::Float, format, a, b),
                 None => self.run_by_route(a, b),
             },
         }

@@ -4,7 +4,6 @@ use core::iter::zip;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::dtype::float8::Format;
 use crate::simd::{F32, I32, LANES, Simd, prefetch};
 
 /// A way to store numbers, with the conversions of a cast.
@@ -46,6 +45,9 @@ codecs! {
         let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
         values.is_nan().select(I32::splat(values.simd(), 0x7fc0), rounded).low_u16()
     };
+    // For values that need no rounding.
+    ExactBFloat16(u16): |simd, lanes| BFloat16.decode(simd, lanes),
+        |values| (values.to_bits() >> 16).low_u16();
     Byte(u8): |simd, lanes| I32::from_u8(simd, lanes).to_f32(),
         |values| values.truncate_to_i32().low_u8();
     Char(i8): |simd, lanes| I32::from_i8(simd, lanes).to_f32(),
@@ -58,43 +60,6 @@ codecs! {
         |values| values.truncate_to_i32().to_array();
     Bool(u8): |simd, lanes| I32::from_u8(simd, lanes).min(I32::splat(simd, 1)).to_f32(),
         |values| values.abs().to_bits().min(I32::splat(values.simd(), 1)).low_u8();
-}
-
-/// One body serves the four float8 formats, whose constants only fill registers.
-impl Codec for Format {
-    type Raw = i8;
-
-    #[inline(always)]
-    fn decode<S: Simd>(self, simd: S, lanes: [i8; LANES]) -> F32<S> {
-        const INFINITY: i32 = f32::INFINITY.to_bits() as i32;
-        let code = I32::from_i8(simd, lanes);
-        let magnitude = code & 0x7f;
-        let normal = F32::from_bits((magnitude << self.dropped_bits()) + self.rebias() as i32);
-        // A subnormal was read with a leading one that it lacks, and at half its scale.
-        let size = normal.min(normal + normal - self.smallest_normal()).to_bits();
-        let special = I32::splat(simd, self.largest.into()).lt(magnitude);
-        let value = special.select(size | INFINITY, size) | (code & i32::MIN);
-        let is_nan = code.eq(I32::splat(simd, (self.nan as i8).into()));
-        is_nan.select_f32(F32::splat(simd, f32::NAN), F32::from_bits(value))
-    }
-
-    #[inline(always)]
-    fn encode<S: Simd>(self, values: F32<S>) -> [i8; LANES] {
-        let (simd, dropped, rounder) =
-            (values.simd(), self.dropped_bits(), self.subnormal_rounder());
-        let size = values.abs();
-        let bits = size.to_bits();
-        let subnormal = (size + rounder).to_bits() - rounder.to_bits() as i32;
-        let under_half = (1 << (dropped - 1)) - 1;
-        let normal =
-            (bits + (under_half - self.rebias() as i32) + ((bits >> dropped) & 1)) >> dropped;
-        let magnitude = size.lt(F32::splat(simd, self.smallest_normal())).select(subnormal, normal);
-        let magnitude = magnitude.min(I32::splat(simd, self.ceiling().into()));
-        let magnitude = values.is_nan().select(I32::splat(simd, self.nan.into()), magnitude);
-        let unsigned = I32::splat(simd, if self.has_negative_zero() { -1 } else { 0 });
-        let signed = magnitude | ((values.to_bits() >> 24) & 0x80);
-        bytemuck::cast(magnitude.eq(unsigned).select(magnitude, signed).low_u8())
-    }
 }
 
 /// How many bytes ahead of a store to ask for its cache line. CPUs do this for loads, but too

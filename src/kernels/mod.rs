@@ -1,6 +1,7 @@
 //! Loops over slices, which know nothing of shapes.
 
 pub(crate) mod convert;
+mod float8;
 pub(crate) mod lanes;
 pub(crate) mod transpose;
 

@@ -57,7 +57,8 @@ impl Simd for Avx2 {
         fn lt_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_LT_OQ>(a, b);
         fn le_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_LE_OQ>(a, b);
         fn eq_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b);
-        fn ordered_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_ORD_Q>(a, b);
+        fn and_ordered(mask: Mask, a: F32, b: F32) -> Mask =
+            _mm256_and_ps(mask, _mm256_cmp_ps::<_CMP_ORD_Q>(a, b));
         fn unordered_f32(a: F32, b: F32) -> Mask = _mm256_cmp_ps::<_CMP_UNORD_Q>(a, b);
         fn f32_to_bits(a: F32) -> I32 = _mm256_castps_si256(a);
         fn f32_from_bits(a: I32) -> F32 = _mm256_castsi256_ps(a);
@@ -78,7 +79,6 @@ impl Simd for Avx2 {
         fn lt_i32(a: I32, b: I32) -> Mask = _mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a));
         fn eq_i32(a: I32, b: I32) -> Mask = _mm256_castsi256_ps(_mm256_cmpeq_epi32(a, b));
 
-        fn and_mask(a: Mask, b: Mask) -> Mask = _mm256_and_ps(a, b);
         fn or_mask(a: Mask, b: Mask) -> Mask = _mm256_or_ps(a, b);
         fn select(mask: Mask, yes: I32, no: I32) -> I32 = _mm256_castps_si256(
             _mm256_blendv_ps(_mm256_castsi256_ps(no), _mm256_castsi256_ps(yes), mask)

@@ -59,7 +59,8 @@ impl Simd for Avx512 {
         fn lt_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);
         fn le_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LE_OQ>(a, b);
         fn eq_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);
-        fn ordered_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_ORD_Q>(a, b);
+        fn and_ordered(mask: Mask, a: F32, b: F32) -> Mask =
+            _mm512_mask_cmp_ps_mask::<_CMP_ORD_Q>(mask, a, b);
         fn unordered_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(a, b);
         fn f32_to_bits(a: F32) -> I32 = _mm512_castps_si512(a);
         fn f32_from_bits(a: I32) -> F32 = _mm512_castsi512_ps(a);
@@ -80,7 +81,6 @@ impl Simd for Avx512 {
         fn lt_i32(a: I32, b: I32) -> Mask = _mm512_cmplt_epi32_mask(a, b);
         fn eq_i32(a: I32, b: I32) -> Mask = _mm512_cmpeq_epi32_mask(a, b);
 
-        fn and_mask(a: Mask, b: Mask) -> Mask = _kand_mask16(a, b);
         fn or_mask(a: Mask, b: Mask) -> Mask = a | b;
         fn select(mask: Mask, yes: I32, no: I32) -> I32 = _mm512_mask_blend_epi32(mask, no, yes);
 

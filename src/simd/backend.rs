@@ -32,7 +32,7 @@ pub(crate) trait Simd: Copy {
     fn lt_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn le_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn eq_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
-    fn ordered_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
+    fn and_ordered(self, mask: Self::Mask, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn unordered_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn f32_to_bits(self, a: Self::F32) -> Self::I32;
     fn f32_from_bits(self, a: Self::I32) -> Self::F32;
@@ -59,7 +59,6 @@ pub(crate) trait Simd: Copy {
     /// The same, for pairs of lanes.
     fn unzip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
 
-    fn and_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn or_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn mask_bits(self, mask: Self::Mask) -> u16;
     fn select(self, mask: Self::Mask, yes: Self::I32, no: Self::I32) -> Self::I32;

@@ -37,7 +37,8 @@ impl Simd for Neon {
         fn lt_f32(a: F32, b: F32) -> Mask = vcltq_f32(a, b);
         fn le_f32(a: F32, b: F32) -> Mask = vcleq_f32(a, b);
         fn eq_f32(a: F32, b: F32) -> Mask = vceqq_f32(a, b);
-        fn ordered_f32(a: F32, b: F32) -> Mask = vandq_u32(vceqq_f32(a, a), vceqq_f32(b, b));
+        fn and_ordered(mask: Mask, a: F32, b: F32) -> Mask =
+            vandq_u32(mask, vandq_u32(vceqq_f32(a, a), vceqq_f32(b, b)));
         fn unordered_f32(a: F32, b: F32) -> Mask =
             vmvnq_u32(vandq_u32(vceqq_f32(a, a), vceqq_f32(b, b)));
         fn f32_to_bits(a: F32) -> I32 = vreinterpretq_s32_f32(a);
@@ -62,7 +63,6 @@ impl Simd for Neon {
         fn lt_i32(a: I32, b: I32) -> Mask = vcltq_s32(a, b);
         fn eq_i32(a: I32, b: I32) -> Mask = vceqq_s32(a, b);
 
-        fn and_mask(a: Mask, b: Mask) -> Mask = vandq_u32(a, b);
         fn or_mask(a: Mask, b: Mask) -> Mask = vorrq_u32(a, b);
         fn select(mask: Mask, yes: I32, no: I32) -> I32 = vbslq_s32(mask, yes, no);
     }

@@ -68,7 +68,7 @@ impl Simd for Portable {
         fn lt_f32(a: f32, b: f32) -> bool = a < b;
         fn le_f32(a: f32, b: f32) -> bool = a <= b;
         fn eq_f32(a: f32, b: f32) -> bool = a == b;
-        fn ordered_f32(a: f32, b: f32) -> bool = !a.is_nan() && !b.is_nan();
+        fn and_ordered(mask: bool, a: f32, b: f32) -> bool = mask && !a.is_nan() && !b.is_nan();
         fn unordered_f32(a: f32, b: f32) -> bool = a.is_nan() || b.is_nan();
         fn f32_to_bits(a: f32) -> i32 = a.to_bits() as i32;
         fn f32_from_bits(a: i32) -> f32 = f32::from_bits(a as u32);
@@ -88,7 +88,6 @@ impl Simd for Portable {
         fn lt_i32(a: i32, b: i32) -> bool = a < b;
         fn eq_i32(a: i32, b: i32) -> bool = a == b;
 
-        fn and_mask(a: bool, b: bool) -> bool = a & b;
         fn or_mask(a: bool, b: bool) -> bool = a | b;
         fn select(mask: bool, yes: i32, no: i32) -> i32 = if mask { yes } else { no };
 

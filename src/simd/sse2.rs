@@ -33,7 +33,8 @@ impl Simd for Sse2 {
         fn lt_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmplt_ps(a, b));
         fn le_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmple_ps(a, b));
         fn eq_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmpeq_ps(a, b));
-        fn ordered_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmpord_ps(a, b));
+        fn and_ordered(mask: Mask, a: F32, b: F32) -> Mask =
+            _mm_and_si128(mask, _mm_castps_si128(_mm_cmpord_ps(a, b)));
         fn unordered_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmpunord_ps(a, b));
         fn f32_to_bits(a: F32) -> I32 = _mm_castps_si128(a);
         fn f32_from_bits(a: I32) -> F32 = _mm_castsi128_ps(a);
@@ -52,7 +53,6 @@ impl Simd for Sse2 {
         fn lt_i32(a: I32, b: I32) -> Mask = _mm_cmplt_epi32(a, b);
         fn eq_i32(a: I32, b: I32) -> Mask = _mm_cmpeq_epi32(a, b);
 
-        fn and_mask(a: Mask, b: Mask) -> Mask = _mm_and_si128(a, b);
         fn or_mask(a: Mask, b: Mask) -> Mask = _mm_or_si128(a, b);
         fn select(mask: Mask, yes: I32, no: I32) -> I32 =
             _mm_or_si128(_mm_and_si128(mask, yes), _mm_andnot_si128(mask, no));

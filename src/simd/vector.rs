@@ -122,8 +122,6 @@ impl<S: Simd> F32<S> {
         fn lt(other) -> Mask = lt_f32;
         fn le(other) -> Mask = le_f32;
         fn eq(other) -> Mask = eq_f32;
-        /// Where neither is NaN.
-        fn ordered(other) -> Mask = ordered_f32;
         /// Where either is NaN.
         fn unordered(other) -> Mask = unordered_f32;
         fn to_bits() -> I32 = f32_to_bits;
@@ -218,8 +216,13 @@ impl<S: Simd> Shr<u32> for I32<S> {
 
 impl<S: Simd> Mask<S> {
     methods! {
-        fn and(other) -> Mask = and_mask;
         fn or(other) -> Mask = or_mask;
+    }
+
+    /// Where this holds, and neither `a` nor `b` is NaN.
+    #[inline(always)]
+    pub fn and_ordered(self, a: F32<S>, b: F32<S>) -> Self {
+        Self(self.0, self.0.and_ordered(self.1, a.1, b.1))
     }
 
     /// One bit a lane, the first lowest.

@@ -4,7 +4,6 @@
 //! into blocks of [`DEPTH`]. In a block, each of 16 lanes takes every 16th term by a fused
 //! multiply-add, and then the lanes are added in halves. The blocks are added from first to last.
 
-mod decode;
 mod tile;
 
 use core::array::{from_mut, from_ref};
@@ -12,8 +11,8 @@ use core::iter::zip;
 
 use bytemuck::cast_slice;
 
-use self::decode::{Decoder, with_decoder};
 use self::tile::add_products;
+use super::float8::{Decoder, with_decoder};
 use super::lanes::{self, Codec};
 use crate::ET_ScalarType;
 use crate::simd::{F32, LANES, Simd, dispatch, prefetch};

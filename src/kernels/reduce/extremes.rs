@@ -165,7 +165,9 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     #[inline(always)]
     fn join_nine<S: Simd>(self, first: F32<S>, at: impl Fn(usize) -> F32<S>) -> F32<S> {
         let [a, b, c, d, e, f, g, h] = [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)];
-        let numbers = a.ordered(b).and(c.ordered(d)).and(e.ordered(f)).and(g.ordered(h));
+        let zero = I32::splat(first.simd(), 0);
+        let numbers = zero.eq(zero).and_ordered(a, b).and_ordered(c, d);
+        let numbers = numbers.and_ordered(e, f).and_ordered(g, h);
         let early = Self::better(Self::better(a, b), Self::better(c, d));
         let late = Self::better(Self::better(e, f), Self::better(g, h));
         let best = Self::better(first, Self::better(early, late));

@@ -1,8 +1,8 @@
-//! From float8 to `f32` by way of `f16`, which the CPU widens by itself, subnormals and all.
-//!
-//! With the format known when compiling, this takes a third of the instructions of a cast.
+//! Vectors of float8. They are read by way of `f16`, which the CPU widens, subnormals and all.
 
-use crate::simd::{F32, LANES, Simd};
+use super::lanes::Codec;
+use crate::dtype::float8::Format;
+use crate::simd::{F32, I32, LANES, Simd};
 
 const F16_NAN: i16 = 0x7e00;
 /// The NaN of the formats that have no -0.
@@ -77,7 +77,43 @@ impl Decoder for E4M3Fnuz {
     }
 }
 
+/// For loops that take their format at run time.
+impl Codec for Format {
+    type Raw = u8;
+
+    #[inline(always)]
+    fn decode<S: Simd>(self, simd: S, codes: [u8; LANES]) -> F32<S> {
+        match (self.mantissa_bits, self.has_negative_zero()) {
+            (2, true) => E5M2.widen(simd, codes),
+            (2, false) => E5M2Fnuz.widen(simd, codes),
+            (_, true) => E4M3Fn.widen(simd, codes),
+            (_, false) => E4M3Fnuz.widen(simd, codes),
+        }
+    }
+
+    #[inline(always)]
+    fn encode<S: Simd>(self, values: F32<S>) -> [u8; LANES] {
+        const EXPONENT: i32 = f32::INFINITY.to_bits() as i32;
+        let (simd, dropped) = (values.simd(), self.dropped_bits());
+        let ceiling = (u32::from(self.ceiling()) << dropped) + self.rebias();
+        let size = values.abs().to_bits().min(I32::splat(simd, ceiling as i32));
+        let power = (size & EXPONENT).max(F32::splat(simd, self.smallest_normal()).to_bits());
+        // Adding a number whose last place is worth the format's rounds to it, and leaves the digits
+        // in the sum's low byte. That number's own low byte, which is even, corrects the bias.
+        let unbias = (self.smallest_normal().to_bits() >> dropped).wrapping_neg() & 0xff;
+        let rounder = F32::from_bits(power + ((dropped << 23) + unbias) as i32);
+        let magnitude = (F32::from_bits(size) + rounder).to_bits() + (power >> dropped);
+        let magnitude = values.is_nan().select(I32::splat(simd, self.nan.into()), magnitude);
+        let signed = magnitude | ((values.to_bits() >> 24) & 0x80);
+        if self.has_negative_zero() {
+            return signed.low_u8();
+        }
+        (magnitude << 24).eq(I32::splat(simd, 0)).select(magnitude, signed).low_u8()
+    }
+}
+
 /// Runs `body` with the [`Decoder`] of a float8 dtype.
+#[cfg(feature = "linear")]
 macro_rules! with_decoder {
     ($dtype:expr, |$decoder:ident| $body:expr) => {
         with_decoder!(@match $dtype, $decoder, $body,
@@ -86,7 +122,7 @@ macro_rules! with_decoder {
     (@match $dtype:expr, $decoder:ident, $body:expr, $($tag:ident $format:ident),*) => {
         match $dtype {
             $($crate::ET_ScalarType::$tag => {
-                let $decoder = $crate::kernels::linear::decode::$format;
+                let $decoder = $crate::kernels::float8::$format;
                 $body
             })*
             _ => unreachable!("the weights were checked to be float8"),
@@ -94,4 +130,5 @@ macro_rules! with_decoder {
     };
 }
 
+#[cfg(feature = "linear")]
 pub(super) use with_decoder;
