@@ -5,7 +5,9 @@
 SANITIZED_BUILD = $(abspath build/sanitized)
 SANITIZED_ENV = RUSTC_BOOTSTRAP=1 EXECUTORCH_DIR=$(EXECUTORCH_DIR) \
   CXXFLAGS="-fsanitize=address,undefined -fsanitize-undefined-trap-on-error"
-SANITIZED_TEST = $(SANITIZED_ENV) RUSTFLAGS=-Zsanitizer=address $(CARGO) test \
+# A test asks for more memory than there is, and expects an error.
+SANITIZED_TEST = $(SANITIZED_ENV) ASAN_OPTIONS=allocator_may_return_null=1 \
+  RUSTFLAGS=-Zsanitizer=address $(CARGO) test \
   --target x86_64-unknown-linux-gnu --target-dir $(SANITIZED_BUILD)
 # `make test` has the debug assertions, and they are most of the code to compile.
 QUICK_BUILD = --config profile.dev.debug-assertions=false --config profile.dev.incremental=false
