@@ -18,10 +18,12 @@ foreach(family cast pad reduce quantize linear)
 endforeach()
 list(JOIN features "," features)
 
+# The hot loops are unrolled by hand where that pays. The compiler's unrolling only adds to the size.
 etbridge_add_operators(
   etbridge_kernels
   MANIFEST Cargo.toml
-  CARGO_ARGS --locked --no-default-features --features ${features} -- --cfg etbridge_standalone)
+  CARGO_ARGS --locked --no-default-features --features ${features} --
+             --cfg etbridge_standalone -Cllvm-args=-unroll-runtime=false)
 add_library(etbridge::kernels ALIAS etbridge_kernels)
 
 # Inside another project, the archive is built only for a target that links it.

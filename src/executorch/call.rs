@@ -154,6 +154,10 @@ fn overlaps(value: &Value, identity: usize, extent: &Range<usize>) -> bool {
 }
 
 impl Host for Call<'_> {
+    fn blame(&self, slot: usize, error: Error) -> Error {
+        Call::blame(self, slot, error)
+    }
+
     unsafe fn resize<'a>(
         &'a self,
         slot: usize,

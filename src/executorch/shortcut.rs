@@ -24,7 +24,10 @@ pub(super) struct Deferred<'a, T>(Slot<'a, 'a>, PhantomData<T>);
 
 impl<'a, T: Argument<'a>> Argument<'a> for Deferred<'a, T> {
     #[inline(always)]
-    fn decode(Slot { call, index, .. }: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        // As much as an output's decoding checks, so that faults are told in the arguments' order.
+        Described::new(slot.value.parts().ok_or_else(|| slot.mismatch("Tensor"))?)?;
+        let Slot { call, index, .. } = slot;
         Ok(Self(Slot { call, index, value: &call.values[index] }, PhantomData))
     }
 }

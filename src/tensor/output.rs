@@ -31,6 +31,9 @@ enum Target<'a> {
 /// A runtime that owns outputs.
 #[cfg(feature = "executorch")]
 pub(crate) trait Host {
+    /// `error`, with the name of the argument in `slot`.
+    fn blame(&self, slot: usize, error: Error) -> Error;
+
     /// Resizes the output in `slot`, and lends it out as `view`, which has its dtype.
     ///
     /// # Safety
@@ -93,8 +96,17 @@ impl<'a> Output<'a> {
     /// Checks that this can take a result of dtype `expected`.
     #[inline]
     pub(crate) fn expect_dtype(&self, expected: ET_ScalarType) -> Result<(), Error> {
-        let found = self.dtype;
-        if found == expected { Ok(()) } else { Err(ErrorKind::Dtype { expected, found }.at("out")) }
+        if self.dtype == expected { Ok(()) } else { Err(self.wrong_dtype(expected)) }
+    }
+
+    #[cold]
+    fn wrong_dtype(&self, expected: ET_ScalarType) -> Error {
+        let error = ErrorKind::Dtype { expected, found: self.dtype }.at("out");
+        match self.target {
+            #[cfg(feature = "executorch")]
+            Target::Hosted(host, slot) => host.blame(slot, error),
+            _ => error,
+        }
     }
 
     #[inline(never)]
