@@ -33,7 +33,7 @@ GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY
 
 # Ninja and Cargo use all the cores themselves, and the targets share their build trees.
 .NOTPARALLEL:
-.PHONY: demo test test-rust test-cpp bench references models configure
+.PHONY: demo test test-rust test-cpp bench references models configure downloads
 .PHONY: lint lint-rust lint-cpp lint-scripts format clean
 
 demo: build-etbridge_demo
@@ -81,7 +81,10 @@ format: $(CLANG_FORMAT_TOOL) $(RUFF_TOOL)
 clean:
 	rm -rf build target
 
-configure: $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
+# What most targets need, for makes that are to run at once.
+downloads: $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
+
+configure: downloads
 	@$(CMAKE) -S dev -B $(BUILD) -G Ninja -DCMAKE_MAKE_PROGRAM=$(NINJA) -DCMAKE_BUILD_TYPE=Release \
 	  -Dexecutorch_DIR=$(EXECUTORCH_DIR)/share/cmake $(CMAKE_FLAGS) >/dev/null
 

@@ -141,6 +141,7 @@ TEST(several_outs_are_resized_to_fit) {
   check_refused(call.with(2, growing(f32, 2)), "rest");
   check_refused(call.with(2, Tensor(f32, {4})), "rest");
   check_refused(call.with(2, Tensor(f32, {1, 3})), "rest");
+  check_refused(call.with(2, growing(i32, 5)), "rest");
   check_refused(call.with(2, call.outs[0]), "");
   CHECK(call.outs[0].sizes() == Sizes{4});
 }

@@ -137,8 +137,8 @@ def affine_blocks(cases: CaseFile) -> None:
             rest = ["ASYMMETRIC", block, I8, -8, 7, None, F32, I8, keepdim]
             torchao_case(cases, "choose_qparams_affine", x, *rest)
     rest = [I8, None, None, None, None, None, False]
-    for x, block in ((values(3, 1), (1, 1)), (values(2, 6), (1, -1)), (torch.tensor(2.0), ())):
-        torchao_case(cases, "choose_qparams_affine", x, "ASYMMETRIC", block, *rest)
+    for x, sizes in ((values(3, 1), (1, 1)), (values(2, 6), (1, -1)), (torch.tensor(2.0), ())):
+        torchao_case(cases, "choose_qparams_affine", x, "ASYMMETRIC", sizes, *rest)
 
 
 def affine_dtypes(cases: CaseFile) -> None:
