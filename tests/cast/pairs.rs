@@ -171,7 +171,7 @@ fn the_documented_examples_hold() {
     assert_eq!(one::<f32, u32>(3e9), 3_000_000_000);
     assert!(one::<f32, bool>(f32::NAN));
     // Just over a tie of f16, but exactly on it once it is an f32.
-    assert_eq!(one::<f64, f16>(2049.000_000_1).to_f32(), 2048.0);
+    assert_eq!(one::<f64, f16>(2_049.000_000_1).to_f32(), 2048.0);
     // Just over a tie of f32, which a stop at f64 would lose.
     assert_eq!(one::<i64, f32>((1 << 60) + (1 << 36) + 1), ((1_i64 << 60) + (1 << 37)) as f32);
 }
