@@ -2,9 +2,9 @@
 
 use super::lanes::Codec;
 use crate::dtype::float8::Format;
-use crate::simd::{F32, I32, LANES, Simd};
+use crate::simd::{ANY_NAN, F32, I32, LANES, Simd};
 
-const F16_NAN: i16 = 0x7e00;
+const F16_NAN: i16 = ANY_NAN as i16;
 /// The NaN of the formats that have no -0.
 const FNUZ_NAN: i16 = -0x80;
 /// The highest bit of an `f16`'s exponent, which e4m3 has no use for.

@@ -4,7 +4,7 @@ use core::iter::zip;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::{F32, I32, LANES, Simd, prefetch};
+use crate::simd::{ANY_NAN, F32, I32, LANES, Simd, prefetch};
 
 /// A way to store numbers, with the conversions of a cast.
 pub(crate) trait Codec: Copy + Sync {
@@ -43,7 +43,7 @@ codecs! {
     BFloat16(u16): |simd, lanes| F32::from_bits(I32::from_u16(simd, lanes) << 16), |values| {
         let bits = values.to_bits();
         let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-        values.is_nan().select(I32::splat(values.simd(), 0x7fc0), rounded).low_u16()
+        values.is_nan().select(I32::splat(values.simd(), ANY_NAN), rounded).low_u16()
     };
     // For values that need no rounding.
     ExactBFloat16(u16): |simd, lanes| BFloat16.decode(simd, lanes),

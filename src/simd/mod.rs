@@ -37,6 +37,10 @@ pub(crate) use shuffle::Shuffle;
 pub(crate) use sse2::interleave;
 pub(crate) use vector::{F32, F64, I32, Mask};
 
+/// All ones, a NaN in every format, to select into lanes. Any other constant may become a masked load,
+/// and one whose mask is always empty never pages its memory in: AVX-512 then stalls at each.
+pub(crate) const ANY_NAN: i32 = -1;
+
 /// Asks for the cache line `ahead` bytes past the start of `data`, which need not exist.
 #[inline(always)]
 pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {

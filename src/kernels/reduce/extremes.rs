@@ -6,7 +6,7 @@ use bytemuck::cast;
 
 use super::fold::{Fold, Run, Word, run_by};
 use super::vector_loops::{Elements, VectorFold};
-use crate::simd::{F32, I32, LANES, Mask, Shuffle, Simd};
+use crate::simd::{ANY_NAN, F32, I32, LANES, Mask, Shuffle, Simd};
 
 /// The largest element, compared as an integer key. Floats have keys too, if `FLOATS` is set.
 #[derive(Clone, Copy)]
@@ -171,7 +171,7 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
         let early = Self::better(Self::better(a, b), Self::better(c, d));
         let late = Self::better(Self::better(e, f), Self::better(g, h));
         let best = Self::better(first, Self::better(early, late));
-        numbers.select_f32(best, F32::splat(first.simd(), f32::NAN))
+        numbers.select_f32(best, F32::from_bits(I32::splat(first.simd(), ANY_NAN)))
     }
 
     #[inline(always)]
@@ -202,8 +202,7 @@ impl<const SMALLEST: bool> LargestF32<SMALLEST> {
     }
 }
 
-/// All ones are a NaN, and setting them is cheaper than a blend.
 #[inline(always)]
 fn or_nan<S: Simd>(is_nan: Mask<S>, values: F32<S>) -> F32<S> {
-    F32::from_bits(is_nan.select(I32::splat(values.simd(), -1), values.to_bits()))
+    F32::from_bits(is_nan.select(I32::splat(values.simd(), ANY_NAN), values.to_bits()))
 }
