@@ -105,6 +105,7 @@ pub(crate) trait Simd: Copy {
 
 /// Methods of [`Simd`] that do the same to each register of a vector, listed in `$registers`.
 /// Arguments after a semicolon are not vectors.
+#[cfg(any(sse2, neon))]
 macro_rules! per_register {
     ($registers:tt $(
         fn $name:ident($($vector:ident: $kind:ident),* $(; $plain:ident: $ty:ty)?) -> $result:ident
