@@ -2,5 +2,10 @@
 file(GLOB family_sources CONFIGURE_DEPENDS *.cpp)
 add_library(etbridge_bench MODULE driver/driver.cpp driver/xnnpack.cpp ${family_sources})
 target_link_libraries(etbridge_bench PRIVATE etbridge_support)
+
+add_executable(etbridge_cliffs EXCLUDE_FROM_ALL cliffs/main.cpp cliffs/calls.cpp)
+target_link_libraries(etbridge_cliffs PRIVATE etbridge_support)
+
 # These files only set cases up.
-set_source_files_properties(${family_sources} driver/xnnpack.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${family_sources} driver/xnnpack.cpp cliffs/calls.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)

@@ -27,7 +27,7 @@ std::array<T, kMaxRank> padded(rust::Slice<const T> items) {
 }
 
 template <class List>
-Value list(Tag tag, const runtime::Result<List>& items) {
+[[gnu::always_inline]] inline Value list(Tag tag, const runtime::Result<List>& items) {
   if (!items.ok()) {
     return {items.error() == runtime::Error::InvalidType ? Tag::Malformed : Tag::Null, 0, {}, 0};
   }
@@ -38,49 +38,34 @@ Value list(Tag tag, const runtime::Result<List>& items) {
 [[gnu::always_inline]] inline TensorParts parts_of(const Tensor& tensor) {
   const auto* impl = tensor.unsafeGetTensorImpl();
   if (impl == nullptr) return {};
-  // A tensor of rank 0 needs no sizes, but null ones are to mean that there is no tensor.
-  static constexpr int32_t kNoSizes[1] = {};
-  return {reinterpret_cast<uintptr_t>(impl),
-          impl->mutable_data<uint8_t>(),
-          impl->dim() == 0 ? kNoSizes : impl->sizes().data(),
-          impl->dim_order().data(),
-          impl->strides().data(),
-          static_cast<size_t>(impl->dim()),
-          static_cast<size_t>(impl->numel()),
-          static_cast<int8_t>(impl->scalar_type()),
-          impl->shape_dynamism() != runtime::TensorShapeDynamism::STATIC,
-          impl->device().is_cpu()};
+  TensorParts parts{reinterpret_cast<uintptr_t>(impl),
+                    impl->mutable_data<uint8_t>(),
+                    impl->sizes().data(),
+                    impl->dim_order().data(),
+                    impl->strides().data(),
+                    static_cast<size_t>(impl->dim()),
+                    static_cast<size_t>(impl->numel()),
+                    static_cast<int8_t>(impl->scalar_type()),
+                    impl->shape_dynamism() != runtime::TensorShapeDynamism::STATIC,
+                    impl->device().is_cpu()};
+  if (parts.rank == 0) {
+    // It needs none of these, but a null one is to mean that it is missing.
+    static constexpr int32_t kNothing[1] = {};
+    parts.sizes = parts.strides = kNothing;
+    parts.dim_order = reinterpret_cast<const uint8_t*>(kNothing);
+  }
+  return parts;
 }
 
-// A tensor is described in `parts`.
-Value read(const runtime::EValue* slot, TensorParts* parts) {
-  if (slot == nullptr) return {Tag::Null, 0, {}, 0};
-  const runtime::EValue& value = *slot;
-  if (value.isTensor()) {
-    new (parts) TensorParts(parts_of(value.toTensor()));
-    return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(parts), 0};
-  }
+// Out of line, so that the loop over the usual arguments needs few registers.
+[[gnu::noinline]] Value read_rare(const runtime::EValue& value) {
   switch (value.tag) {
-    case runtime::Tag::None:
-      return {Tag::None, 0, {}, 0};
-    case runtime::Tag::Int:
-      return {Tag::Int, value.toInt(), {}, 0};
-    case runtime::Tag::Bool:
-      return {Tag::Bool, value.toBool(), {}, 0};
-    case runtime::Tag::Double: {
-      const double number = value.toDouble();
-      int64_t bits;
-      std::memcpy(&bits, &number, sizeof bits);
-      return {Tag::Double, bits, {}, 0};
-    }
     case runtime::Tag::String:
       return list(Tag::String, value.tryToString());
     case runtime::Tag::ListBool:
       return list(Tag::Bools, value.tryToBoolList());
     case runtime::Tag::ListDouble:
       return list(Tag::Doubles, value.tryToDoubleList());
-    case runtime::Tag::ListInt:
-      return list(Tag::Ints, value.tryToIntList());
     case runtime::Tag::ListTensor:
       return list(Tag::Tensors, value.tryToTensorList());
     case runtime::Tag::ListOptionalTensor:
@@ -88,6 +73,25 @@ Value read(const runtime::EValue* slot, TensorParts* parts) {
     default:
       return {Tag::Malformed, 0, {}, 0};
   }
+}
+
+// A tensor is described in `parts`.
+[[gnu::always_inline]] inline Value read(const runtime::EValue* slot, TensorParts* parts) {
+  if (slot == nullptr) return {Tag::Null, 0, {}, 0};
+  const runtime::EValue& value = *slot;
+  if (value.isTensor()) {
+    new (parts) TensorParts(parts_of(value.toTensor()));
+    return {Tag::Tensor, 0, reinterpret_cast<const uint8_t*>(parts), 0};
+  }
+  if (value.isInt()) return {Tag::Int, value.toInt(), {}, 0};
+  if (value.isNone()) return {Tag::None, 0, {}, 0};
+  if (value.isBool()) return {Tag::Bool, value.toBool(), {}, 0};
+  if (value.isIntList()) return list(Tag::Ints, value.tryToIntList());
+  if (!value.isDouble()) return read_rare(value);
+  const double number = value.toDouble();
+  int64_t bits;
+  std::memcpy(&bits, &number, sizeof bits);
+  return {Tag::Double, bits, {}, 0};
 }
 
 runtime::Error error_code(Failure failure) {
@@ -157,7 +161,7 @@ template <class Run>
   run(Frame(context, stack, slots.of.tensors), slots.of.values);
 }
 
-void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
+[[gnu::flatten]] void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
                  const Operator& op) {
   read_stack(context, stack, [&](const Frame& frame, const Value* values) {
     runtime::EventTracer* tracer = context.internal_event_tracer();

@@ -66,6 +66,12 @@ pub(crate) struct Units<'a> {
     pub unit: usize,
 }
 
+/// Whether work of this `cost`, as [`split`] counts it, can keep two threads busy.
+#[inline(always)]
+pub(crate) const fn is_worth_splitting(cost: usize) -> bool {
+    cost >= 2 * GRAIN_COST
+}
+
 /// Calls `work` with ranges that cover `0..units` once, and the part of each output that is theirs.
 ///
 /// `cost` is the work of all units, in bytes copied or what takes as long. Where ranges end depends
@@ -77,7 +83,7 @@ pub(crate) fn split<const N: usize>(
     outputs: [Units<'_>; N],
     work: impl Fn(Range<usize>, [&mut [u8]; N]) + Sync,
 ) {
-    if cost < 2 * GRAIN_COST || units < 2 {
+    if !is_worth_splitting(cost) || units < 2 {
         return work(0..units, outputs.map(|output| output.data));
     }
     let outputs = outputs.map(|output| (Shared::new(output.data), output.unit));

@@ -132,6 +132,12 @@ impl ET_ScalarType {
             _ => None,
         }
     }
+
+    /// The format of a dtype that is known to be a float8 one.
+    #[inline]
+    pub(crate) fn expect_float8(self) -> Format {
+        self.float8_format().expect("only a float8 dtype comes this way")
+    }
 }
 
 macro_rules! float8 {

@@ -76,6 +76,12 @@ impl ET_ScalarType {
         )
     }
 
+    /// Whether this is a plain integer.
+    #[inline]
+    pub(crate) const fn is_integer(self) -> bool {
+        self.is_integral() && !matches!(self, Self::Bool)
+    }
+
     /// Whether this is a real floating-point type, float8 included.
     pub const fn is_floating_point(self) -> bool {
         matches!(self, Self::Half | Self::BFloat16 | Self::Float | Self::Double)

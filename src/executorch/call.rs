@@ -1,7 +1,6 @@
 //! One call of an operator: its stack, and lending out its outputs.
 
 use core::cell::{Cell, UnsafeCell};
-use core::iter::zip;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::slice;
@@ -10,7 +9,7 @@ use super::bridge::ffi::{self, Frame, Tag, TensorParts, Value};
 use super::operator::Operator;
 use super::tensor::{Described, narrow};
 use crate::tensor::{Host, Layout};
-use crate::{Error, ErrorKind, TensorView, TensorViewMut};
+use crate::{ET_ScalarType, Error, ErrorKind, TensorView, TensorViewMut};
 
 /// The most arguments of an operator, outs included.
 pub(super) const MAX_ARGUMENTS: usize = 16;
@@ -83,16 +82,12 @@ impl Call<'_> {
         sizes: &[usize],
         view: &mut TensorViewMut<'_>,
     ) -> Result<(), Error> {
-        let old = self.tensor(slot)?.sizes();
-        if old.len() != sizes.len() {
-            return Err(ErrorKind::Rank { expected: sizes.len(), found: old.len() }.into());
-        }
-        if let Some(dim) = zip(sizes, old).position(|(&new, &old)| usize::try_from(old) != Ok(new))
-        {
-            self.grow(slot, sizes, dim)?;
-        }
-        let out = self.tensor(slot)?;
+        let mut out = self.tensor(slot)?;
+        // What is wrong with it already is said first, and never reaches ExecuTorch.
         out.read_layout(&mut view.layout)?;
+        if view.layout.expect_sizes(sizes).is_err() {
+            out = self.grow(slot, sizes, &mut view.layout)?;
+        }
         let (start, len) = out.bytes(view.len())?;
         let extent = start.addr()..start.addr().saturating_add(len);
         for other in slots(self.tensors.get() & !(1 << slot)) {
@@ -108,32 +103,34 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// Gives the output `sizes`, of its own rank, the first to differ being that of `dim`.
+    /// Gives the output, and its `layout`, other `sizes`.
+    #[cold]
     #[inline(never)]
-    fn grow(&self, slot: usize, sizes: &[usize], dim: usize) -> Result<(), Error> {
-        let (out, mut layout) = (self.tensor(slot)?, Layout::BLANK);
-        // What is wrong with it already is said first, and never reaches ExecuTorch.
-        out.read_layout(&mut layout)?;
-        if !out.parts.resizable {
-            return Err(
-                ErrorKind::Size { dim, expected: sizes[dim], found: layout.sizes()[dim] }.into()
-            );
+    fn grow(
+        &self,
+        slot: usize,
+        sizes: &[usize],
+        layout: &mut Layout,
+    ) -> Result<Described<'_>, Error> {
+        if sizes.len() != layout.rank() || !self.tensor(slot)?.parts.resizable {
+            layout.expect_sizes(sizes)?;
         }
         let needed = Layout::contiguous(sizes)?.len();
-        // SAFETY: the slot holds a well-formed tensor of this rank that is not lent out, and `out`
-        // is not used again.
-        if unsafe { self.frame.resize(slot, &narrow(sizes)?) } {
-            Ok(())
-        } else {
-            Err(ErrorKind::TooSmall { needed }.into())
+        // SAFETY: the slot holds a well-formed tensor of this rank that is not lent out, and no
+        // earlier description of it is used again.
+        if !unsafe { self.frame.resize(slot, &narrow(sizes)?) } {
+            return Err(ErrorKind::TooSmall { needed }.into());
         }
+        let out = self.tensor(slot)?;
+        out.read_layout(layout).map(|()| out)
     }
 
     #[inline(never)]
     fn check_same_elements(&self, slot: usize, out: &TensorViewMut<'_>) -> Result<(), Error> {
-        let (input, mut layout) = (self.tensor(slot)?, Layout::BLANK);
+        let (input, mut layout) = (self.tensor(slot)?, Layout::blank());
         input.read_layout(&mut layout)?;
-        let same = input.dtype.element_size() == out.dtype.element_size();
+        let same =
+            input.dtype.element_size() == out.dtype.element_size() && layout.sizes() == out.sizes();
         if same && layout.matches(&out.layout) { Ok(()) } else { Err(ErrorKind::Overlap.into()) }
     }
 }
@@ -141,16 +138,19 @@ impl Call<'_> {
 /// Whether a tensor of `value` is the one with this `identity`, or has bytes in `extent`.
 #[inline(always)]
 fn overlaps(value: &Value, identity: usize, extent: &Range<usize>) -> bool {
-    let clashes = |parts: &TensorParts| {
-        Described::new(parts).map_or(true, |other| {
-            let Range { start, end } = other.extent();
-            parts.identity == identity || start.max(extent.start) < end.min(extent.end)
-        })
-    };
-    match value.parts() {
-        Some(parts) => clashes(parts),
-        None => (0..value.len).filter_map(|index| value.item(index)).any(|parts| clashes(&parts)),
+    #[inline(never)]
+    fn any_item(list: &Value, clashes: &dyn Fn(&TensorParts) -> bool) -> bool {
+        (0..list.len).filter_map(|index| list.item(index)).any(|parts| clashes(&parts))
     }
+
+    let &Range { start, end } = extent;
+    let clashes = move |other: &TensorParts| {
+        let size = ET_ScalarType::try_from(other.dtype).map_or(0, ET_ScalarType::element_size);
+        let first = other.data.addr();
+        let after = first.wrapping_add(other.len.wrapping_mul(size));
+        other.identity == identity || first.max(start) < after.min(end)
+    };
+    value.parts().map_or_else(|| any_item(value, &{ clashes }), clashes)
 }
 
 impl Host for Call<'_> {

@@ -8,7 +8,7 @@ use cxx::UniquePtr;
 
 use super::bridge::ffi::{self, LentTensor, Tensor};
 use super::tensor::narrow;
-use crate::tensor::Layout;
+use crate::tensor::{Layout, PerAxis};
 use crate::{ET_ScalarType, Error, TensorView, TensorViewMut};
 
 /// A C++ `const Tensor&` over the elements of a view, which stay borrowed while it lives.
@@ -52,13 +52,8 @@ unsafe fn lend(
     layout: &Layout,
     data: *mut u8,
 ) -> Result<UniquePtr<LentTensor>, Error> {
-    // A dimension of size one can be anywhere in the order; C++ expects row-major where it can be.
-    let order = if layout.is_contiguous() {
-        (0..layout.rank() as u8).collect()
-    } else {
-        layout.memory_order()
-    };
-    let dense = layout.with_dim_order(order.iter().map(|&dim| dim.into()))?;
+    let order: PerAxis<u8> = layout.memory_order().map(|dim| dim as u8).collect();
+    let dense = layout.with_dim_order(layout.memory_order())?;
     let (sizes, strides) = (narrow(dense.sizes())?, narrow(dense.strides())?);
     // SAFETY: the three lists agree with each other, and the caller vouches for `data`.
     Ok(unsafe { ffi::lend(dtype, data, &sizes, &order, &strides) })

@@ -30,8 +30,6 @@ mod list;
 mod operator;
 mod operators;
 mod report;
-#[cfg(feature = "cast")]
-mod shortcut;
 mod tensor;
 
 pub use argument::{Argument, Scratch};

@@ -1,6 +1,6 @@
 //! Views over a C++ `Tensor`. Whatever C++ could get wrong is checked here, before a slice exists.
 
-use core::ops::Range;
+use core::iter::zip;
 use core::pin::Pin;
 use core::slice;
 
@@ -21,7 +21,7 @@ impl Tensor {
     pub fn view_mut(self: Pin<&mut Self>) -> Result<TensorViewMut<'_>, Error> {
         let parts = ffi::describe(&self);
         let described = Described::new(&parts)?;
-        let mut layout = Layout::BLANK;
+        let mut layout = Layout::blank();
         described.read_layout(&mut layout)?;
         let (start, len) = described.bytes(layout.len())?;
         // SAFETY: `bytes` checked the pointer, the elements are the tensor's, and nothing else
@@ -54,7 +54,7 @@ impl<'a> Described<'a> {
     }
 
     #[inline(always)]
-    pub fn per_axis<T>(self, items: *const T) -> Option<&'a [T]> {
+    fn per_axis<T>(self, items: *const T) -> Option<&'a [T]> {
         // SAFETY: each of a tensor's arrays is null or has an entry for each dimension.
         (!items.is_null()).then(|| unsafe { slice::from_raw_parts(items, self.parts.rank) })
     }
@@ -64,16 +64,9 @@ impl<'a> Described<'a> {
         self.per_axis(self.parts.sizes).unwrap_or_default()
     }
 
-    /// The addresses that the elements take.
-    #[inline(always)]
-    pub fn extent(self) -> Range<usize> {
-        let start = self.parts.data.addr();
-        start..start.wrapping_add(self.parts.len.wrapping_mul(self.dtype.element_size()))
-    }
-
     /// The dim order, which is row-major if the tensor has none.
     #[inline(always)]
-    pub fn dim_order(self) -> impl Dims {
+    fn dim_order(self) -> impl Dims {
         const ROW_MAJOR: [u8; MAX_RANK] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
         let order =
             if self.parts.dim_order.is_null() { ROW_MAJOR.as_ptr() } else { self.parts.dim_order };
@@ -83,6 +76,29 @@ impl<'a> Described<'a> {
     /// Sets `layout` to the tensor's own, with which its count and its strides must agree.
     #[inline(always)]
     pub fn read_layout(self, layout: &mut Layout) -> Result<(), Error> {
+        if self.read_row_major(layout) { Ok(()) } else { self.read_any_layout(layout) }
+    }
+
+    /// The usual tensor, in a third of the instructions. It need not say what is wrong with others.
+    #[inline(always)]
+    fn read_row_major(self, layout: &mut Layout) -> bool {
+        let TensorParts { strides, dim_order, len, .. } = *self.parts;
+        let (Some(strides), Some(order)) = (self.per_axis(strides), self.per_axis(dim_order))
+        else {
+            return false;
+        };
+        // A stride of zero is never that of a row-major tensor.
+        let dims = zip(zip(self.sizes(), strides), order).enumerate().map(
+            |(place, ((&size, &stride), &dim))| {
+                [size as u32, if usize::from(dim) == place { stride as u32 } else { 0 }]
+            },
+        );
+        layout.try_row_major(len, dims)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_any_layout(self, layout: &mut Layout) -> Result<(), Error> {
         let (sizes, strides) = (self.sizes(), self.per_axis(self.parts.strides));
         let mut agree = true;
         layout.set_dense(sizes.len(), self.dim_order(), |dim, stride| {

@@ -1,13 +1,12 @@
 //! Converting runs of elements from any dtype to any other.
-//!
-//! Pairs that models use have a loop of their own. The rest go in two steps, through `f32`, `i32`
-//! or `i64` on the stack, which keeps the code small.
 
 use core::iter::zip;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::lanes::{self, Codec, map_lanes};
+use super::route::Route;
+use super::transpose::scatter;
 use super::with_buffer;
 use crate::dtype::float8::Format;
 use crate::dtype::{truncate_to_i32, truncate_to_i64, truncate_to_u64};
@@ -22,6 +21,7 @@ const BUFFER_BYTES: usize = 2048;
 pub(crate) struct Conversion {
     from: Dtype,
     to: Dtype,
+    route: Route,
     /// For a float8 target; `None` is what PyTorch does.
     overflow: Option<Overflow>,
 }
@@ -30,12 +30,16 @@ impl Conversion {
     /// Both must be the same, or [`Conversion::serves`] must hold for each.
     #[inline]
     pub fn new(from: Dtype, to: Dtype) -> Self {
-        Self { from, to, overflow: None }
+        Self { from, to, route: Route::between(from, to), overflow: None }
     }
 
+    /// `overflow` is `None` unless the target is a float8 dtype.
     #[inline]
     pub fn with_overflow(self, overflow: Option<Overflow>) -> Self {
-        Self { overflow: overflow.filter(|_| self.to.float8_format().is_some()), ..self }
+        // Saturating changes an infinity even where the dtype stays.
+        let is_changed = overflow == Some(Overflow::Saturate) && self.is_copy();
+        let route = if is_changed { Route::Through(Dtype::Float) } else { self.route };
+        Self { overflow, route, ..self }
     }
 
     /// Whether `dtype` holds numbers, rather than quantized values or bits.
@@ -49,102 +53,96 @@ impl Conversion {
     /// Whether every byte stays as it is.
     #[inline]
     pub fn is_copy(self) -> bool {
-        let integer = |dtype: Dtype| dtype.is_integral() && dtype != Dtype::Bool;
-        if self.from == self.to {
-            self.from != Dtype::Bool && self.overflow != Some(Overflow::Saturate)
-        } else {
-            self.from.element_size() == self.to.element_size()
-                && integer(self.from)
-                && integer(self.to)
-        }
+        self.route == Route::Copy
     }
 
     /// Converts all of `source` into all of `target`, which are aligned for their dtypes.
-    #[inline]
+    #[inline(never)]
     pub fn run(self, source: &[u8], target: &mut [u8]) {
-        match (self.from, self.to) {
-            (Dtype::Float, _) => self.narrow_from_f32(source, target),
-            (_, Dtype::Float) => self.widen_to_f32(source, target),
-            _ => self.run_narrow(source, target),
+        match self.route {
+            Route::Copy => target.copy_from_slice(source),
+            Route::FromF32 => self.narrow_from_f32(source, target),
+            Route::ToF32 => self.widen_to_f32(source, target),
+            Route::Narrow => self.run_narrow(source, target),
+            Route::Plain => self.run_plain(source, target),
+            Route::Through(middle) => self.run_through(middle, source, target),
+            Route::Complex => self.run_complex(source, target),
         }
+    }
+
+    /// Converts all of `source`, to places `step` elements apart from the start of `target` on.
+    #[inline]
+    pub fn run_spaced(self, source: &[u8], target: &mut [u8], step: usize) {
+        if step != 1 {
+            return self.scatter(source, target, step);
+        }
+        let len = source.len() >> self.from.element_size().ilog2();
+        self.run(source, &mut target[..len * self.to.element_size()]);
+    }
+
+    #[inline(never)]
+    fn scatter(self, source: &[u8], target: &mut [u8], step: usize) {
+        const BATCH: usize = 128;
+        let (from, to) = (self.from.element_size(), self.to.element_size());
+        with_buffer::<{ BATCH * 16 }, _>((source.len() >> from.ilog2()) * to, |buffer| {
+            for (index, batch) in source.chunks(BATCH * from).enumerate() {
+                let converted = &mut buffer[..(batch.len() >> from.ilog2()) * to];
+                self.run(batch, converted);
+                scatter(converted, to, &mut target[index * BATCH * step * to..], step);
+            }
+        });
     }
 
     /// The format of a float8 target, overflowing as was asked.
     #[inline]
-    fn target_format(self) -> Option<Format> {
-        let format = self.to.float8_format()?;
-        Some(Format { overflow: self.overflow.unwrap_or(format.overflow), ..format })
+    fn target_format(self) -> Format {
+        let format = self.to.expect_float8();
+        Format { overflow: self.overflow.unwrap_or(format.overflow), ..format }
     }
 
-    /// Between float8 and the 16-bit floats, in which float8 models mostly compute.
     #[inline(never)]
     fn run_narrow(self, a: &[u8], b: &mut [u8]) {
-        match (self.from.float8_format(), self.from, self.target_format(), self.to) {
-            (Some(from), _, _, Dtype::Half) => recode(from, lanes::Half, a, b),
-            (Some(from), _, _, Dtype::BFloat16) => recode(from, lanes::ExactBFloat16, a, b),
-            (_, Dtype::Half, Some(to), _) => recode(lanes::Half, to, a, b),
-            (_, Dtype::BFloat16, Some(to), _) => recode(lanes::BFloat16, to, a, b),
-            _ => self.run_by_route(a, b),
+        match (self.from, self.to) {
+            (from, Dtype::Half) => recode(from.expect_float8(), lanes::Half, a, b),
+            (from, Dtype::BFloat16) => recode(from.expect_float8(), lanes::ExactBFloat16, a, b),
+            (Dtype::Half, _) => recode(lanes::Half, self.target_format(), a, b),
+            (Dtype::BFloat16, _) => recode(lanes::BFloat16, self.target_format(), a, b),
+            _ => unreachable!("one side of this route has 16 bits"),
         }
     }
 
-    /// For the pairs that have no vector loop of their own.
+    /// The steps to `middle`, and on from it.
+    #[inline(always)]
+    fn halves(self, middle: Dtype) -> [impl Fn(&[u8], &mut [u8]); 2] {
+        let last = Self { overflow: self.overflow, ..Self::new(middle, self.to) };
+        [Self::new(self.from, middle), last]
+            .map(|half| move |a: &[u8], b: &mut [u8]| half.run(a, b))
+    }
+
     #[inline(never)]
-    fn run_by_route(self, source: &[u8], target: &mut [u8]) {
-        if self.is_copy() {
-            return target.copy_from_slice(source);
-        }
-        let (from, to) = (self.from, self.to);
-        let first = |middle| move |a: &[u8], b: &mut [u8]| Self::new(from, middle).run(a, b);
-        let last = |middle| move |a: &[u8], b: &mut [u8]| Self { from: middle, ..self }.run(a, b);
-        match (from.complex_part(), to.complex_part()) {
-            (None, None) => match self.stopover() {
-                None => self.step(source, target),
-                Some(middle) => {
-                    self.chain(
-                        middle.element_size(),
-                        &first(middle),
-                        &last(middle),
-                        source,
-                        target,
-                    );
-                }
-            },
+    fn run_through(self, middle: Dtype, source: &[u8], target: &mut [u8]) {
+        let [first, last] = self.halves(middle);
+        self.chain(middle.element_size(), &first, &last, source, target);
+    }
+
+    #[inline(never)]
+    fn run_complex(self, source: &[u8], target: &mut [u8]) {
+        match (self.from.complex_part(), self.to.complex_part()) {
             (Some(from), Some(to)) => Self::new(from, to).run(source, target),
-            (Some(part), None) if to == Dtype::Bool => {
-                let test = |a: &[u8], b: &mut [u8]| Self::new(part, to).run(a, b);
+            (Some(part), None) if self.to == Dtype::Bool => {
+                let [_, test] = self.halves(part);
                 let either = |a: &[u8], b: &mut [u8]| each(a, b, |[re, im]: [u8; 2]| re | im);
                 self.chain(2, &test, &either, source, target);
             }
             (Some(part), None) => {
-                self.chain(part.element_size(), complex_steps(part).0, &last(part), source, target);
+                let [_, last] = self.halves(part);
+                self.chain(part.element_size(), complex_steps(part).0, &last, source, target);
             }
             (None, Some(part)) => {
-                self.chain(
-                    part.element_size(),
-                    &first(part),
-                    complex_steps(part).1,
-                    source,
-                    target,
-                );
+                let [first, _] = self.halves(part);
+                self.chain(part.element_size(), &first, complex_steps(part).1, source, target);
             }
-        }
-    }
-
-    /// The dtype to go through, for real dtypes that [`Self::step`] does not serve.
-    #[inline]
-    fn stopover(self) -> Option<Dtype> {
-        let narrow_float = |dtype: Dtype| dtype.is_floating_point() && dtype.element_size() < 4;
-        match (self.from, self.to) {
-            (Dtype::Float, Dtype::UInt32) | (Dtype::Double, Dtype::UInt32) => Some(Dtype::Long),
-            (from, to) if narrow_float(from) || narrow_float(to) => Some(Dtype::Float),
-            (Dtype::Bool, Dtype::Bool | Dtype::Byte | Dtype::Char) => None,
-            (Dtype::Byte | Dtype::Char | Dtype::Short | Dtype::UInt16, Dtype::Bool) => None,
-            (from, to) => match (from.element_size(), to.element_size()) {
-                (4, _) | (_, 4) | (8, 8) => None,
-                (8, _) if to == Dtype::Bool => None,
-                _ => Some(Dtype::Int),
-            },
+            (None, None) => unreachable!("one side of this route is complex"),
         }
     }
 
@@ -174,7 +172,8 @@ impl Conversion {
         });
     }
 
-    fn step(self, a: &[u8], b: &mut [u8]) {
+    #[inline(always)]
+    fn run_plain(self, a: &[u8], b: &mut [u8]) {
         use Dtype as D;
 
         match (self.from, self.to) {
@@ -203,6 +202,7 @@ impl Conversion {
         }
     }
 
+    #[inline(always)]
     fn narrow_from_f32(self, a: &[u8], b: &mut [u8]) {
         match self.to {
             Dtype::Half => recode(lanes::Float, lanes::Half, a, b),
@@ -214,13 +214,11 @@ impl Conversion {
             Dtype::Long => each(a, b, |x: f32| truncate_to_i64(x.into())),
             Dtype::UInt64 => each(a, b, |x: f32| truncate_to_u64(x.into())),
             Dtype::Double => each(a, b, |x: f32| f64::from(x)),
-            _ => match self.target_format() {
-                Some(format) => recode(lanes::Float, format, a, b),
-                None => self.run_by_route(a, b),
-            },
+            _ => recode(lanes::Float, self.target_format(), a, b),
         }
     }
 
+    #[inline(always)]
     fn widen_to_f32(self, a: &[u8], b: &mut [u8]) {
         match self.from {
             Dtype::Half => recode(lanes::Half, lanes::Float, a, b),
@@ -235,12 +233,14 @@ impl Conversion {
             Dtype::Long => each(a, b, |x: i64| x as f32),
             Dtype::UInt64 => each(a, b, |x: u64| x as f32),
             Dtype::Double => each(a, b, |x: f64| x as f32),
-            other => match other.float8_format() {
-                Some(format) => recode(format, lanes::Float, a, b),
-                None => self.run_by_route(a, b),
-            },
+            other => recode(other.expect_float8(), lanes::Float, a, b),
         }
     }
+}
+
+/// Whether any of these bools is stored as neither 0 nor 1.
+pub(crate) fn has_stray_bools(bytes: &[u8]) -> bool {
+    dispatch!(|_simd| bytes.iter().fold(0, |bits, byte| bits | byte) > 1)
 }
 
 type Step<'a> = &'a dyn Fn(&[u8], &mut [u8]);

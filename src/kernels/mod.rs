@@ -5,6 +5,7 @@ use core::mem::MaybeUninit;
 pub(crate) mod convert;
 mod float8;
 pub(crate) mod lanes;
+mod route;
 pub(crate) mod transpose;
 
 #[cfg(feature = "linear")]
@@ -26,19 +27,30 @@ pub(crate) fn with_buffer<const BYTES: usize, R>(
     needs: usize,
     work: impl FnOnce(&mut [u8]) -> R,
 ) -> R {
+    with_zeros::<BYTES, R>(needs.clamp(FEW_BYTES, BYTES).next_power_of_two().min(BYTES), work)
+}
+
+/// So many bytes are zeroed sooner than a call could zero fewer.
+const FEW_BYTES: usize = 256;
+
+/// [`with_buffer`] of exactly `len` bytes, which are no more than `BYTES`.
+#[inline(always)]
+pub(crate) fn with_zeros<const BYTES: usize, R>(
+    len: usize,
+    work: impl FnOnce(&mut [u8]) -> R,
+) -> R {
     #[repr(align(64))]
     struct Aligned<const N: usize>(MaybeUninit<[u8; N]>);
 
-    const FEWEST: usize = 256;
-    const { assert!(BYTES >= FEWEST) };
+    const { assert!(BYTES >= FEW_BYTES) };
+    assert!(len <= BYTES);
     let mut room = Aligned::<BYTES>(MaybeUninit::uninit());
     let start = room.0.as_mut_ptr().cast::<u8>();
-    let len = needs.clamp(FEWEST, BYTES).next_power_of_two().min(BYTES);
-    // SAFETY: `len` is from `FEWEST` to `BYTES`, and that many bytes of `room` are zeroed.
+    // SAFETY: `room` has both `FEW_BYTES` and `len` bytes, and at least `len` are zeroed.
     work(unsafe {
-        start.write_bytes(0, FEWEST);
-        if len > FEWEST {
-            start.add(FEWEST).write_bytes(0, len - FEWEST);
+        start.write_bytes(0, FEW_BYTES);
+        if len > FEW_BYTES {
+            start.add(FEW_BYTES).write_bytes(0, len - FEW_BYTES);
         }
         core::slice::from_raw_parts_mut(start, len)
     })

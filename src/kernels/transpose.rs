@@ -1,4 +1,4 @@
-//! Gathering a strided plane into rows.
+//! Moving elements between strided places and rows.
 
 use core::ptr::copy_nonoverlapping;
 
@@ -230,6 +230,19 @@ impl Plane {
     }
 }
 
+/// Calls the instance of a function for elements of `$size` bytes.
+macro_rules! by_size {
+    ($size:expr, $function:ident $arguments:tt) => {
+        match $size {
+            1 => $function::<1> $arguments,
+            2 => $function::<2> $arguments,
+            4 => $function::<4> $arguments,
+            8 => $function::<8> $arguments,
+            _ => $function::<16> $arguments,
+        }
+    };
+}
+
 /// Copies the elements of `size` bytes from the first of each pair of `places` to the second.
 #[inline]
 pub(crate) fn pick(source: Memory<'_>, places: &[[isize; 2]], size: usize, target: &mut [u8]) {
@@ -240,13 +253,19 @@ pub(crate) fn pick(source: Memory<'_>, places: &[[isize; 2]], size: usize, targe
             target[to as usize] = source.run(from, 1)[0];
         }
     }
-    match size {
-        1 => sized::<1>(source, places, target),
-        2 => sized::<2>(source, places, target),
-        4 => sized::<4>(source, places, target),
-        8 => sized::<8>(source, places, target),
-        _ => sized::<16>(source, places, target),
+    by_size!(size, sized(source, places, target));
+}
+
+/// Copies elements of `size` bytes to places `step` elements apart.
+pub(crate) fn scatter(source: &[u8], size: usize, target: &mut [u8], step: usize) {
+    #[inline(always)]
+    fn sized<const SIZE: usize>(source: &[u8], target: &mut [u8], step: usize) {
+        let target = target.as_chunks_mut::<SIZE>().0;
+        for (index, element) in source.as_chunks().0.iter().enumerate() {
+            target[index * step] = *element;
+        }
     }
+    by_size!(size, sized(source, target, step));
 }
 
 /// Each round of a perfect shuffle moves one bit of a cell's row number to its column number.

@@ -2,7 +2,7 @@
 
 use super::elementwise::{self, Kernel};
 use crate::kernels::convert::Conversion;
-use crate::{Error, Output, Overflow, TensorView, TensorViewMut};
+use crate::{ET_ScalarType as Dtype, Error, Output, Overflow, TensorView, TensorViewMut};
 
 /// Converts `input` to the dtype and the dim order of `out`, as PyTorch's `to` does.
 ///
@@ -23,7 +23,7 @@ use crate::{Error, Output, Overflow, TensorView, TensorViewMut};
 /// # Ok::<(), etbridge::Error>(())
 /// ```
 pub fn cast<'o>(input: &TensorView<'_>, out: impl Into<Output<'o>>) -> Result<(), Error> {
-    convert(input, None, out.into(), |_| Ok(()))
+    convert(input, None, out.into(), None)
 }
 
 /// [`cast`], with a say in what becomes of values too large for a float8 `out`.
@@ -45,7 +45,7 @@ pub fn cast_with_overflow<'o>(
     if out.dtype().float8_format().is_none() {
         return Err(Error::dtype("a float8 dtype", out.dtype()).at("out"));
     }
-    convert(input, Some(overflow), out, |_| Ok(()))
+    convert(input, Some(overflow), out, None)
 }
 
 /// Copies `input` into the dim order of `out`, which has the same dtype.
@@ -85,13 +85,12 @@ pub fn permute_copy<'o>(
     copy(&permuted, out)
 }
 
-/// A cast, with a last `check` of the output once it has its sizes.
-#[inline]
+/// A cast, into an output that must have the `dim_order`, if one is given.
 pub(crate) fn convert(
     input: &TensorView<'_>,
     overflow: Option<Overflow>,
     out: Output<'_>,
-    check: impl FnOnce(&TensorViewMut<'_>) -> Result<(), Error>,
+    dim_order: Option<&[i64]>,
 ) -> Result<(), Error> {
     let (from, to) = (input.dtype(), out.dtype());
     if from != to {
@@ -103,16 +102,38 @@ pub(crate) fn convert(
     }
     let view = &mut TensorViewMut::blank();
     out.resize_into(input.sizes(), view)?;
-    check(view)?;
+    if let Some(order) = dim_order {
+        check_dim_order(order, view)?;
+    }
     run(Conversion::new(from, to).with_overflow(overflow), input, view);
     Ok(())
 }
 
-#[inline(never)]
+#[inline]
+fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> {
+    let order = order.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX));
+    if order.clone().eq(out.layout.memory_order()) {
+        return Ok(());
+    }
+    // A dimension of size one can be anywhere in the order.
+    match out.layout.has_dim_order(order) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(Error::invalid("dim_order", "the dim order of out")),
+        Err(error) => Err(error.at("dim_order")),
+    }
+}
+
+#[inline(always)]
 fn run(conversion: Conversion, input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
     let (from, to) = (input.dtype(), out.dtype());
     let float8 = from.float8_format().is_some() || to.float8_format().is_some();
     let cost = from.element_size() + to.element_size() + if float8 { 8 } else { 0 };
+    // Bools are rearranged sooner as plain bytes.
+    let moves_bools =
+        (from, to) == (Dtype::Bool, Dtype::Bool) && !input.layout.matches(&out.layout);
     let kernel: Kernel<'_> = &|_, source, target| conversion.run(source, target);
-    elementwise::map(input, out, cost, (!conversion.is_copy()).then_some(kernel));
+    elementwise::map(input, out, cost, (!conversion.is_copy() && !moves_bools).then_some(kernel));
+    if moves_bools {
+        elementwise::mend_bools(input, out);
+    }
 }

@@ -2,12 +2,13 @@
 
 use core::iter::zip;
 
+use crate::kernels::convert::has_stray_bools;
 use crate::kernels::transpose::{Plane, pick};
 use crate::kernels::with_buffer;
-use crate::tensor::Memory;
-use crate::tensor::axes::{Axis, Offsets, merge};
+use crate::tensor::PerAxis;
+use crate::tensor::axes::{Axis, Offsets};
 use crate::threads::{self, Units};
-use crate::{TensorView, TensorViewMut};
+use crate::{ET_ScalarType, TensorView, TensorViewMut};
 
 /// Turns a run of input elements into as many output elements. Its first argument is where the run
 /// starts in the output's memory, in elements. Runs can be cut anywhere, and come in any order.
@@ -18,7 +19,7 @@ const TILE_BYTES: usize = 8192;
 /// Runs this long are worth a call of their own.
 const LONG_RUN_BYTES: usize = 128;
 /// Up to this many elements are moved one by one, sooner than a plan could be made.
-pub(crate) const FEW: usize = 16;
+const FEW: usize = 16;
 /// Threads share a run in multiples of this many elements, and so never a cache line.
 const SHARE: usize = 1024;
 
@@ -26,59 +27,33 @@ const SHARE: usize = 1024;
 ///
 /// Both have the same sizes. `cost` is the kernel's work for an element, in bytes copied or what
 /// takes as long.
-#[inline]
+#[inline(always)]
 pub(crate) fn map(
     input: &TensorView<'_>,
     out: &mut TensorViewMut<'_>,
     cost: usize,
     kernel: Option<Kernel<'_>>,
 ) {
-    let len = out.len();
-    if len == 0 {
-        return;
-    }
+    let (len, cost) = (out.len(), out.len().saturating_mul(cost));
     let sizes = [input.dtype.element_size(), out.dtype.element_size()];
     let job = Job { input, sizes, kernel };
-    let cost = len.saturating_mul(cost);
-    if !input.layout.matches(&out.layout) {
-        return if len <= FEW { job.rearrange_few(out) } else { job.rearrange(out, cost) };
+    let is_one_run = input.is_contiguous() && out.is_contiguous() && !input.memory.is_empty();
+    if is_one_run && !threads::is_worth_splitting(cost) {
+        job.run(0, input.bytes(0, len), out.data);
+    } else if len > 0 {
+        job.run_any(out, cost);
     }
-    let shares = Units { data: out.data, unit: SHARE * sizes[1] };
-    threads::split(len.div_ceil(SHARE), cost, [shares], |shares, [target]| {
-        let (start, end) = (shares.start * SHARE, len.min(shares.end * SHARE));
-        if input.memory.is_empty() {
-            job.in_place(start, target);
-        } else {
-            job.run(start, input.bytes(start as isize, end - start), target);
-        }
-    });
 }
 
-/// [`map`] for one to [`FEW`] elements of `size` bytes, over the `axes` of the input and the output.
-#[inline(always)]
-pub(crate) fn map_few(
-    source: Memory<'_>,
-    origin: isize,
-    size: usize,
-    axes: impl Iterator<Item = Axis<2>>,
-    target: &mut [u8],
-    kernel: Option<Kernel<'_>>,
-) {
-    // Where each element is on both sides. Each axis repeats the list so far.
-    let (mut places, mut known) = ([[0; 2]; FEW], 1);
-    places[0][0] = origin;
-    for axis in axes {
-        for index in known..known * axis.size {
-            places[index % FEW] = axis.advance(places[(index - known) % FEW], 1);
+/// Leaves only zeros and ones in a `Bool` output into which the bytes of `input` were copied.
+#[inline]
+pub(crate) fn mend_bools(input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
+    if out.dtype == ET_ScalarType::Bool {
+        // Looking is quicker than writing, and the smaller tensor is quicker still.
+        let smaller = input.as_bytes().filter(|bytes| bytes.len() < out.len());
+        if has_stray_bools(smaller.unwrap_or(out.data)) {
+            out.normalize_bools();
         }
-        known *= axis.size;
-    }
-    match kernel {
-        None => pick(source, &places[..known], size, target),
-        Some(kernel) => with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
-            pick(source, &places[..known], size, buffer);
-            kernel(0, &buffer[..known * size], target);
-        }),
     }
 }
 
@@ -99,6 +74,23 @@ impl Job<'_> {
     }
 
     #[inline(never)]
+    fn run_any(&self, out: &mut TensorViewMut<'_>, cost: usize) {
+        let (input, len) = (self.input, out.len());
+        if !input.layout.matches(&out.layout) {
+            return if len <= FEW { self.rearrange_few(out) } else { self.rearrange(out, cost) };
+        }
+        let shares = Units { data: out.data, unit: SHARE * self.sizes[1] };
+        threads::split(len.div_ceil(SHARE), cost, [shares], |shares, [target]| {
+            let (start, end) = (shares.start * SHARE, len.min(shares.end * SHARE));
+            if input.memory.is_empty() {
+                self.in_place(start, target);
+            } else {
+                self.run(start, input.bytes(start as isize, end - start), target);
+            }
+        });
+    }
+
+    #[inline(never)]
     fn in_place(&self, start: usize, target: &mut [u8]) {
         let Some(kernel) = self.kernel else { return };
         with_buffer::<TILE_BYTES, _>(target.len(), |buffer| {
@@ -113,45 +105,47 @@ impl Job<'_> {
 
     #[inline(never)]
     fn rearrange_few(&self, out: &mut TensorViewMut<'_>) {
-        let axes = zip(zip(out.layout.sizes(), self.input.strides()), out.layout.strides());
-        let axes = axes.map(|((&size, &from), &to)| Axis { size, strides: [from, to] });
-        map_few(self.input.memory, self.input.origin, self.sizes[0], axes, out.data, self.kernel);
+        // Where each element is on both sides. Each axis repeats the list so far.
+        let (mut places, mut known) = ([[0; 2]; FEW], 1);
+        places[0][0] = self.input.origin;
+        for ((&size, &from), &to) in zip(zip(out.sizes(), self.input.strides()), out.strides()) {
+            let axis = Axis { size, strides: [from, to] };
+            for index in known..known * size {
+                places[index % FEW] = axis.advance(places[(index - known) % FEW], 1);
+            }
+            known *= size;
+        }
+        let (source, places, size) = (self.input.memory, &places[..known], self.sizes[0]);
+        match self.kernel {
+            None => pick(source, places, size, out.data),
+            Some(kernel) => with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
+                pick(source, places, size, buffer);
+                kernel(0, &buffer[..known * size], out.data);
+            }),
+        }
     }
 
     #[inline(never)]
     fn rearrange(&self, out: &mut TensorViewMut<'_>, cost: usize) {
-        let order = out.layout.memory_order();
-        let axes = merge(order.iter().map(|&dim| usize::from(dim)).map(|dim| Axis {
-            size: out.sizes()[dim],
-            strides: [self.input.strides()[dim], out.strides()[dim]],
-        }));
+        let mut axes = PerAxis::new();
+        for dim in out.layout.memory_order() {
+            let strides = [self.input.strides()[dim], out.strides()[dim]];
+            axes.push_merged(Axis { size: out.sizes()[dim], strides });
+        }
         // Threads share the outermost axis, which gives each one stretch of the output.
-        let outermost = axes[0];
+        let (&outermost, inner) = axes.split_first().expect("there are several elements");
         let unit = outermost.strides[1] as usize;
+        let has_small_slabs = inner.len() > 1 && unit * self.sizes[0] <= TILE_BYTES / 4;
         let slabs = Units { data: out.data, unit: unit * self.sizes[1] };
         threads::split(outermost.size, cost, [slabs], |slabs, [target]| {
-            let mut axes = axes;
-            axes[0].size = slabs.len();
             let [origin, position] = outermost.advance([0, 0], slabs.start);
             let mut part = Part { job: self, position: position as usize, target };
-
-            let run = match axes.last() {
-                Some(&Axis { size, strides: [1, _] }) => axes.pop().map_or(1, |_| size),
-                _ => 1,
-            };
-            let long = run * self.sizes[0] >= LONG_RUN_BYTES;
-            if (long && self.kernel.is_some()) || axes.is_empty() {
-                for [from, to] in Offsets::new(&*axes, [origin, 0]) {
-                    part.emit(self.input.bytes(from, run), to as usize, run);
-                }
-                return;
+            let slabs = Axis { size: slabs.len(), ..outermost };
+            if has_small_slabs && self.kernel.is_some() {
+                part.fill_in_batches(slabs, inner, origin);
+            } else {
+                part.fill(slabs, inner, origin);
             }
-            // Rows of the plane are adjacent in the output, and its columns nearly so in the input.
-            let across = axes.pop().unwrap_or(Axis::SINGLE);
-            let nearest =
-                (0..axes.len()).rev().min_by_key(|&axis| axes[axis].strides[0].unsigned_abs());
-            let down = nearest.map_or(Axis::SINGLE, |axis| axes.remove(axis));
-            part.planes(Offsets::new(&*axes, [origin, 0]), down, across, run);
         });
     }
 }
@@ -172,6 +166,47 @@ impl Part<'_> {
             source,
             &mut self.target[offset * size..][..len * size],
         );
+    }
+
+    /// Fills it from the input's `origin` on, along `slabs` and the axes inside them.
+    #[inline(never)]
+    fn fill(&mut self, slabs: Axis<2>, inner: &[Axis<2>], origin: isize) {
+        let mut axes = PerAxis::new();
+        axes.push(slabs);
+        inner.iter().for_each(|&axis| axes.push(axis));
+        let run = axes.pop_run();
+        let long = run * self.job.sizes[0] >= LONG_RUN_BYTES;
+        if (long && self.job.kernel.is_some()) || axes.is_empty() {
+            for [from, to] in Offsets::new(&*axes, [origin, 0]) {
+                self.emit(self.job.input.bytes(from, run), to as usize, run);
+            }
+            return;
+        }
+        // Rows of the plane are adjacent in the output, and its columns nearly so in the input.
+        let across = axes.pop().unwrap_or(Axis::SINGLE);
+        let down = axes.take_partner(across.size * run);
+        self.planes(Offsets::new(&*axes, [origin, 0]), down, across, run);
+    }
+
+    /// [`Self::fill`] for small slabs, many of which are gathered for each call of the kernel.
+    #[inline(never)]
+    fn fill_in_batches(&mut self, slabs: Axis<2>, inner: &[Axis<2>], origin: isize) {
+        let (size, unit) = (self.job.sizes[0], slabs.strides[1] as usize);
+        let copy = &Job { sizes: [size; 2], kernel: None, ..*self.job };
+        with_buffer::<TILE_BYTES, _>(slabs.size * unit * size, |buffer| {
+            let batch = buffer.len() / (unit * size);
+            for first in steps(slabs.size, batch) {
+                let ([from, to], count) =
+                    (slabs.advance([origin, 0], first), batch.min(slabs.size - first));
+                let target = &mut buffer[..count * unit * size];
+                Part { job: copy, position: 0, target }.fill(
+                    Axis { size: count, ..slabs },
+                    inner,
+                    from,
+                );
+                self.emit(target, to as usize, count * unit);
+            }
+        });
     }
 
     /// Fills a plane of runs at each of `corners`, a tile at a time.

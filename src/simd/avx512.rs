@@ -54,6 +54,8 @@ impl Simd for Avx512 {
         fn div_f32(a: F32, b: F32) -> F32 = _mm512_div_ps(a, b);
         fn min_f32(a: F32, b: F32) -> F32 = _mm512_min_ps(a, b);
         fn max_f32(a: F32, b: F32) -> F32 = _mm512_max_ps(a, b);
+        fn least_f32(a: F32, b: F32) -> F32 = _mm512_range_ps::<0b0100>(a, b);
+        fn greatest_f32(a: F32, b: F32) -> F32 = _mm512_range_ps::<0b0101>(a, b);
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm512_fmadd_ps(a, b, c);
         fn round_f32(a: F32) -> F32 = _mm512_roundscale_ps::<NEAREST>(a);
         fn lt_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);

@@ -80,6 +80,20 @@ pub(crate) trait Simd: Copy {
         emulate::mul_add::<Self>(a, b, c)
     }
 
+    /// What a NaN gives differs between CPUs.
+    #[inline(always)]
+    fn least_f32(self, a: Self::F32, b: Self::F32) -> Self::F32 {
+        let (one, other) = (self.min_f32(a, b), self.min_f32(b, a));
+        self.f32_from_bits(self.or_i32(self.f32_to_bits(one), self.f32_to_bits(other)))
+    }
+
+    /// What a NaN gives differs between CPUs.
+    #[inline(always)]
+    fn greatest_f32(self, a: Self::F32, b: Self::F32) -> Self::F32 {
+        let (one, other) = (self.max_f32(a, b), self.max_f32(b, a));
+        self.f32_from_bits(self.and_i32(self.f32_to_bits(one), self.f32_to_bits(other)))
+    }
+
     /// Each lane rounded to nearest even, plus `offset`, saturated. `offset` is within ±2^14.
     /// It declines if a lane is NaN, and may for other reasons, so callers need a way of their own.
     #[inline(always)]

@@ -32,6 +32,8 @@ impl Simd for Neon {
         // `fmin` and `fmax` treat NaN and -0 in their own way.
         fn min_f32(a: F32, b: F32) -> F32 = vbslq_f32(vcltq_f32(a, b), a, b);
         fn max_f32(a: F32, b: F32) -> F32 = vbslq_f32(vcgtq_f32(a, b), a, b);
+        fn least_f32(a: F32, b: F32) -> F32 = vminq_f32(a, b);
+        fn greatest_f32(a: F32, b: F32) -> F32 = vmaxq_f32(a, b);
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = vfmaq_f32(c, a, b);
         fn round_f32(a: F32) -> F32 = vrndnq_f32(a);
         fn lt_f32(a: F32, b: F32) -> Mask = vcltq_f32(a, b);

@@ -115,6 +115,10 @@ impl<S: Simd> F32<S> {
         fn min(other) -> F32 = min_f32;
         /// `if self > other { self } else { other }`: `other` wins ties, and wherever either is NaN.
         fn max(other) -> F32 = max_f32;
+        /// The lesser of two numbers, where -0 is less than 0, so that their order does not matter.
+        fn least(other) -> F32 = least_f32;
+        /// The greater, likewise.
+        fn greatest(other) -> F32 = greatest_f32;
         /// `self * factor + addend`, rounded once. Slow where the CPU has no such instruction.
         fn mul_add(factor, addend) -> F32 = mul_add_f32;
         /// To the nearest whole number, ties to even.
@@ -217,6 +221,12 @@ impl<S: Simd> Shr<u32> for I32<S> {
 impl<S: Simd> Mask<S> {
     methods! {
         fn or(other) -> Mask = or_mask;
+    }
+
+    /// True in every lane.
+    #[inline(always)]
+    pub fn all(simd: S) -> Self {
+        I32::splat(simd, 0).eq(I32::splat(simd, 0))
     }
 
     /// Where this holds, and neither `a` nor `b` is NaN.

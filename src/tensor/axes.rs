@@ -32,19 +32,52 @@ impl<const N: usize> Axis<N> {
     }
 }
 
-/// Drops the axes of size one, and joins neighbours that are one run in every tensor.
-/// Axes are listed from the outermost.
-#[inline]
-pub(crate) fn merge<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> PerAxis<Axis<N>> {
-    let mut merged = PerAxis::<Axis<N>>::new();
-    for axis in axes.into_iter().filter(|axis| axis.size != 1) {
-        match merged.last_mut() {
+/// Axes that are listed from the outermost.
+impl<const N: usize> PerAxis<Axis<N>> {
+    /// Adds an inner axis, unless its size is one, or it is one run with the last in every tensor.
+    #[inline(always)]
+    pub fn push_merged(&mut self, axis: Axis<N>) {
+        match self.last_mut() {
+            _ if axis.size == 1 => {}
             Some(outer) if outer.strides == axis.advance([0; N], axis.size) => {
                 *outer = Axis { size: outer.size * axis.size, ..axis };
             }
-            _ => merged.push(axis),
+            _ => self.push(axis),
         }
     }
+
+    /// Removes the innermost axis if the first tensor has elements along it that are adjacent.
+    /// Gives their number, or else one.
+    #[inline]
+    pub fn pop_run(&mut self) -> usize {
+        let is_run = self.last().is_some_and(|axis| axis.size > 0 && axis.strides[0] == 1);
+        if is_run { self.pop().map_or(1, |axis| axis.size) } else { 1 }
+    }
+
+    /// Removes the axis that best makes a plane to copy with one of `across` elements: that with
+    /// the nearest elements in the first tensor, unless the plane would not repay setting it up.
+    pub fn take_partner(&mut self, across: usize) -> Axis<N> {
+        const SMALL_PLANE: usize = 32;
+        let distance =
+            |axis: Axis<N>| (axis.size == 1, axis.strides[0].unsigned_abs().wrapping_sub(1));
+        let Some(nearest) = (0..self.len()).rev().min_by_key(|&at| distance(self[at])) else {
+            return Axis::SINGLE;
+        };
+        let longest = (0..self.len()).max_by_key(|&at| self[at].size).unwrap_or(nearest);
+        let is_small = self[nearest].size * across < SMALL_PLANE;
+        self.remove(if is_small && self[longest].size > self[nearest].size {
+            longest
+        } else {
+            nearest
+        })
+    }
+}
+
+/// The fewest axes that walk as these do, which are listed from the outermost.
+#[inline]
+pub(crate) fn merge<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> PerAxis<Axis<N>> {
+    let mut merged = PerAxis::new();
+    axes.into_iter().for_each(|axis| merged.push_merged(axis));
     merged
 }
 

@@ -2,6 +2,7 @@
 
 use core::iter::zip;
 
+use super::axes::{Axis, merge};
 use super::{MAX_RANK, PerAxis};
 use crate::{Error, ErrorKind};
 
@@ -10,18 +11,22 @@ use crate::{Error, ErrorKind};
 /// The product of the sizes, with zeros counted as ones, is at most [`Layout::MAX_LEN`].
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
-    rank: usize,
     len: usize,
-    sizes: [usize; MAX_RANK],
-    strides: [isize; MAX_RANK],
+    /// Kept, since nearly every call asks, and most go a shorter way if it holds.
+    is_contiguous: bool,
+    sizes: PerAxis<usize>,
+    strides: PerAxis<isize>,
 }
 
 impl Layout {
     /// With 64 bits, this leaves room to count in bytes whatever the dtype.
     const MAX_LEN: usize = isize::MAX as usize >> if usize::BITS > 32 { 4 } else { 0 };
 
-    /// All zeros, which is quick to make, and no layout until it is set.
-    pub const BLANK: Self = Self { rank: 0, len: 0, sizes: [0; MAX_RANK], strides: [0; MAX_RANK] };
+    /// No layout until it is set. That is done in place, since a copy would show in a small call.
+    #[inline(always)]
+    pub fn blank() -> Self {
+        Self { len: 0, is_contiguous: false, sizes: PerAxis::new(), strides: PerAxis::new() }
+    }
 
     /// Row-major and without gaps.
     #[inline]
@@ -36,13 +41,33 @@ impl Layout {
 
     #[inline]
     fn dense(sizes: &[usize], order: impl Dims) -> Result<Self, Error> {
-        let mut layout = Self::BLANK;
+        let mut layout = Self::blank();
         layout.set_dense(sizes.len(), order, |dim, _| Ok(sizes[dim]))?;
         Ok(layout)
     }
 
+    /// Becomes row-major with `len` elements, if that is just what the size and the stride of each
+    /// dimension say, and all fit 31 bits. If not, it is no layout until it is set again.
+    #[cfg(feature = "executorch")]
+    #[inline(always)]
+    pub fn try_row_major(&mut self, len: usize, dims: impl Iterator<Item = [u32; 2]>) -> bool {
+        self.sizes.clear();
+        self.strides.clear();
+        (self.len, self.is_contiguous) = (len, true);
+        let mut outer = len as u64;
+        for [size, stride] in dims {
+            if u64::from(size) * u64::from(stride) != outer {
+                return false;
+            }
+            outer = stride.into();
+            self.sizes.push(size as usize);
+            self.strides.push(stride as isize);
+        }
+        // Every size and stride is a factor of `len`, and so in this range too.
+        outer == 1 && (1..=i32::MAX as usize).contains(&len)
+    }
+
     /// Becomes dense, stored in `order`. `size_of` is given each dimension, with its stride.
-    /// This works in place since a layout is large enough for its copies to show in a small call.
     #[inline(always)]
     pub fn set_dense(
         &mut self,
@@ -50,9 +75,8 @@ impl Layout {
         order: impl Dims,
         mut size_of: impl FnMut(usize, usize) -> Result<usize, ErrorKind>,
     ) -> Result<(), Error> {
-        if rank > MAX_RANK {
-            return Err(ErrorKind::RankLimit { found: rank }.into());
-        }
+        self.sizes.reset(rank)?;
+        self.strides.reset(rank)?;
         let mut unseen = Unseen::new(rank, order.len())?;
         let (mut stride, mut empty) = (1_usize, false);
         for dim in order.rev() {
@@ -67,7 +91,8 @@ impl Layout {
         if stride > Self::MAX_LEN {
             return Err(ErrorKind::TooLarge.into());
         }
-        (self.rank, self.len) = (rank, if empty { 0 } else { stride });
+        self.len = if empty { 0 } else { stride };
+        self.is_contiguous = self.is_stored_in(0..rank);
         Ok(())
     }
 
@@ -87,12 +112,13 @@ impl Layout {
         if span > Self::MAX_LEN {
             return Err(ErrorKind::TooLarge.at("strides"));
         }
+        layout.is_contiguous = layout.is_stored_in(0..sizes.len());
         Ok(layout)
     }
 
     #[inline]
     pub fn rank(&self) -> usize {
-        self.rank
+        self.sizes.len()
     }
 
     #[inline]
@@ -102,12 +128,12 @@ impl Layout {
 
     #[inline]
     pub fn sizes(&self) -> &[usize] {
-        &self.sizes[..self.rank]
+        &self.sizes
     }
 
     #[inline]
     pub fn strides(&self) -> &[isize] {
-        &self.strides[..self.rank]
+        &self.strides
     }
 
     /// How far the elements reach before the one at index zero, and from it on.
@@ -122,38 +148,46 @@ impl Layout {
         (before, after)
     }
 
-    /// The dimensions by falling stride: the order in which a dense tensor stores them.
+    /// The dimensions in the order in which a dense tensor stores them: by falling stride, but
+    /// row-major wherever that is true.
     #[inline]
-    pub fn memory_order(&self) -> PerAxis<u8> {
+    pub fn memory_order(&self) -> impl Dims + Clone + use<> {
+        // Four bits each, which keeps the list in a register.
+        const ROW_MAJOR: u64 = 0xfedc_ba98_7654_3210;
+        let order = if self.is_contiguous { ROW_MAJOR } else { self.order_by_stride() };
+        (0..self.rank()).map(move |place| (order >> (4 * place) & 0xf) as usize)
+    }
+
+    fn order_by_stride(&self) -> u64 {
         let mut order = PerAxis::new();
-        for dim in 0..self.rank {
-            order.push(dim as u8);
-            let stride = self.strides[dim].unsigned_abs();
-            let mut place = dim;
-            while place > 0 && self.strides[usize::from(order[place - 1])].unsigned_abs() < stride {
-                order.swap(place - 1, place);
-                place -= 1;
-            }
+        for dim in 0..self.rank() {
+            order.insert_by_key(dim, |dim| self.strides[dim].unsigned_abs());
         }
-        order
+        order.iter().rev().fold(0, |packed, &dim| packed << 4 | dim as u64)
+    }
+
+    /// The fewest axes that walk the elements in row-major order.
+    pub fn axes(&self) -> PerAxis<Axis<1>> {
+        let dims = zip(self.sizes(), self.strides());
+        merge(dims.map(|(&size, &stride)| Axis { size, strides: [stride] }))
     }
 
     /// Whether the elements lie one after another, row-major.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        self.is_stored_in(0..self.rank)
+        self.is_contiguous
     }
 
     /// Whether the elements lie one after another, in some order of the dimensions.
+    #[inline]
     pub fn is_dense(&self) -> bool {
-        self.is_contiguous() || self.is_stored_in(self.memory_order().iter().map(|&dim| dim.into()))
+        self.is_contiguous || self.is_stored_in(self.memory_order())
     }
 
     /// Whether the elements lie one after another in `order`, which is checked to be a permutation.
-    #[cfg(feature = "executorch")]
-    #[inline]
+    #[inline(never)]
     pub fn has_dim_order(&self, order: impl Dims) -> Result<bool, Error> {
-        let mut unseen = Unseen::new(self.rank, order.len())?;
+        let mut unseen = Unseen::new(self.rank(), order.len())?;
         let (mut expected, mut fits) = (1, true);
         for dim in order.rev() {
             unseen.take(dim, DIM_ORDER)?;
@@ -165,7 +199,6 @@ impl Layout {
         Ok(fits || self.len == 0)
     }
 
-    #[inline]
     fn is_stored_in(&self, order: impl Dims) -> bool {
         let mut expected = 1;
         self.len == 0
@@ -176,23 +209,19 @@ impl Layout {
             })
     }
 
-    /// Whether both have the same sizes, and every element at the same place.
+    /// Whether `other`, which has the same sizes, has every element at the same place.
     #[inline]
     pub fn matches(&self, other: &Self) -> bool {
-        self.rank == other.rank
-            && (0..self.rank).all(|dim| {
-                self.sizes[dim] == other.sizes[dim]
-                    && (self.strides[dim] == other.strides[dim]
-                        || self.sizes[dim] == 1
-                        || self.len == 0)
-            })
+        let mut dims = zip(self.sizes(), zip(self.strides(), other.strides()));
+        (self.is_contiguous && other.is_contiguous)
+            || dims.all(|(&size, (ours, theirs))| ours == theirs || size == 1)
     }
 
     /// Checks that this has the sizes of a result.
     #[inline]
     pub fn expect_sizes(&self, sizes: &[usize]) -> Result<(), ErrorKind> {
-        if self.rank != sizes.len() {
-            return Err(ErrorKind::Rank { expected: sizes.len(), found: self.rank });
+        if self.rank() != sizes.len() {
+            return Err(ErrorKind::Rank { expected: sizes.len(), found: self.rank() });
         }
         match zip(sizes, self.sizes()).position(|(expected, found)| expected != found) {
             Some(dim) => Err(ErrorKind::Size { dim, expected: sizes[dim], found: self.sizes[dim] }),
@@ -203,20 +232,25 @@ impl Layout {
     /// Becomes the elements of `source`, with dimension `i` being what `dims[i]` is there.
     #[inline]
     pub fn set_permuted(&mut self, source: &Self, dims: &[i64]) -> Result<(), Error> {
-        let mut unseen = Unseen::new(source.rank, dims.len())?;
-        for (place, &dim) in dims.iter().enumerate() {
-            let dim = wrap_dim(dim, source.rank)?;
+        let mut unseen = Unseen::new(source.rank(), dims.len())?;
+        self.sizes.clear();
+        self.strides.clear();
+        for &dim in dims {
+            let dim = wrap_dim(dim, source.rank())?;
             unseen.take(dim, "each dimension exactly once")?;
-            (self.sizes[place], self.strides[place]) = (source.sizes[dim], source.strides[dim]);
+            self.sizes.push(source.sizes[dim]);
+            self.strides.push(source.strides[dim]);
         }
-        (self.rank, self.len) = (source.rank, source.len);
+        self.len = source.len;
+        self.is_contiguous = self.is_stored_in(0..dims.len());
         Ok(())
     }
 
     /// Where the element at `index` is, if there is one.
     #[inline]
     pub fn offset(&self, index: &[usize]) -> Option<isize> {
-        let inside = index.len() == self.rank && zip(index, self.sizes()).all(|(i, size)| i < size);
+        let inside =
+            index.len() == self.rank() && zip(index, self.sizes()).all(|(i, size)| i < size);
         inside.then(|| zip(index, self.strides()).map(|(&i, stride)| i as isize * stride).sum())
     }
 }

@@ -86,6 +86,38 @@ impl<'a> Output<'a> {
         }
     }
 
+    /// [`resize_into`](Self::resize_into) for two, neither of which changes if one is refused.
+    /// Errors give them these `names`.
+    #[inline(always)]
+    pub(crate) fn resize_both<'b>(
+        (first, second): (Self, Output<'b>),
+        sizes: [&[usize]; 2],
+        views: (&mut TensorViewMut<'a>, &mut TensorViewMut<'b>),
+        names: [&'static str; 2],
+    ) -> Result<(), Error> {
+        // Only a tensor that grows would lose its elements. A host undoes its own resizing.
+        let second = match first.target {
+            #[cfg(feature = "alloc")]
+            Target::Owned(_) => second.tried(sizes[1]).map_err(|error| error.at(names[1]))?,
+            _ => second,
+        };
+        first.resize_into(sizes[0], views.0).map_err(|error| error.at(names[0]))?;
+        second.resize_into(sizes[1], views.1).map_err(|error| error.at(names[1]))
+    }
+
+    /// This output, unchanged, if it can be given `sizes`.
+    #[cfg(feature = "alloc")]
+    fn tried(mut self, sizes: &[usize]) -> Result<Self, Error> {
+        match &mut self.target {
+            Target::Shaped(layout, _) => layout.expect_sizes(sizes)?,
+            Target::Flat(data) => _ = TensorViewMut::from_bytes(self.dtype, data, sizes)?,
+            Target::Owned(tensor) => _ = tensor.reserve(sizes)?,
+            #[cfg(feature = "executorch")]
+            Target::Hosted(..) => {}
+        }
+        Ok(self)
+    }
+
     /// [`resize`](Self::resize) for a result of type `T`, which must be the output's.
     #[inline]
     pub fn resize_typed<T: DType>(self, sizes: &[usize]) -> Result<TypedViewMut<'a, T>, Error> {

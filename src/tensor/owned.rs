@@ -67,12 +67,18 @@ impl Tensor {
         Ok(self.view().typed()?.as_slice().expect("an owned tensor is row-major"))
     }
 
-    pub(super) fn resize(&mut self, sizes: &[usize]) -> Result<(), Error> {
+    /// Makes room for `sizes`, and changes nothing else. Gives their layout and their words.
+    pub(super) fn reserve(&mut self, sizes: &[usize]) -> Result<(Layout, usize), Error> {
         let layout = Layout::contiguous(sizes)?;
         let bytes = self.dtype.bytes_of(layout.len())?;
         let words = bytes.div_ceil(size_of::<u64>());
         let more = words.saturating_sub(self.words.len());
         self.words.try_reserve_exact(more).map_err(|_| ErrorKind::NoMemory { bytes })?;
+        Ok((layout, words))
+    }
+
+    pub(super) fn resize(&mut self, sizes: &[usize]) -> Result<(), Error> {
+        let (layout, words) = self.reserve(sizes)?;
         self.words.resize(words, 0);
         self.layout = layout;
         Ok(())

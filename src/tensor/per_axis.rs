@@ -1,7 +1,9 @@
 //! A list with an entry for each dimension, on the stack.
 
 use core::fmt;
+use core::mem::MaybeUninit;
 use core::ops::{Deref, DerefMut};
+use core::slice;
 
 use crate::{Error, ErrorKind};
 
@@ -9,48 +11,89 @@ use crate::{Error, ErrorKind};
 pub const MAX_RANK: usize = 16;
 
 /// Up to [`MAX_RANK`] values. Growing past that is a bug, and panics.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct PerAxis<T> {
+#[derive(Clone, Copy)]
+pub(crate) struct PerAxis<T: Copy> {
     len: usize,
-    items: [T; MAX_RANK],
+    /// The first `len` are set. Clearing the others would show in the time of a small call.
+    items: [MaybeUninit<T>; MAX_RANK],
 }
 
-impl<T: Copy + Default> PerAxis<T> {
-    #[inline]
+impl<T: Copy> PerAxis<T> {
+    #[inline(always)]
     pub fn new() -> Self {
-        Self::default()
+        Self { len: 0, items: [MaybeUninit::uninit(); MAX_RANK] }
+    }
+
+    /// Becomes `rank` default values, or gives an error if that is too many.
+    #[inline]
+    pub fn reset(&mut self, rank: usize) -> Result<(), Error>
+    where
+        T: Default,
+    {
+        let items = self.items.get_mut(..rank).ok_or(ErrorKind::RankLimit { found: rank })?;
+        items.fill(MaybeUninit::new(T::default()));
+        self.len = rank;
+        Ok(())
     }
 
     /// `rank` default values, or an error if that is too many.
     #[inline]
-    pub fn with_rank(rank: usize) -> Result<Self, Error> {
-        if rank > MAX_RANK {
-            return Err(ErrorKind::RankLimit { found: rank }.into());
-        }
-        Ok(Self { len: rank, ..Self::default() })
+    pub fn with_rank(rank: usize) -> Result<Self, Error>
+    where
+        T: Default,
+    {
+        let mut list = Self::new();
+        list.reset(rank).map(|()| list)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, item: T) {
-        self.items[self.len] = item;
+        self.items[self.len].write(item);
         self.len += 1;
+    }
+
+    /// Adds `item` to a list that is in order of falling `key`, after its equals.
+    #[inline]
+    pub fn insert_by_key(&mut self, item: T, key: impl Fn(T) -> usize) {
+        let mut place = self.len;
+        self.push(item);
+        while place > 0 && key(self[place - 1]) < key(item) {
+            self.swap(place - 1, place);
+            place -= 1;
+        }
     }
 
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
-        self.len = self.len.checked_sub(1)?;
-        Some(self.items[self.len])
+        let last = *self.last()?;
+        self.len -= 1;
+        Some(last)
     }
 
+    #[inline]
     pub fn remove(&mut self, index: usize) -> T {
         let item = self[index];
-        self.copy_within(index + 1.., index);
+        if index + 1 < self.len {
+            self.copy_within(index + 1.., index);
+        }
         self.len -= 1;
         item
     }
 }
 
-impl<T: Copy + Default> FromIterator<T> for PerAxis<T> {
+impl<T: Copy> Default for PerAxis<T> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Copy> FromIterator<T> for PerAxis<T> {
     #[inline]
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         let mut list = Self::new();
@@ -59,23 +102,25 @@ impl<T: Copy + Default> FromIterator<T> for PerAxis<T> {
     }
 }
 
-impl<T> Deref for PerAxis<T> {
+impl<T: Copy> Deref for PerAxis<T> {
     type Target = [T];
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &[T] {
-        &self.items[..self.len]
+        // SAFETY: only `reset` and `push` raise `len`, and they set the items up to it.
+        unsafe { slice::from_raw_parts(self.items.as_ptr().cast(), self.len) }
     }
 }
 
-impl<T> DerefMut for PerAxis<T> {
-    #[inline]
+impl<T: Copy> DerefMut for PerAxis<T> {
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.items[..self.len]
+        // SAFETY: as for `deref`.
+        unsafe { slice::from_raw_parts_mut(self.items.as_mut_ptr().cast(), self.len) }
     }
 }
 
-impl<T: fmt::Debug> fmt::Debug for PerAxis<T> {
+impl<T: Copy + fmt::Debug> fmt::Debug for PerAxis<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.deref().fmt(f)
     }

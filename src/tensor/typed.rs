@@ -6,7 +6,7 @@ use core::ops::Deref;
 
 use bytemuck::checked;
 
-use super::axes::{Axis, Offsets, merge};
+use super::axes::{Axis, Offsets};
 use super::{Layout, PerAxis};
 use crate::{DType, ET_ScalarType, Error, ErrorKind, TensorView, TensorViewMut};
 
@@ -33,13 +33,8 @@ fn check_dtype<T: DType>(found: ET_ScalarType) -> Result<(), ErrorKind> {
 
 /// The length of the runs of adjacent elements, and where each starts, in row-major order.
 fn runs(layout: &Layout) -> (usize, Offsets<PerAxis<Axis<1>>, 1>) {
-    let dims = zip(layout.sizes(), layout.strides());
-    let mut axes = merge(dims.map(|(&size, &stride)| Axis { size, strides: [stride] }));
-    let run = match axes.last() {
-        Some(&Axis { size: size @ 1.., strides: [1] }) => axes.pop().map_or(1, |_| size),
-        _ => 1,
-    };
-    (run, Offsets::new(axes, [0]))
+    let mut axes = layout.axes();
+    (axes.pop_run(), Offsets::new(axes, [0]))
 }
 
 impl<'a, T: DType> TypedView<'a, T> {

@@ -101,7 +101,7 @@ impl<'a> TensorView<'a> {
     #[inline(always)]
     pub(crate) fn blank() -> Self {
         Self {
-            layout: Layout::BLANK,
+            layout: Layout::blank(),
             memory: Memory::new(no_bytes()),
             origin: 0,
             dtype: ET_ScalarType::Byte,

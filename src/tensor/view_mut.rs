@@ -39,7 +39,7 @@ impl<'a> TensorViewMut<'a> {
     /// For [`Output::resize_into`](crate::Output::resize_into) to fill.
     #[inline(always)]
     pub(crate) fn blank() -> Self {
-        Self { layout: Layout::BLANK, data: no_bytes(), dtype: ET_ScalarType::Byte }
+        Self { layout: Layout::blank(), data: no_bytes(), dtype: ET_ScalarType::Byte }
     }
 
     /// All of `data`, row-major.

@@ -39,107 +39,107 @@ fn check_dtype(dtype: Dtype, out: &Output) -> Outcome {
     }
 }
 
-fn sum(input: TensorView, dim: Dims, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
+fn sum(input: &TensorView, dim: Dims, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
     check_dtype(dtype, &out)?;
-    crate::reduce(ReduceOp::Sum, &input, dim.unwrap_or_default(), keepdim, out)
+    crate::reduce(ReduceOp::Sum, input, dim.unwrap_or_default(), keepdim, out)
 }
 
-fn prod(input: TensorView, dim: i64, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
+fn prod(input: &TensorView, dim: i64, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
     check_dtype(dtype, &out)?;
-    crate::reduce(ReduceOp::Prod, &input, &[dim], keepdim, out)
+    crate::reduce(ReduceOp::Prod, input, &[dim], keepdim, out)
 }
 
-fn prod_all(input: TensorView, dtype: Dtype, out: Output) -> Outcome {
+fn prod_all(input: &TensorView, dtype: Dtype, out: Output) -> Outcome {
     check_dtype(dtype, &out)?;
-    crate::reduce(ReduceOp::Prod, &input, &[], false, out)
+    crate::reduce(ReduceOp::Prod, input, &[], false, out)
 }
 
-fn mean(input: TensorView, dim: Dims, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
+fn mean(input: &TensorView, dim: Dims, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
     check_dtype(dtype, &out)?;
     if dtype.is_none() && input.dtype().is_integral() {
         return Err(Error::dtype("floats, unless dtype is given", input.dtype()).at("self"));
     }
-    crate::mean(&input, dim.unwrap_or_default(), keepdim, out)
+    crate::mean(input, dim.unwrap_or_default(), keepdim, out)
 }
 
-fn mean_all(input: TensorView, dtype: Dtype, out: Output) -> Outcome {
+fn mean_all(input: &TensorView, dtype: Dtype, out: Output) -> Outcome {
     mean(input, None, false, dtype, out)
 }
 
-fn amax(input: TensorView, dim: &[i64], keepdim: bool, out: Output) -> Outcome {
-    crate::reduce(ReduceOp::Max, &input, dim, keepdim, out)
+fn amax(input: &TensorView, dim: &[i64], keepdim: bool, out: Output) -> Outcome {
+    crate::reduce(ReduceOp::Max, input, dim, keepdim, out)
 }
 
-fn amin(input: TensorView, dim: &[i64], keepdim: bool, out: Output) -> Outcome {
-    crate::reduce(ReduceOp::Min, &input, dim, keepdim, out)
+fn amin(input: &TensorView, dim: &[i64], keepdim: bool, out: Output) -> Outcome {
+    crate::reduce(ReduceOp::Min, input, dim, keepdim, out)
 }
 
-fn max_all(input: TensorView, out: Output) -> Outcome {
-    checked::overall_extreme(&input, false, out)
+fn max_all(input: &TensorView, out: Output) -> Outcome {
+    checked::overall_extreme(input, false, out)
 }
 
-fn min_all(input: TensorView, out: Output) -> Outcome {
-    checked::overall_extreme(&input, true, out)
+fn min_all(input: &TensorView, out: Output) -> Outcome {
+    checked::overall_extreme(input, true, out)
 }
 
-fn max_dim(input: TensorView, dim: i64, keepdim: bool, max: Output, indices: Output) -> Outcome {
-    let selection = Selection::new(&input, &[dim], keepdim)?;
-    checked::position(&input, false, selection, (Some(max), indices), ["max", "max_values"])
+fn max_dim(input: &TensorView, dim: i64, keepdim: bool, max: Output, indices: Output) -> Outcome {
+    let selection = Selection::new(input, &[dim], keepdim)?;
+    checked::position(input, false, selection, (Some(max), indices), ["max", "max_values"])
 }
 
-fn min_dim(input: TensorView, dim: i64, keepdim: bool, min: Output, indices: Output) -> Outcome {
-    let selection = Selection::new(&input, &[dim], keepdim)?;
-    checked::position(&input, true, selection, (Some(min), indices), ["min", "min_indices"])
+fn min_dim(input: &TensorView, dim: i64, keepdim: bool, min: Output, indices: Output) -> Outcome {
+    let selection = Selection::new(input, &[dim], keepdim)?;
+    checked::position(input, true, selection, (Some(min), indices), ["min", "min_indices"])
 }
 
-fn argmax(input: TensorView, dim: Option<i64>, keepdim: bool, out: Output) -> Outcome {
-    crate::argmax(&input, dim, keepdim, out)
+fn argmax(input: &TensorView, dim: Option<i64>, keepdim: bool, out: Output) -> Outcome {
+    crate::argmax(input, dim, keepdim, out)
 }
 
-fn argmin(input: TensorView, dim: Option<i64>, keepdim: bool, out: Output) -> Outcome {
-    crate::argmin(&input, dim, keepdim, out)
+fn argmin(input: &TensorView, dim: Option<i64>, keepdim: bool, out: Output) -> Outcome {
+    crate::argmin(input, dim, keepdim, out)
 }
 
-fn var(input: TensorView, dim: Dims, unbiased: bool, keepdim: bool, out: Output) -> Outcome {
-    crate::var(&input, dim.unwrap_or_default(), unbiased.into(), keepdim, out)
+fn var(input: &TensorView, dim: Dims, unbiased: bool, keepdim: bool, out: Output) -> Outcome {
+    crate::var(input, dim.unwrap_or_default(), unbiased.into(), keepdim, out)
 }
 
 fn var_correction(
-    input: TensorView,
+    input: &TensorView,
     dim: Dims,
     correction: Option<Scalar>,
     keepdim: bool,
     out: Output,
 ) -> Outcome {
     let correction = correction.map_or(1.0, Scalar::to_f64);
-    crate::var(&input, dim.unwrap_or_default(), correction, keepdim, out)
+    crate::var(input, dim.unwrap_or_default(), correction, keepdim, out)
 }
 
 fn var_mean(
-    input: TensorView,
+    input: &TensorView,
     dim: Dims,
     correction: Option<Scalar>,
     keepdim: bool,
     var: Output,
     mean: Output,
 ) -> Outcome {
-    let selection = Selection::new(&input, dim.unwrap_or_default(), keepdim)?;
+    let selection = Selection::new(input, dim.unwrap_or_default(), keepdim)?;
     let correction = correction.map_or(1.0, Scalar::to_f64);
-    checked::var(&input, selection, correction, (var, Some(mean)), ["out0", "out1"])
+    checked::var(input, selection, correction, (var, Some(mean)), ["out0", "out1"])
 }
 
-fn any(input: TensorView, dim: i64, keepdim: bool, out: Output) -> Outcome {
-    crate::any(&input, &[dim], keepdim, out)
+fn any(input: &TensorView, dim: i64, keepdim: bool, out: Output) -> Outcome {
+    crate::any(input, &[dim], keepdim, out)
 }
 
-fn any_all(input: TensorView, out: Output) -> Outcome {
-    crate::any(&input, &[], false, out)
+fn any_all(input: &TensorView, out: Output) -> Outcome {
+    crate::any(input, &[], false, out)
 }
 
 /// Alone among the reductions, this takes an empty list to mean no dimension.
-fn any_dims(input: TensorView, dim: Dims, keepdim: bool, out: Output) -> Outcome {
+fn any_dims(input: &TensorView, dim: Dims, keepdim: bool, out: Output) -> Outcome {
     match dim {
-        Some([]) => checked::any(&input, Selection::NOTHING, out),
-        _ => crate::any(&input, dim.unwrap_or_default(), keepdim, out),
+        Some([]) => checked::any(input, Selection::NOTHING, out),
+        _ => crate::any(input, dim.unwrap_or_default(), keepdim, out),
     }
 }

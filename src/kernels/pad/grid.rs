@@ -7,7 +7,7 @@ use crate::simd::prefetch;
 use crate::tensor::Memory;
 use crate::tensor::axes::Axis;
 
-/// An element, repeated to fill the longest piece.
+/// An element, of up to 16 bytes, repeated to fill the longest piece.
 pub(crate) type Pattern = [u8; CACHE_LINE];
 
 const CACHE_LINE: usize = 64;
@@ -119,9 +119,7 @@ impl Content for &Pattern {
     }
 
     fn library_call(self) -> Option<impl Fn(&[u8], &mut [u8])> {
-        let byte = self[0];
-        (*self == [byte; CACHE_LINE])
-            .then_some(move |_: &[u8], target: &mut [u8]| target.fill(byte))
+        Some(move |_: &[u8], target: &mut [u8]| fill(self, target))
     }
 }
 
@@ -202,7 +200,26 @@ impl Grid<'_> {
 /// Sets all of `target`, which is whole elements, to the one in `pattern`.
 #[inline]
 pub(crate) fn fill(pattern: &Pattern, target: &mut [u8]) {
-    let (source, once) = (Memory::new(&[]), Axis::SINGLE);
-    Grid { source, outer: once, inner: once, corner: [0, 0], len: target.len() }
-        .write(pattern, target);
+    match pattern.get(..target.len()) {
+        Some(piece) => target.copy_from_slice(piece),
+        None => fill_long(pattern, target),
+    }
+}
+
+#[inline(never)]
+fn fill_long(pattern: &Pattern, target: &mut [u8]) {
+    /// What is copied again and again stays in the first cache.
+    const SEED_BYTES: usize = 16 << 10;
+    if pattern[..16] == [pattern[0]; 16] {
+        return target.fill(pattern[0]);
+    }
+    let mut done = target.len().min(LIBRARY_BYTES);
+    let (lines, rest) = target[..done].as_chunks_mut();
+    lines.fill(*pattern);
+    rest.copy_from_slice(&pattern[..rest.len()]);
+    while done < target.len() {
+        let len = done.min(SEED_BYTES).min(target.len() - done);
+        target.copy_within(..len, done);
+        done += len;
+    }
 }

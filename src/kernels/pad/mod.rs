@@ -2,14 +2,16 @@
 
 mod grid;
 mod planes;
+mod rows;
 
 use core::ops::Range;
 
 pub(crate) use grid::{Pattern, fill};
 pub(crate) use planes::Planes;
+pub(crate) use rows::Rows;
 
 /// Neighbours in the output that lie at even steps in the source.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Segment {
     pub len: usize,
     pub start: isize,
@@ -25,7 +27,7 @@ impl Segment {
 }
 
 /// One axis of the output.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct PaddedAxis {
     /// The low border, the middle and the high border.
     pub segments: [Segment; 3],

@@ -2,13 +2,13 @@
 
 use core::array;
 
-use bytemuck::{bytes_of_mut, cast};
+use bytemuck::cast;
 
 use super::pattern::{Pattern, Run};
 use super::precision::{clamp, narrow, narrow_lanes, round};
 use crate::dtype::float8::Format;
-
 use crate::kernels::lanes::{self, Codec};
+use crate::kernels::with_zeros;
 use crate::simd::{F32, F64, I32, LANES, Simd, dispatch};
 use crate::{ET_ScalarType as Dtype, FloatDType, Overflow};
 
@@ -84,20 +84,26 @@ impl Formula {
     /// Converts all of `source` into all of `target`, and moves `pattern` on by as much.
     #[inline]
     pub(super) fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
-        let [from, to] = self.dtypes();
-        let (from, to) = (from.element_size(), to.element_size());
-        let len = source.len() >> from.ilog2();
+        let sizes = self.dtypes().map(Dtype::element_size);
+        let len = source.len() >> sizes[0].ilog2();
         let done =
             if len < LANES { 0 } else { self.walk(pattern, &mut Run { source, target, len }) };
         if done < len {
-            // The same loop serves the end, which therefore cannot disagree with the middle.
-            let (mut few, mut results) = ([0_u64; 2 * LANES], [0_u64; 2 * LANES]);
-            let few = &mut bytes_of_mut(&mut few)[..2 * LANES * from];
-            let results = &mut bytes_of_mut(&mut results)[..2 * LANES * to];
-            few[..(len - done) * from].copy_from_slice(&source[done * from..]);
-            self.walk(pattern, &mut Run { source: few, target: results, len: len - done });
-            target[done * to..].copy_from_slice(&results[..(len - done) * to]);
+            let (source, target) = (&source[done * sizes[0]..], &mut target[done * sizes[1]..]);
+            self.walk_padded(pattern, Run { source, target, len: len - done }, sizes);
         }
+    }
+
+    /// The same loop serves an end of less than a vector, which so cannot disagree with the middle.
+    #[inline(never)]
+    fn walk_padded(&self, pattern: &mut Pattern<'_>, end: Run<'_>, [from, to]: [usize; 2]) {
+        const ROOM: usize = 2 * LANES;
+        with_zeros::<{ 2 * ROOM * size_of::<f64>() }, _>(ROOM * (from + to), |buffer| {
+            let (source, target) = buffer.split_at_mut(ROOM * from);
+            source[..end.source.len()].copy_from_slice(end.source);
+            self.walk(pattern, &mut Run { source, target, len: end.len });
+            end.target.copy_from_slice(&target[..end.target.len()]);
+        });
     }
 
     fn walk(&self, pattern: &mut Pattern<'_>, run: &mut Run<'_>) -> usize {
@@ -151,7 +157,7 @@ impl Formula {
                 })
             }
             Self::ToFloat8(dtype) => {
-                let format = Format { overflow: Overflow::Saturate, ..format_of(dtype) };
+                let format = Format { overflow: Overflow::Saturate, ..dtype.expect_float8() };
                 walk!(RARE: [format] |simd, x, scale, _zero| {
                     Codec::encode(format, F32::from_array(simd, x) / F32::from_array(simd, scale))
                 })
@@ -169,7 +175,7 @@ impl Formula {
                 restored(lanes::Short.decode(simd, x), scale, zero)
             }),
             Self::FromCodes(dtype) => {
-                let format = format_of(dtype);
+                let format = dtype.expect_float8();
                 walk!(RARE: [format] |simd, x, scale, zero| {
                     restored(Codec::decode(format, simd, x), scale, zero)
                 })
@@ -209,10 +215,6 @@ impl Wide {
             Self::FromSteps(precision) => narrow(precision, narrow(precision, x) - zero) * scale,
         }
     }
-}
-
-fn format_of(dtype: Dtype) -> Format {
-    dtype.float8_format().expect("these formulas are chosen for float8 dtypes")
 }
 
 #[inline(always)]

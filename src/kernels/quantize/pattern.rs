@@ -10,6 +10,9 @@ use crate::simd::{LANES, prefetch};
 /// Segments this long are worth one more vector, so that the rest do not straddle cache lines.
 const LONG: usize = 8 * LANES;
 
+/// The period of a pattern that is one segment.
+const ENDLESS: usize = usize::MAX;
+
 /// Scales and zero points for a run that is cut into segments of equal length. It keeps its place,
 /// so a run can be fed in pieces.
 #[derive(Clone, Copy)]
@@ -35,6 +38,12 @@ impl<'a> Pattern<'a> {
     #[inline]
     pub fn of_blocks(scales: &'a [u8], zeros: &'a [u8], block: usize, phase: usize) -> Self {
         Self { scales, zeros, period: block, per_element: false, entry: 0, phase }
+    }
+
+    /// One entry for all elements.
+    #[inline]
+    pub fn uniform(scale: &'a [u8], zero: &'a [u8]) -> Self {
+        Self::of_blocks(scale, zero, ENDLESS, 0)
     }
 
     /// An entry for each of `period` elements, and then the same again.
@@ -63,7 +72,13 @@ impl<'a> Pattern<'a> {
         let Self { period, per_element, mut entry, mut phase, .. } = *self;
         let after = |entry: usize| if per_element || entry >= scales.len() { 0 } else { entry };
         let mut done = 0;
-        while done < len && target.len() - done >= LANES {
+        while done < len {
+            match target.len().checked_sub(LANES) {
+                Some(last) if done <= last => {}
+                // With one entry, the last vector can step back over what is done.
+                Some(last) if period == ENDLESS => done = last,
+                _ => break,
+            }
             let (from, to) = (source[done..].as_chunks().0, target[done..].as_chunks_mut().0);
             let mut wanted = (len - done).min(period - phase);
             if COMMON && !per_element && period == 2 * LANES && wanted == period {

@@ -5,8 +5,8 @@ use core::hint::select_unpredictable;
 use bytemuck::cast;
 
 use super::fold::{Fold, Run, Word, run_by};
-use super::vector_loops::{Elements, VectorFold};
-use crate::simd::{ANY_NAN, F32, I32, LANES, Mask, Shuffle, Simd};
+use super::vector_loops::{Elements, VectorFold, halve};
+use crate::simd::{ANY_NAN, F32, I32, LANES, Mask, Simd};
 
 /// The largest element, compared as an integer key. Floats have keys too, if `FLOATS` is set.
 #[derive(Clone, Copy)]
@@ -113,6 +113,11 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
     run_by!(vector_loops);
 
     #[inline(always)]
+    fn neutral(self, _first: i32) -> i32 {
+        cast(Self::EMPTY)
+    }
+
+    #[inline(always)]
     fn part(self, element: i32, _: i32, _: usize) -> f32 {
         cast(element)
     }
@@ -143,9 +148,6 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
 impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     type Parts<S: Simd> = F32<S>;
 
-    // Nothing is rounded, so nothing is lost by a long run.
-    const CACHED_COLUMN_RUN: usize = 128;
-
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F32<S> {
         F32::from_array(simd, cast(all))
@@ -153,25 +155,49 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
 
     #[inline(always)]
     fn join_parts<S: Simd>(self, earlier: F32<S>, later: F32<S>) -> F32<S> {
-        or_nan(later.is_nan(), Self::better(earlier, later))
+        later.is_nan().select_f32(nan(later.simd()), Self::better(later, earlier))
     }
 
     #[inline(always)]
-    fn join_three<S: Simd>(self, first: F32<S>, second: F32<S>, third: F32<S>) -> F32<S> {
-        or_nan(second.unordered(third), Self::better(first, Self::better(second, third)))
+    fn numbers<S: Simd>(self, parts: F32<S>, known: Mask<S>) -> Mask<S> {
+        known.and_ordered(parts, parts)
     }
 
-    /// Looks for NaN once for all, which saves a fifth of the instructions.
     #[inline(always)]
-    fn join_nine<S: Simd>(self, first: F32<S>, at: impl Fn(usize) -> F32<S>) -> F32<S> {
-        let [a, b, c, d, e, f, g, h] = [at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)];
-        let zero = I32::splat(first.simd(), 0);
-        let numbers = zero.eq(zero).and_ordered(a, b).and_ordered(c, d);
-        let numbers = numbers.and_ordered(e, f).and_ordered(g, h);
-        let early = Self::better(Self::better(a, b), Self::better(c, d));
-        let late = Self::better(Self::better(e, f), Self::better(g, h));
-        let best = Self::better(first, Self::better(early, late));
-        numbers.select_f32(best, F32::from_bits(I32::splat(first.simd(), ANY_NAN)))
+    fn step<S: Simd>(self, parts: F32<S>, next: F32<S>, numbers: &mut Mask<S>) -> F32<S> {
+        let stepped = Self::better(parts, next);
+        *numbers = self.numbers(stepped, *numbers);
+        stepped
+    }
+
+    /// A NaN shows in its step's result, so one comparison finds it in either, and the elements
+    /// need no register of their own.
+    #[inline(always)]
+    fn step_twice<S: Simd>(
+        self,
+        parts: F32<S>,
+        [a, b]: [F32<S>; 2],
+        numbers: &mut Mask<S>,
+    ) -> F32<S> {
+        let once = Self::better(parts, a);
+        let twice = Self::better(once, b);
+        *numbers = numbers.and_ordered(once, twice);
+        twice
+    }
+
+    #[inline(always)]
+    fn step_by_pair<S: Simd>(
+        self,
+        parts: F32<S>,
+        pair: [F32<S>; 2],
+        numbers: &mut Mask<S>,
+    ) -> F32<S> {
+        self.step_twice(parts, pair, numbers)
+    }
+
+    #[inline(always)]
+    fn settle<S: Simd>(self, parts: F32<S>, numbers: Mask<S>) -> F32<S> {
+        numbers.select_f32(parts, nan(parts.simd()))
     }
 
     #[inline(always)]
@@ -180,29 +206,26 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     }
 
     #[inline(always)]
-    fn across<S: Simd>(self, parts: F32<S>) -> f32 {
-        if parts.is_nan().bits() == 0 {
-            parts
-                .across(
-                    #[inline(always)]
-                    |a, b| Self::better(a, b),
-                )
-                .to_array()[0]
-        } else {
-            f32::NAN
-        }
+    fn across<S: Simd>(self, chains: [F32<S>; 4], numbers: Mask<S>) -> f32 {
+        let best = halve(
+            chains,
+            Self::CHAINS,
+            #[inline(always)]
+            |a, b| if SMALLEST { a.least(b) } else { a.greatest(b) },
+        );
+        if numbers.bits() == u16::MAX { best.to_array()[0] } else { f32::NAN }
     }
 }
 
 impl<const SMALLEST: bool> LargestF32<SMALLEST> {
-    /// `earlier` wins ties, and wherever either is NaN.
+    /// `b` wins ties, and wherever either is NaN.
     #[inline(always)]
-    fn better<S: Simd>(earlier: F32<S>, later: F32<S>) -> F32<S> {
-        if SMALLEST { later.min(earlier) } else { later.max(earlier) }
+    fn better<S: Simd>(a: F32<S>, b: F32<S>) -> F32<S> {
+        if SMALLEST { a.min(b) } else { a.max(b) }
     }
 }
 
 #[inline(always)]
-fn or_nan<S: Simd>(is_nan: Mask<S>, values: F32<S>) -> F32<S> {
-    F32::from_bits(is_nan.select(I32::splat(values.simd(), ANY_NAN), values.to_bits()))
+fn nan<S: Simd>(simd: S) -> F32<S> {
+    F32::from_bits(I32::splat(simd, ANY_NAN))
 }

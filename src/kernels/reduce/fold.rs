@@ -2,7 +2,7 @@
 
 use core::ops::{BitAnd, BitXor, Shr};
 
-use bytemuck::{Pod, cast};
+use bytemuck::{Pod, cast, must_cast_slice};
 
 use super::Block;
 use crate::simd::{F32, F64, LANES, Simd};
@@ -94,7 +94,18 @@ pub(crate) trait Fold: Copy + Sync {
 
     /// The total of no elements.
     const EMPTY: Self::Total;
-    /// The length of a run along a row, but for a remainder of less than a vector.
+    /// Whether the bytes of that are zeros.
+    const STARTS_AS_ZEROS: bool = {
+        let (empty, mut zeros) = ([Self::EMPTY], 0);
+        let bytes: &[u8] = must_cast_slice(&empty);
+        while zeros < bytes.len() && bytes[zeros] == 0 {
+            zeros += 1;
+        }
+        zeros == bytes.len()
+    };
+    /// As in [`Traits`](super::Traits).
+    const SHORTEST_ROW: usize;
+    /// The length of a run along a row.
     const ROW_RUN: usize = 1024;
     /// The length of a run down a column.
     const COLUMN_RUN: usize = 16;
@@ -118,6 +129,12 @@ pub(crate) trait Fold: Copy + Sync {
     fn merge(self, earlier: Self::Total, later: Self::Total) -> Self::Total;
     fn value(self, total: Self::Total, divisor: f64) -> Self::Value;
 
+    /// [`Self::merge`], where the elements of the two may come in any order.
+    #[inline(always)]
+    fn merge_either(self, a: Self::Total, b: Self::Total) -> Self::Total {
+        self.merge(a, b)
+    }
+
     /// The bits of the second result, for a fold that has one.
     #[inline(always)]
     fn extra(self, _total: Self::Total) -> u64 {
@@ -138,6 +155,8 @@ pub(super) fn per_lane<T: Copy>(value: impl Fn(usize) -> T) -> [T; LANES] {
 /// [`Fold::run`], as a call of the loops in a module.
 macro_rules! run_by {
     ($loops:ident) => {
+        const SHORTEST_ROW: usize = super::$loops::SHORTEST_ROW;
+
         #[inline(always)]
         fn run(self, block: &super::Block<'_>, data: &[Self::Element], totals: &mut [Self::Total]) {
             super::$loops::run(self, block, data, totals);

@@ -3,12 +3,14 @@
 //! A [`fold::Fold`] says how elements combine, and one of two sets of loops runs it.
 //! The rest of the library sees only a [`Reducer`], and totals as bytes.
 
+mod columns;
 mod extremes;
 mod fold;
 mod moments;
 mod plain_loops;
 mod position;
 mod reducer;
+mod rows;
 mod sums;
 mod vector_loops;
 
@@ -48,11 +50,12 @@ impl Block<'_> {
         data: &'a [E],
         totals: &'a mut [T],
     ) -> impl Iterator<Item = (&'a [E], &'a mut [T])> + use<'a, E, T> {
-        let stride = self.group_stride;
-        totals
-            .chunks_mut(self.width)
-            .enumerate()
-            .map(move |(group, totals)| (&data[group * stride..], totals))
+        let (Self { group_stride, width, .. }, mut rest, mut at) = (*self, totals, 0);
+        core::iter::from_fn(move || {
+            let totals = rest.split_off_mut(..width)?;
+            at += group_stride;
+            Some((&data[at - group_stride..], totals))
+        })
     }
 }
 
@@ -64,6 +67,10 @@ pub(crate) struct Traits {
     pub is_positional: bool,
     /// The work for an element, in bytes copied or what takes as long.
     pub cost: usize,
+    /// Rows of fewer elements are folded sooner if they are first gathered into columns.
+    pub shortest_row: usize,
+    /// Whether bytes of zero are the totals of no elements.
+    pub starts_as_zeros: bool,
 }
 
 /// One kind of reduction of one type of element. All slices are aligned for what they hold.
@@ -77,8 +84,8 @@ pub(crate) trait Reducer: Sync {
     /// and on whether it is as wide as a vector, but not on a total's place in it.
     fn fold(&self, block: &Block<'_>, totals: &mut [u8]);
 
-    /// Adds the totals of `later` elements to `totals`.
-    fn merge(&self, totals: &mut [u8], later: &[u8]);
+    /// Adds the totals of `other` elements to `totals`.
+    fn merge(&self, totals: &mut [u8], other: &[u8]);
 
     /// Writes the results. Sums and variances are divided by `divisor`.
     fn values(&self, totals: &[u8], divisor: f64, target: &mut [u8]);
@@ -91,12 +98,12 @@ pub(crate) trait Reducer: Sync {
 pub(crate) const WORTH_WIDENING: usize = 256;
 
 /// [`Reducer::fold`], which reads few columns, such as a pixel's colours, many lines at a time.
-/// A block that narrow has one group.
+/// A block that is worth that has one group.
 #[inline]
 pub(crate) fn fold_block(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
     let &Block { width, width_stride, depth, depth_stride, .. } = block;
     let is_narrow = (2..LANES).contains(&width) && width_stride == 1 && depth_stride == width;
-    if is_narrow && width * depth >= WORTH_WIDENING && !reducer.traits().is_positional {
+    if is_narrow && width * depth >= WORTH_WIDENING {
         fold_widened(reducer, block, totals);
     } else {
         reducer.fold(block, totals);
@@ -112,7 +119,10 @@ fn fold_widened(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
     with_buffer::<{ WIDEST * TOTAL_BYTES }, _>(totals.len() * lines, |buffer| {
         let mut wide = &mut buffer[..totals.len() * lines];
         reducer.clear(wide);
-        reducer.fold(&Block { width, depth, depth_stride: width, ..*block }, wide);
+        reducer.fold(&Block { width, depth, depth_stride: width, start: 0, ..*block }, wide);
+        if reducer.traits().is_positional {
+            position::unweave(wide, block.width, lines, block.start);
+        }
         while wide.len() > totals.len() {
             let (low, high) = wide.split_at_mut(wide.len() / 2);
             reducer.merge(low, high);
@@ -121,5 +131,6 @@ fn fold_widened(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
         reducer.merge(totals, wide);
     });
     let data = &block.data[width * depth * reducer.traits().element_bytes..];
-    reducer.fold(&Block { data, depth: block.depth - depth * lines, ..*block }, totals);
+    let (depth, start) = (block.depth - depth * lines, block.start + depth * lines);
+    reducer.fold(&Block { data, depth, start, ..*block }, totals);
 }

@@ -77,7 +77,7 @@ impl<E: FloatBits> Fold for Moments<E> {
 impl<E: FloatBits> VectorFold for Moments<E> {
     type Parts<S: Simd> = (F64<S>, F64<S>);
 
-    const GROUP: usize = 1;
+    const CHAINS: usize = 1;
 
     #[inline(always)]
     fn parts<S: Simd>(

@@ -6,6 +6,9 @@ use super::Block;
 use super::fold::{Fold, Run};
 use crate::simd::{LANES, dispatch};
 
+/// The compiler leaves what does not fill its widest loop to a scalar one.
+pub(super) const SHORTEST_ROW: usize = 2 * LANES;
+
 /// For a fold whose result is the same in any order. `row_part` joins adjacent elements.
 #[inline(always)]
 pub(super) fn run_with<F: Fold>(

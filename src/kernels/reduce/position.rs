@@ -2,7 +2,7 @@
 
 use core::hint::select_unpredictable;
 
-use bytemuck::cast;
+use bytemuck::{cast, cast_slice_mut};
 
 use super::fold::{Fold, Run, Word, per_lane};
 use super::vector_loops::{self, Elements, VectorFold};
@@ -49,6 +49,8 @@ where
     };
     const ROW_RUN: usize = if size_of::<E>() == 4 { 1 << 16 } else { 2048 };
     const COLUMN_RUN: usize = 64;
+    const SHORTEST_ROW: usize =
+        if size_of::<E>() == 4 { vector_loops::SHORTEST_ROW } else { plain_loops::SHORTEST_ROW };
     const IS_POSITIONAL: bool = true;
 
     #[inline(always)]
@@ -75,6 +77,12 @@ where
     fn merge(self, earlier: [i64; 2], later: [i64; 2]) -> [i64; 2] {
         let holds = Self::holds(E::wrap(earlier[0]), E::wrap(later[0]));
         select_unpredictable(holds, (earlier[0], earlier[1]), (later[0], later[1])).into()
+    }
+
+    #[inline(always)]
+    fn merge_either(self, a: [i64; 2], b: [i64; 2]) -> [i64; 2] {
+        let (earlier, later) = select_unpredictable(a[1] <= b[1], (a, b), (b, a));
+        self.merge(earlier, later)
     }
 
     #[inline(always)]
@@ -125,6 +133,16 @@ impl VectorFold for Position<i32, true> {
         let is_later = b.1.lt(a.1);
         let earlier = (is_later.select_f32(b.0, a.0), a.1.min(b.1));
         self.join_parts(earlier, (is_later.select_f32(a.0, b.0), a.1.max(b.1)))
+    }
+}
+
+/// Gives the true positions to the totals of a block whose `lines` of `width` were read as one.
+pub(super) fn unweave(totals: &mut [u8], width: usize, lines: usize, start: usize) {
+    let totals: &mut [[i64; 2]] = cast_slice_mut(totals);
+    for (line, totals) in totals.chunks_mut(width).enumerate() {
+        for [_, position] in totals {
+            *position = (start + line) as i64 + *position * lines as i64;
+        }
     }
 }
 

@@ -17,13 +17,15 @@ impl<F: Fold> Reducer for F {
                 total_bytes: size_of::<F::Total>(),
                 is_positional: F::IS_POSITIONAL,
                 cost: F::COST,
+                shortest_row: F::SHORTEST_ROW,
+                starts_as_zeros: F::STARTS_AS_ZEROS,
             }
         }
     }
 
     fn clear(&self, totals: &mut [u8]) {
-        // Known when compiled. The C library zeroes with the widest stores that the CPU has.
-        if bytemuck::bytes_of(&F::EMPTY).iter().all(|&byte| byte == 0) {
+        // The C library zeroes with the widest stores that the CPU has.
+        if F::STARTS_AS_ZEROS {
             totals.fill(0);
         } else {
             cast_slice_mut(totals).fill(F::EMPTY);
@@ -34,9 +36,9 @@ impl<F: Fold> Reducer for F {
         self.run(block, cast_slice(block.data), cast_slice_mut(totals));
     }
 
-    fn merge(&self, totals: &mut [u8], later: &[u8]) {
-        for (total, &later) in zip(cast_slice_mut(totals), cast_slice(later)) {
-            *total = Fold::merge(*self, *total, later);
+    fn merge(&self, totals: &mut [u8], other: &[u8]) {
+        for (total, &other) in zip(cast_slice_mut(totals), cast_slice(other)) {
+            *total = self.merge_either(*total, other);
         }
     }
 

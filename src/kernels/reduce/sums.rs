@@ -173,7 +173,7 @@ impl Fold for DoubleSum {
 impl VectorFold for DoubleSum {
     type Parts<S: Simd> = F64<S>;
 
-    const GROUP: usize = 2;
+    const CHAINS: usize = 2;
 
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F64<S> {
@@ -208,7 +208,7 @@ impl<E: FloatBits> Fold for FloatProduct<E> {
 impl<E: FloatBits> VectorFold for FloatProduct<E> {
     type Parts<S: Simd> = F64<S>;
 
-    const GROUP: usize = 2;
+    const CHAINS: usize = 2;
 
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F64<S> {

@@ -6,7 +6,7 @@ use bytemuck::must_cast_slice_mut;
 
 use crate::kernels::convert::Conversion;
 use crate::kernels::linear::{STRIP, Sums};
-use crate::kernels::transpose::Plane;
+use crate::kernels::transpose::{Plane, scatter};
 use crate::simd::prefetch;
 use crate::threads::Columns;
 use crate::{ET_ScalarType as Dtype, TensorView};
@@ -113,8 +113,6 @@ impl Target<'_> {
             return self.memory.row(row)[start..][..values.len()].copy_from_slice(values);
         }
         let line = &mut self.memory.row(row / woven)[start * woven + row % woven * size..];
-        for (index, element) in values.chunks(size).enumerate() {
-            line[index * woven * size..][..size].copy_from_slice(element);
-        }
+        scatter(values, size, line, woven);
     }
 }

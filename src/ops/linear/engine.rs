@@ -41,8 +41,7 @@ impl Layer<'_> {
             return;
         }
         let (last, size) = (out.rank() - 1, out.dtype.element_size());
-        let order = out.layout.memory_order();
-        let batch = order.iter().map(|&dim| usize::from(dim)).filter(|&dim| dim != last);
+        let batch = out.layout.memory_order().filter(|&dim| dim != last);
         // An empty input is never read, and its strides may be anything.
         let stride = |dim: usize| if self.input.is_empty() { 0 } else { self.input.strides()[dim] };
         let batch = merge(batch.map(|dim| Axis { size: out.sizes()[dim], strides: [stride(dim)] }));

@@ -1,8 +1,9 @@
 //! The one engine: a pad of any mode, rank and layout as a few axes, walked in the output's order.
 
 use super::amounts::{Amount, segments};
-use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Segment, fill};
+use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Rows, Segment, fill};
 use crate::kernels::transpose::Plane;
+use crate::ops::elementwise::mend_bools;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Memory, PerAxis};
 use crate::threads::{self, Units};
@@ -24,25 +25,23 @@ pub(super) fn run(
     let size = input.dtype.element_size();
     let mut origin = input.origin * size as isize;
     let mut axes = PerAxis::<PaddedAxis>::new();
-    for &dim in out.layout.memory_order().iter() {
-        let dim = usize::from(dim);
-        let (len, pitch) = (out.sizes()[dim], out.strides()[dim] as usize * size);
+    for dim in out.layout.memory_order() {
+        let (old, len, before) = (input.sizes()[dim], out.sizes()[dim], amounts[dim][0]);
+        let pitch = out.strides()[dim] as usize * size;
         // Any stride serves a single element, and this one makes it a run.
-        let stride = if input.sizes()[dim] == 1 {
-            pitch as isize
-        } else {
-            input.strides()[dim] * size as isize
-        };
-        let segments = segments(border, input.sizes()[dim], len, amounts[dim][0], stride);
-        if let (Border::Constant(pattern), 0) = (border, segments[MIDDLE].len) {
-            return fill(pattern, out.data);
+        let stride = if old == 1 { pitch as isize } else { input.strides()[dim] * size as isize };
+        if len != old || before != 0 {
+            let segments = segments(border, old, len, before, stride);
+            if let (Border::Constant(pattern), 0) = (border, segments[MIDDLE].len) {
+                return fill(pattern, out.data);
+            }
+            if len > 1 && segments[MIDDLE].len < len {
+                axes.push(PaddedAxis { segments, pitch });
+                continue;
+            }
+            // Only one segment has places here, and the others start at zero.
+            origin += segments.iter().map(|segment| segment.start).sum::<isize>();
         }
-        if len > 1 && segments[MIDDLE].len < len {
-            axes.push(PaddedAxis { segments, pitch });
-            continue;
-        }
-        // Only one segment has places here, and the others start at zero.
-        origin += segments.iter().map(|segment| segment.start).sum::<isize>();
         match axes.last_mut() {
             _ if len == 1 => {}
             Some(outer)
@@ -63,18 +62,21 @@ pub(super) fn run(
         _ => {}
     }
 
-    let job = Job { source: input.memory, border, has_runs: axes.last().is_some_and(is_run) };
-    let (len, cost) = (axes[0].len(), 2 * out.data.len());
-    let slabs = Units { data: out.data, unit: axes[0].pitch };
-    threads::split(len, cost, [slabs], |slabs, [target]| {
-        if slabs.len() == len {
-            return job.write(&axes, origin, target);
-        }
-        let mut axes = axes;
-        axes[0].narrow(slabs);
-        job.write(&axes, origin, target);
-    });
-    out.normalize_bools();
+    let (source, runs) = (input.memory, axes.last().filter(|axis| is_run(axis)));
+    let rows = Rows { source, border };
+    if runs.is_some_and(|columns| rows.suit(columns, out.data.len()))
+        && !threads::is_worth_splitting(cost(out.data))
+    {
+        rows.write(&axes, origin, out.data);
+    } else {
+        Job { source, border, has_runs: runs.is_some() }.share(&axes, origin, out.data);
+    }
+    mend_bools(input, out);
+}
+
+/// The work for an output, in bytes copied.
+fn cost(target: &[u8]) -> usize {
+    2 * target.len()
 }
 
 struct Job<'a> {
@@ -85,6 +87,21 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// [`Self::write`], with the outermost axis shared among threads.
+    #[inline(never)]
+    fn share(&self, axes: &PerAxis<PaddedAxis>, origin: isize, target: &mut [u8]) {
+        let (len, cost) = (axes[0].len(), cost(target));
+        let slabs = Units { data: target, unit: axes[0].pitch };
+        threads::split(len, cost, [slabs], |slabs, [target]| {
+            if slabs.len() == len {
+                return self.write(axes, origin, target);
+            }
+            let mut axes = *axes;
+            axes[0].narrow(slabs);
+            self.write(&axes, origin, target);
+        });
+    }
+
     fn write(&self, axes: &[PaddedAxis], origin: isize, target: &mut [u8]) {
         if !self.has_runs {
             if let Border::Constant(pattern) = self.border {
@@ -146,10 +163,7 @@ impl Job<'_> {
     #[inline(never)]
     fn gather_box(&self, mut axes: PerAxis<Axis<2>>, corner: [isize; 2], target: &mut [u8]) {
         let Some(across) = axes.pop() else { return };
-        let distance =
-            |axis: &Axis<2>| (axis.size == 1, axis.strides[0].unsigned_abs().wrapping_sub(1));
-        let nearest = (0..axes.len()).min_by_key(|&axis| distance(&axes[axis]));
-        let down = nearest.map_or(Axis::SINGLE, |axis| axes.remove(axis));
+        let down = axes.take_partner(across.size);
         for corner in Offsets::new(&*axes, corner) {
             for column in (0..across.size).step_by(GATHERED_COLUMNS) {
                 let [from, to] = across.advance(corner, column);

@@ -104,9 +104,10 @@ pub(crate) fn pad_by_pairs(
     if pairs.len() > input.rank() {
         return Err(Error::invalid(name, "at most one pair for each dimension, found more"));
     }
-    let mut amounts = PerAxis::with_rank(input.rank())?;
-    amounts.iter_mut().rev().zip(pairs).for_each(|(amount, pair)| *amount = *pair);
-    let mut sizes = PerAxis::new();
+    let (mut amounts, mut sizes) = (PerAxis::new(), PerAxis::new());
+    for from_end in (0..input.rank()).rev() {
+        amounts.push(pairs.get(from_end).copied().unwrap_or_default());
+    }
     let border = mode.check(input, &amounts, [name; 2], &mut sizes)?;
     out.expect_dtype(input.dtype())?;
     let view = &mut TensorViewMut::blank();

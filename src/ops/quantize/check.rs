@@ -73,11 +73,6 @@ pub(crate) fn range(limits: Limits, stored: Dtype) -> Result<[f64; 2], Error> {
     }
 }
 
-#[inline]
-pub(super) fn is_integer(dtype: Dtype) -> bool {
-    dtype.is_integral() && dtype != Dtype::Bool
-}
-
 /// The precision of zero points that are floats, and `None` for integers.
 #[inline]
 pub(super) fn zero_point(
@@ -86,7 +81,7 @@ pub(super) fn zero_point(
 ) -> Result<Option<FloatDType>, Error> {
     match FloatDType::try_from(dtype) {
         Ok(precision) => Ok(Some(precision)),
-        Err(_) if is_integer(dtype) => Ok(None),
+        Err(_) if dtype.is_integer() => Ok(None),
         Err(_) => {
             Err(Error::dtype("an integer, Half, BFloat16, Float or Double", dtype).at(argument))
         }

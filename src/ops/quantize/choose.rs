@@ -8,7 +8,7 @@ use super::{Granularity, check};
 use crate::kernels::quantize::choice::{self, Affine, MappingType};
 use crate::kernels::quantize::extremes::Nans;
 use crate::tensor::PerAxis;
-use crate::{ET_ScalarType as Dtype, Error, Output, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, MAX_RANK, Output, TensorView};
 
 /// Chooses a scale and a zero point for each block, as ExecuTorch's `choose_qparams` does.
 ///
@@ -84,12 +84,14 @@ pub(crate) fn choose(
     } else if !matches!(zero_out.dtype(), Dtype::Int | Dtype::Long) {
         return Err(Error::dtype("Int or Long", zero_out.dtype()).at("zero_point_out"));
     }
-    let mut counts = [1; crate::MAX_RANK];
-    (0..input.rank()).for_each(|dim| counts[dim] = blocks.cut(dim).0);
-    let [scale_rank, zero_rank] = ranks.unwrap_or([input.rank(); 2]);
-
+    let mut counts = PerAxis::new();
+    let sizes = if let Some(ranks) = ranks {
+        ranks.map(|rank| &const { &[1; MAX_RANK] }[..rank])
+    } else {
+        (0..input.rank()).for_each(|dim| counts.push(blocks.cut(dim).0));
+        [&*counts; 2]
+    };
     let choice = |lows: &mut [f64], highs: &mut [f64]| choice::decomposed(range, lows, highs);
-    let sizes = [&counts[..scale_rank], &counts[..zero_rank]];
     survey(input, &blocks, Nans::Skip, &choice, [scale_out, zero_out], sizes)
 }
 

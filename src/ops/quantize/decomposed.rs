@@ -93,7 +93,7 @@ fn dequantize_into(
 fn check_dtypes(scaling: &Scaling<'_>) -> Result<(), Error> {
     check::real(scaling.scales.dtype, "scale")?;
     match scaling.zeros {
-        Some(Table { dtype, .. }) if !check::is_integer(dtype) => {
+        Some(Table { dtype, .. }) if !dtype.is_integer() => {
             Err(Error::dtype("an integer dtype", dtype).at("zero_point"))
         }
         _ => Ok(()),

@@ -11,7 +11,9 @@ use crate::kernels::quantize::{Formula, Kernel, Pattern};
 use crate::kernels::with_buffer;
 use crate::tensor::PerAxis;
 use crate::threads::{self, Units};
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
+use crate::{
+    ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, TensorView, TensorViewMut,
+};
 
 /// The most elements in a piece, and the most groups.
 const PIECE: usize = 2048;
@@ -67,9 +69,12 @@ fn embed(
     let index_table = Table::new(indices);
     check_indices(&index_table, rows)?;
     check::real(out.dtype(), "out")?;
-    let mut sizes = PerAxis::with_rank(indices.rank() + 1).map_err(|error| error.at("out"))?;
-    sizes.fill(width);
-    sizes[..indices.rank()].copy_from_slice(indices.sizes());
+    if indices.rank() == MAX_RANK {
+        return Err(ErrorKind::RankLimit { found: MAX_RANK + 1 }.at("out"));
+    }
+    let mut sizes = PerAxis::new();
+    indices.sizes().iter().for_each(|&size| sizes.push(size));
+    sizes.push(width);
     let (output, out) = (out, &mut TensorViewMut::blank());
     output.resize_into(&sizes, out)?;
     if out.is_empty() {
@@ -144,8 +149,12 @@ fn check_indices(indices: &Table<'_>, rows: usize) -> Result<(), Error> {
     if !matches!(indices.dtype, Dtype::Int | Dtype::Long) {
         return Err(Error::dtype("Int or Long", indices.dtype).at("indices"));
     }
-    let mut all = (0..indices.len).map(|place| indices.integer(place));
-    match all.find(|&index| index as u64 >= rows as u64) {
+    let is_outside = |&index: &i64| index as u64 >= rows as u64;
+    let outside = match indices.as_longs() {
+        Some(all) => all.iter().copied().find(is_outside),
+        None => (0..indices.len).map(|place| indices.integer(place)).find(is_outside),
+    };
+    match outside {
         Some(found) => {
             Err(ErrorKind::OutOfRange { min: 0, max: rows as i64 - 1, found }.at("indices"))
         }
@@ -224,6 +233,10 @@ impl Lookup<'_> {
     fn gather(&self, table: &Table<'_>, width: usize, first: usize, mut target: &mut [u8]) {
         let (size, bytes) = (table.dtype.element_size(), table.as_slice().unwrap_or_default());
         let (mut place, mut column) = div_rem(first, width);
+        if let (0, Some(indices)) = (column, self.indices.as_longs()) {
+            let rows = table.copy_rows(&indices[place..], width * size, target);
+            (place, target) = (place + rows, &mut target[rows * width * size..]);
+        }
         while !target.is_empty() {
             let start = self.indices.integer(place) as usize * width + column;
             let len = target.len().min((width - column) * size);

@@ -3,15 +3,13 @@
 //! In the order of the output's memory a tensor is rows of blocks, and neighbouring rows often have
 //! the same scales. Those of a row are converted a window at a time, and serve all such rows.
 
-use bytemuck::bytes_of_mut;
-
 use super::params::Scaling;
 use super::table::div_rem;
 use crate::kernels::quantize::{Kernel, Pattern};
 use crate::kernels::with_buffer;
 use crate::ops::elementwise;
 use crate::tensor::{Layout, PerAxis};
-use crate::{Error, MAX_RANK, Output, TensorView, TensorViewMut};
+use crate::{Error, Output, TensorView, TensorViewMut};
 
 /// For the scales and the zero points of a window together.
 const WINDOW_BYTES: usize = 8192 + 256;
@@ -27,45 +25,33 @@ pub(super) fn run(
 ) -> Result<(), Error> {
     let (output, out) = (out, &mut TensorViewMut::blank());
     output.resize_into(input.sizes(), out)?;
-    if scaling.scales.len == 1 {
-        let (mut scale, mut zero) = (0_u64, 0_u64);
-        let size = kernel.entry_dtype().element_size();
-        let (scale, zero) =
-            (&mut bytes_of_mut(&mut scale)[..size], &mut bytes_of_mut(&mut zero)[..size]);
-        load(kernel, scaling, 0, 0, scale, zero);
-        let pattern = Pattern::of_blocks(scale, zero, usize::MAX, 0);
-        let run: elementwise::Kernel<'_> = &|_, from, to| kernel.run(&mut { pattern }, from, to);
+    if let Some(entry) = scaling.single {
+        let room = &mut [0.0; 2];
+        let pattern = &kernel.uniform(entry, room);
+        let run: elementwise::Kernel<'_> = &|_, from, to| kernel.run(&mut { *pattern }, from, to);
         elementwise::map(input, out, kernel.cost(), Some(run));
     } else if !out.is_empty() {
-        let mut spans = PerAxis::new();
-        list_spans(scaling, &out.layout, &mut spans);
-        let (&row, outer) = spans.split_last().expect("there are several blocks");
-        let job = Job { kernel, scaling, row, outer };
-        elementwise::map(input, out, kernel.cost(), Some(&|at, from, to| job.run(at, from, to)));
+        run_blocks(kernel, scaling, input, out);
     }
     Ok(())
 }
 
-/// Fills `scales` and `zeros` for `kernel` with every `step`th entry from `first` on.
-/// `zeros` starts as zeros.
-#[inline(always)]
-fn load(
+#[inline(never)]
+fn run_blocks(
     kernel: &Kernel,
     scaling: &Scaling<'_>,
-    first: usize,
-    step: usize,
-    scales: &mut [u8],
-    zeros: &mut [u8],
+    input: &TensorView<'_>,
+    out: &mut TensorViewMut<'_>,
 ) {
-    scaling.scales.convert(first, step, kernel.entry_dtype(), scales);
-    if let Some(table) = &scaling.zeros {
-        table.convert(first, step, kernel.entry_dtype(), zeros);
-    }
-    kernel.prepare(scales, zeros);
+    let mut spans = PerAxis::new();
+    list_spans(scaling, &out.layout, &mut spans);
+    let (&row, outer) = spans.split_last().expect("there are several blocks");
+    let job = Job { kernel, scaling, row, outer };
+    elementwise::map(input, out, kernel.cost(), Some(&|at, from, to| job.run(at, from, to)));
 }
 
 /// One or more dimensions that act as one: `count` blocks of `block` indices each.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Span {
     count: usize,
     block: usize,
@@ -76,14 +62,14 @@ struct Span {
 /// The fewest spans that describe `layout`, the outermost in memory first.
 #[inline]
 fn list_spans(scaling: &Scaling<'_>, layout: &Layout, spans: &mut PerAxis<Span>) {
-    let mut steps = [0; MAX_RANK];
-    let mut step = 1;
+    let (mut backwards, mut step) = (PerAxis::new(), 1);
     for dim in (0..layout.rank()).rev() {
-        steps[dim] = step;
-        step *= scaling.blocks.cut(dim).0;
+        let (count, block) = scaling.blocks.cut(dim);
+        backwards.push(Span { count, block, step });
+        step *= count;
     }
-    for dim in layout.memory_order().iter().map(|&dim| usize::from(dim)) {
-        let ((count, block), step) = (scaling.blocks.cut(dim), steps[dim]);
+    for dim in layout.memory_order() {
+        let Span { count, block, step } = backwards[layout.rank() - 1 - dim];
         match spans.last_mut() {
             _ if count == 1 && block == 1 => {}
             Some(outer) if count == 1 => outer.block *= block,
@@ -160,6 +146,17 @@ impl Job<'_> {
         }
     }
 
+    /// Fills `scales`, and `zeros`, which start as zeros, with a row's entries from `first` on.
+    #[inline]
+    fn load(&self, first: usize, scales: &mut [u8], zeros: &mut [u8]) {
+        let (step, dtype) = (self.row.step, self.kernel.entry_dtype());
+        self.scaling.scales.convert(first, step, dtype, scales);
+        if let Some(table) = &self.scaling.zeros {
+            table.convert(first, step, dtype, zeros);
+        }
+        self.kernel.prepare(scales, zeros);
+    }
+
     #[inline]
     fn fill(&self, patch: &Patch, window: &mut [u8], source: &[u8], target: &mut [u8]) {
         let Self { kernel, row, .. } = *self;
@@ -178,7 +175,7 @@ impl Job<'_> {
             let mut count = room.min(end - block);
             let width = (count * row.block - phase).min(patch.width - done);
             let (first, bytes) = (patch.first + block * row.step, count * size);
-            load(kernel, self.scaling, first, row.step, &mut scales[..bytes], &mut zeros[..bytes]);
+            self.load(first, &mut scales[..bytes], &mut zeros[..bytes]);
             block += count;
 
             // Rows that fit the window are one run, along which the pattern repeats.

@@ -83,7 +83,7 @@ fn run(
     out: Output<'_>,
 ) -> Result<(), Error> {
     let blocks = Blocks::of_scale(scale, input.sizes())?;
-    let scaling = Scaling { blocks, scales: Table::new(scale), zeros: None };
+    let scaling = Scaling::new(blocks, Table::new(scale), None);
     engine::run(&Kernel::new(formula, input.dtype, out.dtype()), &scaling, input, out)
 }
 

@@ -67,7 +67,14 @@ impl<'a> QParams<'a> {
     #[inline(always)]
     pub(super) fn fit(&'a self, sizes: &'a [usize]) -> Result<Scaling<'a>, Error> {
         let (scales, zeros) = match &self.values {
-            Values::Single(scale, zero) => (Table::single(scale), Some(Table::single(zero))),
+            Values::Single(scale, zero) => {
+                return Ok(Scaling {
+                    blocks: Blocks { sizes, rule: Rule::Whole },
+                    scales: Table::single(scale),
+                    zeros: Some(Table::single(zero)),
+                    single: Some([(*scale).into(), *zero as f64]),
+                });
+            }
             Values::Tensors(scales, zeros) => (Table::new(scales), zeros.map(Table::new)),
         };
         let blocks = Blocks::new(self.granularity, sizes)?;
@@ -78,7 +85,7 @@ impl<'a> QParams<'a> {
         };
         check(scales.len, "scale")?;
         check(zeros.map_or(expected, |zeros| zeros.len), "zero_point")?;
-        Ok(Scaling { blocks, scales, zeros })
+        Ok(Scaling::new(blocks, scales, zeros))
     }
 }
 
@@ -87,12 +94,28 @@ pub(super) struct Scaling<'a> {
     pub blocks: Blocks<'a>,
     pub scales: Table<'a>,
     pub zeros: Option<Table<'a>>,
+    /// The scale and the zero point, if there is one block.
+    pub single: Option<[f64; 2]>,
 }
 
-impl Scaling<'_> {
+impl<'a> Scaling<'a> {
+    /// The dtypes of the tables are yet to be checked.
+    #[inline(always)]
+    pub fn new(blocks: Blocks<'a>, scales: Table<'a>, zeros: Option<Table<'a>>) -> Self {
+        let first = || [scales.number(0), zeros.map_or(0.0, |zeros| zeros.number(0))];
+        Self { blocks, scales, zeros, single: (scales.len == 1).then(first) }
+    }
+
     /// Whether the zero points, which are integers, are all [small](Formula::SMALL).
     #[inline]
     pub fn has_small_zeros(&self) -> bool {
+        match self.single {
+            Some([_, zero]) => zero.abs() <= Formula::SMALL as f64,
+            None => self.all_zeros_are_small(),
+        }
+    }
+
+    fn all_zeros_are_small(&self) -> bool {
         // With no early exit, these loops are vector code.
         fn all_small<T: Copy + Into<i64>>(zeros: &[T]) -> bool {
             let raised = zeros.iter().map(|&zero| zero.into().wrapping_add(Formula::SMALL) as u64);
@@ -182,11 +205,18 @@ impl<'a> Blocks<'a> {
         }
     }
 
+    /// The length of a block, if blocks are known to be runs of a row-major tensor.
+    #[inline]
+    pub fn run_len(&self) -> Option<usize> {
+        self.sizes.last().copied().filter(|_| matches!(self.rule, Rule::Token))
+    }
+
     /// How many blocks there are.
     #[inline]
     pub fn count(&self) -> usize {
         match self.rule {
             Rule::Whole => 1,
+            Rule::Channel(axis) => self.sizes.get(axis).copied().unwrap_or(1),
             _ => (0..self.sizes.len()).map(|dim| self.cut(dim).0).product(),
         }
     }

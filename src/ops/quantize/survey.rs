@@ -11,7 +11,7 @@ use crate::kernels::convert::Conversion;
 use crate::kernels::quantize::extremes::{Nans, widen};
 use crate::kernels::with_buffer;
 use crate::tensor::PerAxis;
-use crate::tensor::axes::{Axis, Offsets, merge};
+use crate::tensor::axes::{Axis, Offsets};
 use crate::threads::{self, Units};
 use crate::{ET_ScalarType as Dtype, Error, MAX_RANK, Output, TensorView, TensorViewMut};
 
@@ -36,8 +36,8 @@ pub(super) fn survey(
     sizes: [&[usize]; 2],
 ) -> Result<(), Error> {
     let (scales, zeros) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
-    scale_out.resize_into(sizes[0], scales).map_err(|error| error.at("scale_out"))?;
-    zero_out.resize_into(sizes[1], zeros).map_err(|error| error.at("zero_point_out"))?;
+    let names = ["scale_out", "zero_point_out"];
+    Output::resize_both((scale_out, zero_out), sizes, (scales, zeros), names)?;
     fill(input, blocks, nans, choice, [scales, zeros]);
     Ok(())
 }
@@ -50,7 +50,6 @@ fn fill(
     outs: [&mut TensorViewMut<'_>; 2],
 ) {
     let (count, dtypes) = (outs[0].len(), [outs[0].dtype, outs[1].dtype]);
-    let cost = input.len() * input.dtype.element_size() + count * 64;
     if count == 0 {
         return;
     } else if count == 1
@@ -59,25 +58,18 @@ fn fill(
     {
         let [mut low, mut high] = whole(nans, input.dtype, bytes).map(|end| [f64::from(end)]);
         choice(&mut low, &mut high);
-        return zip(outs, [low, high]).for_each(|(out, end)| store(&end, out.dtype, out.data, 1));
+        store(&low, dtypes[0], outs[0].data, 1);
+        return store(&high, dtypes[1], outs[1].data, 1);
     }
 
-    // Both lists of axes are in the order of the input's memory.
-    let mut out_strides = [[0; MAX_RANK]; 2];
-    for (strides, out) in zip(&mut out_strides, &outs) {
-        let several = (0..input.rank()).filter(|&dim| blocks.cut(dim).0 > 1);
-        let moving = zip(out.sizes(), out.strides()).filter(|&(&size, _)| size > 1);
-        zip(several, moving).for_each(|(dim, (_, &stride))| strides[dim] = stride);
+    let (mut across, mut within) = (PerAxis::new(), PerAxis::new());
+    let is_row_major = input.is_contiguous() && outs.iter().all(|out| out.is_contiguous());
+    if let Some(run) = blocks.run_len().filter(|_| is_row_major) {
+        across.push(Axis { size: count, strides: [run as isize, 1, 1] });
+        within.push(Axis { size: run, strides: [1] });
+    } else {
+        list_axes(input, blocks, [outs[0], outs[1]], &mut across, &mut within);
     }
-    let order = input.layout.memory_order();
-    let dims = order.iter().map(|&dim| usize::from(dim));
-    let mut across = merge(dims.clone().map(|dim| {
-        let (size, block) = blocks.cut(dim);
-        let stride = if size > 1 { input.strides()[dim] * block as isize } else { 0 };
-        Axis { size, strides: [stride, out_strides[0][dim], out_strides[1][dim]] }
-    }));
-    let mut within =
-        merge(dims.map(|dim| Axis { size: blocks.cut(dim).1, strides: [input.strides()[dim]] }));
 
     // Threads can share the outputs only if these are written from start to end.
     let mut expected = 1;
@@ -86,21 +78,34 @@ fn fill(
         expected *= axis.size as isize;
         fits
     });
-    let row = across.pop().unwrap_or(Axis::SINGLE);
-    let run = take_run(&mut within);
+    let cost = if in_order { input.len() * input.dtype.element_size() + count * 64 } else { 0 };
+    let (row, run) = (across.pop().unwrap_or(Axis::SINGLE), within.pop_run());
     let job = Job { input, nans, choice, dtypes, across: &across, row, within: &within, run };
     let outs = outs.map(|out| Units { unit: out.dtype.element_size(), data: &mut *out.data });
-    threads::split(count, if in_order { cost } else { 0 }, outs, |range, outs| {
-        job.run(range, outs)
-    });
+    threads::split(count, cost, outs, |range, outs| job.run(range, outs));
 }
 
-/// Removes the innermost axis if its elements are adjacent, and gives their number.
-#[inline]
-fn take_run(axes: &mut PerAxis<Axis<1>>) -> usize {
-    match axes.last() {
-        Some(&Axis { size, strides: [1] }) => axes.pop().map_or(1, |_| size),
-        _ => 1,
+/// Lists the axes from block to block, and those inside one, in the order of the input's memory.
+#[inline(never)]
+fn list_axes(
+    input: &TensorView<'_>,
+    blocks: &Blocks<'_>,
+    outs: [&TensorViewMut<'_>; 2],
+    across: &mut PerAxis<Axis<3>>,
+    within: &mut PerAxis<Axis<1>>,
+) {
+    let mut out_strides = [[0; MAX_RANK]; 2];
+    for (strides, out) in zip(&mut out_strides, outs) {
+        let several = (0..input.rank()).filter(|&dim| blocks.cut(dim).0 > 1);
+        let moving = zip(out.sizes(), out.strides()).filter(|&(&size, _)| size > 1);
+        zip(several, moving).for_each(|(dim, (_, &stride))| strides[dim] = stride);
+    }
+    for dim in input.layout.memory_order() {
+        let ((size, block), stride) = (blocks.cut(dim), input.strides()[dim]);
+        let step = if size > 1 { stride * block as isize } else { 0 };
+        across
+            .push_merged(Axis { size, strides: [step, out_strides[0][dim], out_strides[1][dim]] });
+        within.push_merged(Axis { size: block, strides: [stride] });
     }
 }
 
@@ -108,6 +113,11 @@ fn take_run(axes: &mut PerAxis<Axis<1>>) -> usize {
 fn whole(nans: Nans, dtype: Dtype, bytes: &[u8]) -> [f32; 2] {
     let size = dtype.element_size();
     let len = bytes.len() >> size.ilog2();
+    if !threads::is_worth_splitting(bytes.len()) {
+        let (mut low, mut high) = ([0.0], [0.0]);
+        widen(nans, dtype, bytes, len, &mut low, &mut high);
+        return [low[0], high[0]];
+    }
     let (mut lows, mut highs) = ([0.0_f32; PIECES], [0.0_f32; PIECES]);
     let outs = [&mut lows, &mut highs].map(|ends| Units { data: cast_slice_mut(ends), unit: 4 });
     threads::split(PIECES, bytes.len(), outs, |pieces, [lows, highs]| {
@@ -124,14 +134,9 @@ fn whole(nans: Nans, dtype: Dtype, bytes: &[u8]) -> [f32; 2] {
 }
 
 /// Writes `values` to the start of `target`, `step` elements apart.
+#[inline]
 fn store(values: &[f64], dtype: Dtype, target: &mut [u8], step: usize) {
-    let (conversion, size) = (Conversion::new(Dtype::Double, dtype), dtype.element_size());
-    if step == 1 {
-        return conversion.run(cast_slice(values), &mut target[..values.len() * size]);
-    }
-    for (index, value) in values.iter().enumerate() {
-        conversion.run(bytemuck::bytes_of(value), &mut target[index * step * size..][..size]);
-    }
+    Conversion::new(Dtype::Double, dtype).run_spaced(cast_slice(values), target, step);
 }
 
 struct Job<'a> {
@@ -151,6 +156,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     /// Serves the blocks in `range`, with the parts of the outputs that start at its first.
+    #[inline(never)]
     fn run(&self, range: Range<usize>, mut outs: [&mut [u8]; 2]) {
         let (first_row, mut column) = div_rem(range.start, self.row.size);
         let mut rows = Offsets::within(self.across, [0; 3], first_row..usize::MAX);

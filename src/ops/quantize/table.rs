@@ -8,11 +8,8 @@ use bytemuck::{Pod, bytes_of, cast_slice_mut, pod_read_unaligned as read};
 use crate::kernels::convert::Conversion;
 use crate::kernels::with_buffer;
 use crate::tensor::Layout;
-use crate::tensor::axes::{Axis, Offsets, merge};
+use crate::tensor::axes::Offsets;
 use crate::{DType, ET_ScalarType as Dtype, TensorView, TensorViewMut, bf16, f16};
-
-/// Up to this many numbers are converted faster one by one.
-const FEW: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Table<'a> {
@@ -50,6 +47,12 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// The elements, if they are `i64` and lie one after another.
+    #[inline]
+    pub fn as_longs(&self) -> Option<&'a [i64]> {
+        self.as_slice().filter(|_| self.dtype == Dtype::Long)
+    }
+
     #[inline(always)]
     fn element(&self, index: usize) -> &'a [u8] {
         let size = self.dtype.element_size();
@@ -75,6 +78,27 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Fills as much of `target` as is whole rows of `bytes` each with the rows that `indices`
+    /// name, if it knows a quick way. Gives the number of rows.
+    #[inline]
+    pub fn copy_rows(&self, indices: &[i64], bytes: usize, target: &mut [u8]) -> usize {
+        fn sized<const BYTES: usize>(table: &[u8], indices: &[i64], target: &mut [u8]) -> usize {
+            let (rows, pairs) =
+                (table.as_chunks::<BYTES>().0, zip(target.as_chunks_mut().0, indices));
+            pairs.map(|(to, &index)| *to = rows[index as usize]).count()
+        }
+        match (self.source, bytes) {
+            (Source::Flat(table), 1) => sized::<1>(table, indices, target),
+            (Source::Flat(table), 2) => sized::<2>(table, indices, target),
+            (Source::Flat(table), 3) => sized::<3>(table, indices, target),
+            (Source::Flat(table), 4) => sized::<4>(table, indices, target),
+            (Source::Flat(table), 8) => sized::<8>(table, indices, target),
+            (Source::Flat(table), 12) => sized::<12>(table, indices, target),
+            (Source::Flat(table), 16) => sized::<16>(table, indices, target),
+            _ => 0,
+        }
+    }
+
     /// Fills `target` with the elements from `first` on.
     #[inline]
     pub fn copy(&self, first: usize, target: &mut [u8]) {
@@ -90,11 +114,8 @@ impl<'a> Table<'a> {
     pub fn convert(&self, first: usize, step: usize, to: Dtype, target: &mut [u8]) {
         let (size, count) = (self.dtype.element_size(), target.len() >> to.element_size().ilog2());
         match self.source {
-            Source::Flat(bytes) if step == 1 && count > FEW => {
+            Source::Flat(bytes) if step == 1 => {
                 Conversion::new(self.dtype, to).run(&bytes[first * size..][..count * size], target);
-            }
-            _ if count == 1 && to == Dtype::Float => {
-                target.copy_from_slice(&(self.number(first) as f32).to_ne_bytes());
             }
             _ => self.convert_each(first, step, to, target),
         }
@@ -110,7 +131,7 @@ impl<'a> Table<'a> {
     }
 }
 
-/// One integer or wide float, from its bytes.
+/// One integer or wide float, from its bytes. Any other dtype gives NaN.
 #[inline]
 pub(super) fn number(dtype: Dtype, bytes: &[u8]) -> f64 {
     match dtype {
@@ -125,7 +146,8 @@ pub(super) fn number(dtype: Dtype, bytes: &[u8]) -> f64 {
         Dtype::Half => read::<f16>(bytes).to_f32().into(),
         Dtype::BFloat16 => read::<bf16>(bytes).to_f32().into(),
         Dtype::Float => read::<f32>(bytes).into(),
-        _ => read(bytes),
+        Dtype::Double => read(bytes),
+        _ => f64::NAN,
     }
 }
 
@@ -152,9 +174,7 @@ fn offset_of(layout: &Layout, mut index: usize) -> isize {
 }
 
 fn offsets(layout: &Layout, range: Range<usize>) -> impl Iterator<Item = isize> {
-    let axes = zip(layout.sizes(), layout.strides());
-    let axes = merge(axes.map(|(&size, &stride)| Axis { size, strides: [stride] }));
-    Offsets::within(axes, [0], range).map(|[offset]| offset)
+    Offsets::within(layout.axes(), [0], range).map(|[offset]| offset)
 }
 
 #[inline(never)]

@@ -1,14 +1,12 @@
 //! Each reduction's rules for its dtypes. The public functions and the operators both start here.
 
-use core::iter::zip;
-
 use super::ReduceOp;
 use super::engine;
 use super::method::Method;
 pub(crate) use super::plan::Selection;
-use super::sink::Sink;
+use super::sink::{EXTRAS, Sink, VALUES};
 use crate::kernels::convert::Conversion;
-use crate::tensor::{Layout, PerAxis};
+use crate::tensor::PerAxis;
 use crate::{ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut};
 
 pub(crate) fn reduce(
@@ -29,7 +27,7 @@ pub(crate) fn reduce(
         }
         ReduceOp::Prod => Method::product(real(input.dtype(), "self")?, real(out.dtype(), "out")?),
     };
-    run(&method, input, selection, Some(out), None)
+    run(&method, input, selection, out, VALUES)
 }
 
 /// The extreme of all elements, into any dtype of the same kind or a wider one.
@@ -45,7 +43,7 @@ pub(crate) fn overall_extreme(
     if kind(real(out.dtype(), "out")?) < kind(input.dtype()) {
         out.expect_dtype(input.dtype())?;
     }
-    run(&method, input, selection, Some(out), None)
+    run(&method, input, selection, out, VALUES)
 }
 
 pub(crate) fn mean(
@@ -57,7 +55,7 @@ pub(crate) fn mean(
     // Unlike a sum, PyTorch's mean does not round the elements to a narrow result first.
     let to = if floating(to, "out")? == Dtype::Double { to } else { Dtype::Float };
     let method = Method { divisor: selection.count as f64, ..Method::sum(from, to) };
-    run(&method, input, selection, Some(out), None)
+    run(&method, input, selection, out, VALUES)
 }
 
 /// `names` are those of `var` and `mean`, for errors.
@@ -75,7 +73,10 @@ pub(crate) fn var(
     }
     let freedom = selection.count as f64 - correction;
     let method = Method { divisor: freedom.max(0.0), ..Method::moments(from) };
-    run(&method, input, selection, Some(var), mean)
+    match mean {
+        Some(mean) => run_both(&method, input, selection, (var, mean), names),
+        None => run(&method, input, selection, var, VALUES),
+    }
 }
 
 pub(crate) fn any(
@@ -88,7 +89,7 @@ pub(crate) fn any(
     } else if !matches!(out.dtype(), Dtype::Bool | Dtype::Byte) {
         return Err(Error::dtype("Bool or Byte", out.dtype()).at("out"));
     }
-    run(&Method::truth(input.dtype(), false), input, selection, Some(out), None)
+    run(&Method::truth(input.dtype(), false), input, selection, out, VALUES)
 }
 
 /// `selection` is one dimension or all. `names` are those of `values` and `indices`, for errors.
@@ -106,7 +107,11 @@ pub(crate) fn position(
         None => {}
     }
     indices.expect_dtype(Dtype::Long).map_err(|error| error.at(names[1]))?;
-    run(&Method::position(from, smallest), input, selection, values, Some(indices))
+    let method = Method::position(from, smallest);
+    match values {
+        Some(values) => run_both(&method, input, selection, (values, indices), names),
+        None => run(&method, input, selection, indices, EXTRAS),
+    }
 }
 
 #[inline]
@@ -146,38 +151,55 @@ fn summed_parts(from: Dtype, to: Dtype) -> Result<(Dtype, Dtype), Error> {
     }
 }
 
-/// Resizes the outputs that are wanted, and fills them.
+/// Resizes `out`, and fills it with the method's values or its extras, as `which` says.
 fn run(
     method: &Method,
     input: &TensorView<'_>,
     selection: Selection,
-    values: Option<Output<'_>>,
-    extras: Option<Output<'_>>,
+    out: Output<'_>,
+    which: usize,
+) -> Result<(), Error> {
+    let (sizes, view) = (&mut PerAxis::new(), &mut TensorViewMut::blank());
+    selection.result_sizes(input, sizes);
+    out.resize_into(sizes, view)?;
+    fill(method, input, selection, view, which);
+    Ok(())
+}
+
+/// [`run`] for both the values and the extras, which errors call by these `names`.
+fn run_both(
+    method: &Method,
+    input: &TensorView<'_>,
+    selection: Selection,
+    outs: (Output<'_>, Output<'_>),
+    names: [&'static str; 2],
 ) -> Result<(), Error> {
     let sizes = &mut PerAxis::new();
     selection.result_sizes(input, sizes);
-    let (mut first, mut second) = (None, None);
-    if let Some(values) = values {
-        values.resize_into(sizes, first.insert(TensorViewMut::blank()))?;
+    let (values, extras) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
+    Output::resize_both(outs, [&**sizes; 2], (values, extras), names)?;
+    if values.layout.matches(&extras.layout) {
+        let sinks = &mut [
+            Sink { data: values.data, dtype: values.dtype },
+            Sink { data: extras.data, dtype: extras.dtype },
+        ];
+        engine::run(method, input, selection, &values.layout, sinks);
+    } else {
+        fill(method, input, selection, values, VALUES);
+        fill(method, input, selection, extras, EXTRAS);
     }
-    if let Some(extras) = extras {
-        extras.resize_into(sizes, second.insert(TensorViewMut::blank()))?;
-    }
-    let mut outs = [first.as_mut(), second.as_mut()];
-    // Outputs in different dim orders take a pass each.
-    loop {
-        let mut sinks = [(); 2].map(|()| Sink { data: &mut [], dtype: Dtype::Byte });
-        let mut shared: Option<&Layout> = None;
-        for (sink, out) in zip(&mut sinks, &mut outs) {
-            if let Some(out) =
-                out.take_if(|out| shared.is_none_or(|layout| layout.matches(&out.layout)))
-            {
-                *sink =
-                    Sink { data: out.data, dtype: out.dtype.complex_part().unwrap_or(out.dtype) };
-                shared = Some(&out.layout);
-            }
-        }
-        let Some(layout) = shared else { return Ok(()) };
-        engine::run(method, input, selection, layout, &mut sinks);
-    }
+    Ok(())
+}
+
+#[inline(always)]
+fn fill(
+    method: &Method,
+    input: &TensorView<'_>,
+    selection: Selection,
+    out: &mut TensorViewMut<'_>,
+    which: usize,
+) {
+    let sinks = &mut [(); 2].map(|()| Sink { data: &mut [], dtype: Dtype::Byte });
+    sinks[which] = Sink { data: out.data, dtype: out.dtype.complex_part().unwrap_or(out.dtype) };
+    engine::run(method, input, selection, &out.layout, sinks);
 }

@@ -9,25 +9,22 @@ use super::method::Method;
 use super::plan::{Plan, Selection, for_each_stretch};
 use super::sink::{Sink, emit};
 use super::source::Source;
+use super::unplanned;
 use crate::TensorView;
-use crate::kernels::reduce::{Block, Reducer, SHORT_ROW, WORTH_WIDENING, fold_block};
-use crate::kernels::with_buffer;
+use crate::kernels::reduce::{Reducer, SHORT_ROW, fold_block};
+use crate::kernels::with_zeros;
 use crate::simd::LANES;
 use crate::tensor::Layout;
 use crate::tensor::axes::Offsets;
 use crate::threads::{self, Units};
 
-const TOTALS_BYTES: usize = 12 << 10;
+pub(super) const TOTALS_BYTES: usize = 12 << 10;
 
-/// The least cost of a tile that is cut into shares, and the most shares.
-const SHARED_COST: usize = 1 << 20;
+/// The most shares that a tile is cut into.
 const MOST_SHARES: usize = 32;
-/// The most elements, and bytes of totals, of a call that may go without a plan.
-const SMALL_LEN: usize = 1 << 16;
-const SMALL_TOTALS_BYTES: usize = 256;
 
 /// Writes the method's values and extras to `sinks`, which are both stored as `layout` says.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn run(
     method: &Method,
     input: &TensorView<'_>,
@@ -35,41 +32,11 @@ pub(super) fn run(
     layout: &Layout,
     sinks: &mut [Sink<'_>; 2],
 ) {
-    if layout.len() > 0 && run_small(method, input, selection, layout, sinks).is_none() {
+    if let Some(block) = unplanned::whole_block(method, input, selection, layout) {
+        unplanned::run(method, &block, layout.len(), sinks);
+    } else if layout.len() > 0 {
         run_planned(method, input, selection, layout, sinks);
     }
-}
-
-/// Serves a small row-major call that is one block, in less time than a plan takes to make.
-#[inline(always)]
-fn run_small(
-    method: &Method,
-    input: &TensorView<'_>,
-    selection: Selection,
-    layout: &Layout,
-    sinks: &mut [Sink<'_>; 2],
-) -> Option<()> {
-    let (reducer, results, depth) = (method.reducer, layout.len(), selection.count);
-    if !(1..=SMALL_LEN).contains(&input.len()) || method.route != [input.dtype; 3] {
-        return None;
-    }
-    let bytes = results * reducer.traits().total_bytes;
-    if bytes > SMALL_TOTALS_BYTES || !layout.is_contiguous() {
-        return None;
-    }
-    let (width, width_stride, depth_stride) = match selection.inner_len(&input.layout)? {
-        1 => (results, depth, 1),
-        inner if input.len() < WORTH_WIDENING => (inner, 1, inner),
-        _ => return None,
-    };
-    let (data, group_stride) = (input.bytes(0, input.len()), width * depth);
-    let block = Block { data, group_stride, width, width_stride, depth, depth_stride, start: 0 };
-    let buffer = &mut [0_u64; SMALL_TOTALS_BYTES / size_of::<u64>()];
-    let totals = &mut bytemuck::bytes_of_mut(buffer)[..bytes];
-    reducer.clear(totals);
-    reducer.fold(&block, totals);
-    emit(method, totals, results, sinks, 0, 1);
-    Some(())
 }
 
 #[inline(never)]
@@ -83,7 +50,7 @@ fn run_planned(
     let traits = method.reducer.traits();
     let parts = if method.route[0].element_size() < input.dtype.element_size() { 2 } else { 1 };
     let plan = &mut Plan::default();
-    plan.make(&input.layout, selection, layout, parts, traits.is_positional);
+    plan.make(&input.layout, selection, layout, parts, traits);
     let source = Source::new(input, &method.route, plan);
 
     let (plan, results) = (source.plan, layout.len() * parts);
@@ -98,7 +65,8 @@ fn run_planned(
     let result_cost = selection.count.saturating_mul(traits.cost + source.cost);
     // With few results, threads share the elements of each instead.
     let few = if is_any_width_alike { LANES - 1 } else { 8 * LANES };
-    let shares = if results <= few && result_cost.saturating_mul(tile) >= SHARED_COST {
+    let shares = if results <= few && threads::is_worth_splitting(result_cost.saturating_mul(tile))
+    {
         1 << (TOTALS_BYTES / (tile * total_bytes)).min(MOST_SHARES).ilog2()
     } else {
         1
@@ -175,7 +143,7 @@ impl Engine<'_> {
                 }
             });
         };
-        with_buffer::<TOTALS_BYTES, _>(self.shares * self.tile * self.total_bytes, |totals| {
+        with_zeros::<TOTALS_BYTES, _>(self.shares * self.tile * self.total_bytes, |totals| {
             self.source.with_stage(self.shares == 1, &mut |stage| write_all(totals, stage));
         });
     }

@@ -7,6 +7,7 @@ mod op;
 mod plan;
 mod sink;
 mod source;
+mod unplanned;
 
 pub use op::ReduceOp;
 use plan::Selection;

@@ -3,7 +3,7 @@
 use core::mem::replace;
 use core::ops::Range;
 
-use crate::kernels::reduce::WORTH_WIDENING;
+use crate::kernels::reduce::{Traits, WORTH_WIDENING};
 use crate::simd::LANES;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Layout, PerAxis, wrap_dim};
@@ -23,6 +23,7 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// `dims`, or all of them if there are none.
+    #[inline]
     pub fn new(input: &TensorView<'_>, dims: &[i64], keepdim: bool) -> Result<Self, Error> {
         if dims.is_empty() {
             return Ok(Self { mask: u32::MAX, keepdim, count: input.len() });
@@ -47,23 +48,20 @@ impl Selection {
         self.mask >> dim & 1 != 0
     }
 
-    /// For a row-major input whose reduced dimensions are neighbours: the elements after them.
+    /// If the reduced dimensions of a tensor that has elements are neighbours: those after them.
     #[inline]
-    pub(super) fn inner_len(self, input: &Layout) -> Option<usize> {
-        let (mut inner, mut len) = (1, 1);
-        for (dim, (&size, &stride)) in input.sizes().iter().zip(input.strides()).enumerate().rev() {
-            if size == 1 {
-                continue;
-            } else if stride != len as isize {
-                return None;
-            } else if len == inner && !self.has(dim) {
+    pub(super) fn inner_len(self, sizes: &[usize]) -> Option<usize> {
+        let (mut inner, mut reduced) = (1, 1);
+        for (dim, &size) in sizes.iter().enumerate().rev() {
+            if self.has(dim) {
+                reduced *= size;
+            } else if reduced == 1 {
                 inner *= size;
-            } else if !self.has(dim) && len < inner * self.count {
-                return None;
+            } else if size > 1 {
+                break;
             }
-            len *= size;
         }
-        Some(inner)
+        (reduced == self.count).then_some(inner)
     }
 
     /// Appends the sizes of the result to `sizes`.
@@ -91,12 +89,14 @@ pub(super) struct Plan {
     /// The reduced axes around `down`.
     pub around: PerAxis<Axis<1>>,
     pub down: Axis<1>,
+    /// As in the reducer's traits.
+    shortest_row: usize,
 }
 
 impl Plan {
     /// Fills an empty plan, in place since it is large. `out` has the result's sizes, and elements.
     /// An element is `parts` numbers, which are reduced apart. The reduced axes stay in their
-    /// logical order if that `is_positional`.
+    /// logical order if the reducer needs that.
     #[inline]
     pub fn make(
         &mut self,
@@ -104,30 +104,31 @@ impl Plan {
         selection: Selection,
         out: &Layout,
         parts: usize,
-        is_positional: bool,
+        traits: &Traits,
     ) {
-        let mut out_dim = 0;
+        let (mut kept, mut reduced, mut out_dim) = (PerAxis::new(), PerAxis::new(), 0);
+        let by_output = |axis: Axis<2>| axis.strides[1].unsigned_abs();
+        let by_input =
+            |axis: Axis<1>| if traits.is_positional { 0 } else { axis.strides[0].unsigned_abs() };
         for (dim, (&size, &stride)) in input.sizes().iter().zip(input.strides()).enumerate() {
             let stride = stride * parts as isize;
             if size != 1 && selection.has(dim) {
-                self.around.push(Axis { size, strides: [stride] });
+                reduced.insert_by_key(Axis { size, strides: [stride] }, by_input);
             } else if size != 1 {
                 let strides = [stride, out.strides()[out_dim] * parts as isize];
-                self.kept.push(Axis { size, strides });
+                kept.insert_by_key(Axis { size, strides }, by_output);
             }
             out_dim += usize::from(selection.keepdim || !selection.has(dim));
         }
-        if parts > 1 {
-            self.kept.push(Axis { size: parts, strides: [1, 1] });
-        }
-        simplify(&mut self.kept, true);
-        simplify(&mut self.around, !is_positional);
+        reduced.iter().for_each(|&axis| self.around.push_merged(axis));
+        kept.iter().for_each(|&axis| self.kept.push_merged(axis));
+        self.kept.push_merged(Axis { size: parts, strides: [1, 1] });
 
-        let (across, down) = self.choose(is_positional);
+        let (across, down) = self.choose(traits.is_positional);
+        self.shortest_row = traits.shortest_row;
         self.place = across.unwrap_or(0);
-        self.across =
-            across.map_or(Axis { size: 1, strides: [0, 1] }, |at| take(&mut self.kept, at));
-        self.down = down.map_or(Axis::SINGLE, |at| take(&mut self.around, at));
+        self.across = across.map_or(Axis { size: 1, strides: [0, 1] }, |at| self.kept.remove(at));
+        self.down = down.map_or(Axis::SINGLE, |at| self.around.remove(at));
         self.bundle = Axis::SINGLE;
     }
 
@@ -138,7 +139,7 @@ impl Plan {
             (LANES..=LONGEST_BUNDLE).contains(&self.across.size) && self.place == self.kept.len();
         if is_short && self.kept.last().is_some_and(|lines| lines.size >= LANES) {
             self.place -= 1;
-            self.bundle = replace(&mut self.across, take(&mut self.kept, self.place));
+            self.bundle = replace(&mut self.across, self.kept.remove(self.place));
         }
     }
 
@@ -180,33 +181,9 @@ impl Plan {
     /// Whether there are results enough for a vector, which must be gathered to fill one.
     #[inline]
     pub fn is_scattered(&self) -> bool {
-        let has_rows = self.down.strides == [1] && self.down.size >= LANES / 2;
+        let has_rows = self.down.strides == [1] && self.down.size >= self.shortest_row;
         self.across.size >= LANES && self.across.strides[0] != 1 && !has_rows
     }
-}
-
-/// Joins neighbours that are one run in every tensor, after it `sorts` them by their last stride.
-#[inline]
-fn simplify<const N: usize>(axes: &mut PerAxis<Axis<N>>, sorts: bool) {
-    for mut at in 1..if sorts { axes.len() } else { 0 } {
-        while at > 0 && axes[at - 1].strides[N - 1].abs() < axes[at].strides[N - 1].abs() {
-            axes.swap(at - 1, at);
-            at -= 1;
-        }
-    }
-    for at in (1..axes.len()).rev() {
-        let inner = axes[at];
-        if axes[at - 1].strides == inner.advance([0; N], inner.size) {
-            axes[at - 1] = Axis { size: axes[at - 1].size * inner.size, ..inner };
-            take(axes, at);
-        }
-    }
-}
-
-/// `axes.remove(at)`, without a call to move nothing.
-#[inline]
-fn take<const N: usize>(axes: &mut PerAxis<Axis<N>>, at: usize) -> Axis<N> {
-    if at + 1 == axes.len() { axes.pop().unwrap_or_default() } else { axes.remove(at) }
 }
 
 /// The innermost axis that is as long as a vector, or else the longest.

@@ -5,9 +5,13 @@ use crate::ET_ScalarType as Dtype;
 use crate::kernels::convert::Conversion;
 use crate::kernels::with_buffer;
 
-/// Results that need converting or scattering go through a buffer, this many at a time.
+/// Results that need converting or spacing go through a buffer, this many at a time.
 const BATCH: usize = 128;
 const LARGEST: usize = size_of::<u64>();
+
+/// The places of the two sinks, and of their dtypes in a method.
+pub(super) const VALUES: usize = 0;
+pub(super) const EXTRAS: usize = 1;
 
 /// The elements of an output, which are none if it is not wanted.
 pub(super) struct Sink<'a> {
@@ -42,7 +46,7 @@ pub(super) fn emit(
 #[inline(always)]
 fn finish(method: &Method, which: usize, totals: &[u8], target: &mut [u8]) {
     match which {
-        0 => method.reducer.values(totals, method.divisor, target),
+        VALUES => method.reducer.values(totals, method.divisor, target),
         _ => method.reducer.extras(totals, target),
     }
 }
@@ -58,33 +62,14 @@ fn emit_converted(
 ) {
     let (from, total_bytes) = (method.results[which], method.reducer.traits().total_bytes);
     let (conversion, size) = (Conversion::new(from, sink.dtype), sink.dtype.element_size());
-    with_buffer::<{ 2 * BATCH * LARGEST }, _>(2 * len * LARGEST, |buffer| {
-        let (results, converted) = buffer.split_at_mut(buffer.len() / 2);
-        for start in (0..len).step_by(BATCH) {
-            let count = BATCH.min(len - start);
-            let results = &mut results[..count * from.element_size()];
-            finish(method, which, &totals[start * total_bytes..][..count * total_bytes], results);
-            let target = &mut sink.data[start * step * size..];
-            if step == 1 {
-                conversion.run(results, &mut target[..count * size]);
-                continue;
-            }
-            let converted = &mut converted[..count * size];
-            conversion.run(results, converted);
-            match size {
-                1 => scatter::<1>(converted, target, step),
-                2 => scatter::<2>(converted, target, step),
-                4 => scatter::<4>(converted, target, step),
-                _ => scatter::<8>(converted, target, step),
-            }
+    with_buffer::<{ BATCH * LARGEST }, _>(len * LARGEST, |buffer| {
+        let mut done = 0;
+        while done < len {
+            let count = BATCH.min(len - done);
+            let results = &mut buffer[..count * from.element_size()];
+            finish(method, which, &totals[done * total_bytes..][..count * total_bytes], results);
+            conversion.run_spaced(results, &mut sink.data[done * step * size..], step);
+            done += count;
         }
     });
-}
-
-/// Copies elements of `SIZE` bytes to places `step` elements apart.
-fn scatter<const SIZE: usize>(source: &[u8], target: &mut [u8], step: usize) {
-    let target = target.as_chunks_mut::<SIZE>().0;
-    for (index, element) in source.as_chunks().0.iter().enumerate() {
-        target[index * step] = *element;
-    }
 }

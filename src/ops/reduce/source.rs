@@ -135,7 +135,6 @@ impl<'a> Source<'a> {
         stage: &'s mut [u8],
     ) -> &'s [u8] {
         let (len, size) = (rows * columns, self.route[0].element_size());
-        let (mut full, mut free) = stage.split_at_mut(stage.len() / 2);
         let has_runs = column_stride == 1 || columns == 1;
         let mut in_place = None;
         if has_runs && (row_stride == columns as isize || rows == 1) {
@@ -149,16 +148,27 @@ impl<'a> Source<'a> {
                 column_step: column_stride * size as isize,
                 target_step: columns * size,
             };
-            plane.gather(self.input.memory, self.byte_offset(at), full);
+            plane.gather(self.input.memory, self.byte_offset(at), stage);
         }
-        let &[first, second, last] = self.route;
-        for (from, to) in [(first, second), (second, last)] {
-            if from != to {
-                let source = in_place.take().unwrap_or(&full[..len * from.element_size()]);
-                Conversion::new(from, to).run(source, &mut free[..len * to.element_size()]);
-                swap(&mut full, &mut free);
-            }
-        }
-        in_place.unwrap_or(&full[..len * last.element_size()])
+        convert(self.route, in_place, len, stage)
     }
+}
+
+/// Takes `len` elements along `route`: those of `source`, or else those at the start of `stage`.
+/// Each half of that has room for them in any of the dtypes.
+pub(super) fn convert<'s>(
+    &[first, second, last]: &[Dtype; 3],
+    mut source: Option<&'s [u8]>,
+    len: usize,
+    stage: &'s mut [u8],
+) -> &'s [u8] {
+    let (mut full, mut free) = stage.split_at_mut(stage.len() / 2);
+    for (from, to) in [(first, second), (second, last)] {
+        if from != to {
+            let source = source.take().unwrap_or(&full[..len * from.element_size()]);
+            Conversion::new(from, to).run(source, &mut free[..len * to.element_size()]);
+            swap(&mut full, &mut free);
+        }
+    }
+    source.unwrap_or(&full[..len * last.element_size()])
 }
