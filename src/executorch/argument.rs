@@ -77,10 +77,26 @@ impl<'a, 'v> Slot<'a, 'v> {
     }
 
     /// Makes `view`, which is blank, a view of the tensor.
-    #[inline(never)]
+    #[inline(always)]
     fn read_view(&self, view: &mut TensorView<'a>) -> Result<(), Error> {
-        // SAFETY: during a call only its outputs are written, and none is lent that overlaps this.
-        unsafe { self.tensor()?.read_view(view) }
+        #[inline(never)]
+        fn read_usual(value: &Value, view: &mut TensorView<'_>) -> Option<()> {
+            let tensor = Described::new(value.parts()?).ok()?;
+            let (start, len) = tensor.read_usual(&mut view.layout)?;
+            // SAFETY: the pointer was checked and the elements are the tensor's. During a call only
+            // its outputs are written, and none is lent that overlaps these.
+            (view.memory, view.dtype) = (unsafe { Memory::from_raw(start, len) }, tensor.dtype);
+            Some(())
+        }
+
+        #[inline(never)]
+        fn read_any(slot: Slot<'_, '_>, view: &mut TensorView<'_>) -> Result<(), Error> {
+            // SAFETY: as above.
+            unsafe { slot.tensor()?.read_view(view) }
+        }
+
+        self.call.tensors.update(|slots| slots | (1 << self.index));
+        read_usual(self.value, view).map_or_else(|| read_any(Slot { ..*self }, view), Ok)
     }
 
     /// A view of the tensor, in the room that the call has for this slot.
@@ -107,7 +123,8 @@ impl<'a, 'v> Slot<'a, 'v> {
     }
 }
 
-#[inline]
+#[cold]
+#[inline(never)]
 fn mismatch(tag: Tag, expected: &'static str) -> Error {
     let found = match tag {
         Tag::Null => return ErrorKind::Null.into(),
@@ -210,7 +227,7 @@ impl<'a> Argument<'a> for InPlace<'a> {
         let out = call.values.last().and_then(Value::parts);
         if out.is_some_and(|out| out.data.cast_const() == view.memory.as_ptr()) && !view.is_empty()
         {
-            call.in_place.set(Some(index));
+            call.in_place.set(1 << index);
             view.memory = Memory::new(no_bytes());
         }
         Ok(Self(view))

@@ -24,8 +24,8 @@ pub(super) struct Call<'a> {
     pub tensors: Cell<u32>,
     /// A bit for each slot that was decoded as an output.
     pub outputs: Cell<u32>,
-    /// The slot of an input that is read through the output, since it starts at the same address.
-    pub in_place: Cell<Option<usize>>,
+    /// The bit of an input that is read through the output, since it starts at the same address.
+    pub in_place: Cell<u32>,
     pub views: &'a Views,
 }
 
@@ -72,40 +72,56 @@ impl Call<'_> {
         Described::new(self.values[slot].parts().ok_or(ErrorKind::Null)?)
     }
 
-    /// # Safety
-    ///
-    /// As for [`Host::resize`].
+    /// The elements of an output that is [usual](Described::read_usual), has these `sizes` already,
+    /// and is apart from the other tensors. Sets `layout` to its own.
     #[inline(always)]
-    unsafe fn lend_output(
+    fn usual_output(
         &self,
         slot: usize,
         sizes: &[usize],
-        view: &mut TensorViewMut<'_>,
-    ) -> Result<(), Error> {
+        layout: &mut Layout,
+    ) -> Option<(*mut u8, usize)> {
+        let (start, len) = self.tensor(slot).ok()?.read_usual(layout)?;
+        layout.expect_sizes(sizes).ok()?;
+        let extent = start.addr()..start.addr().wrapping_add(len);
+        let is_apart = |other: usize| {
+            let parts = self.values.get(other).and_then(Value::parts);
+            parts.is_some_and(|parts| !parts.reaches(&extent))
+        };
+        slots(self.tensors.get() & !(1 << slot)).all(is_apart).then_some((start, len))
+    }
+
+    /// [`Self::usual_output`] for any output, which it resizes, or else says what is wrong.
+    #[inline(always)]
+    fn any_output(
+        &self,
+        slot: usize,
+        sizes: &[usize],
+        layout: &mut Layout,
+    ) -> Result<(*mut u8, usize), Error> {
         let mut out = self.tensor(slot)?;
         // What is wrong with it already is said first, and never reaches ExecuTorch.
-        out.read_layout(&mut view.layout)?;
-        if view.layout.expect_sizes(sizes).is_err() {
-            out = self.grow(slot, sizes, &mut view.layout)?;
+        out.read_layout(layout)?;
+        if layout.sizes() != sizes {
+            out = self.grow(slot, sizes, layout)?;
         }
-        let (start, len) = out.bytes(view.len())?;
+        let (start, len) = out.bytes(layout.len())?;
         let extent = start.addr()..start.addr().saturating_add(len);
+        let clashes =
+            |other: &TensorParts| other.identity == out.parts.identity || other.reaches(&extent);
         for other in slots(self.tensors.get() & !(1 << slot)) {
-            if self.in_place.get() == Some(other) {
-                self.check_same_elements(other, view)?;
-            } else if overlaps(&self.values[other], out.parts.identity, &extent) {
+            let value = &self.values[other];
+            let mut items = (0..value.len).filter_map(|index| value.item(index));
+            if self.in_place.get() == 1 << other {
+                self.check_same_elements(other, out, layout)?;
+            } else if value.parts().is_some_and(clashes) || items.any(|item| clashes(&item)) {
                 return Err(ErrorKind::Overlap.into());
             }
         }
-        // SAFETY: the pointer was checked, the tensor has that many bytes, no other argument
-        // reaches them, and the caller asks for this slot only once.
-        view.data = unsafe { slice::from_raw_parts_mut(start, len) };
-        Ok(())
+        Ok((start, len))
     }
 
     /// Gives the output, and its `layout`, other `sizes`.
-    #[cold]
-    #[inline(never)]
     fn grow(
         &self,
         slot: usize,
@@ -125,32 +141,28 @@ impl Call<'_> {
         out.read_layout(layout).map(|()| out)
     }
 
-    #[inline(never)]
-    fn check_same_elements(&self, slot: usize, out: &TensorViewMut<'_>) -> Result<(), Error> {
-        let (input, mut layout) = (self.tensor(slot)?, Layout::blank());
-        input.read_layout(&mut layout)?;
+    fn check_same_elements(
+        &self,
+        slot: usize,
+        out: Described<'_>,
+        layout: &Layout,
+    ) -> Result<(), Error> {
+        let (input, own) = (self.tensor(slot)?, &mut Layout::blank());
+        input.read_layout(own)?;
         let same =
-            input.dtype.element_size() == out.dtype.element_size() && layout.sizes() == out.sizes();
-        if same && layout.matches(&out.layout) { Ok(()) } else { Err(ErrorKind::Overlap.into()) }
+            input.dtype.element_size() == out.dtype.element_size() && own.sizes() == layout.sizes();
+        if same && own.matches(layout) { Ok(()) } else { Err(ErrorKind::Overlap.into()) }
     }
 }
 
-/// Whether a tensor of `value` is the one with this `identity`, or has bytes in `extent`.
-#[inline(always)]
-fn overlaps(value: &Value, identity: usize, extent: &Range<usize>) -> bool {
-    #[inline(never)]
-    fn any_item(list: &Value, clashes: &dyn Fn(&TensorParts) -> bool) -> bool {
-        (0..list.len).filter_map(|index| list.item(index)).any(|parts| clashes(&parts))
+impl TensorParts {
+    /// Whether it has bytes in `extent`.
+    #[inline(always)]
+    fn reaches(&self, extent: &Range<usize>) -> bool {
+        let size = ET_ScalarType::try_from(self.dtype).map_or(0, ET_ScalarType::element_size);
+        let start = self.data.addr();
+        start.max(extent.start) < start.wrapping_add(self.len.wrapping_mul(size)).min(extent.end)
     }
-
-    let &Range { start, end } = extent;
-    let clashes = move |other: &TensorParts| {
-        let size = ET_ScalarType::try_from(other.dtype).map_or(0, ET_ScalarType::element_size);
-        let first = other.data.addr();
-        let after = first.wrapping_add(other.len.wrapping_mul(size));
-        other.identity == identity || first.max(start) < after.min(end)
-    };
-    value.parts().map_or_else(|| any_item(value, &{ clashes }), clashes)
 }
 
 impl Host for Call<'_> {
@@ -164,7 +176,23 @@ impl Host for Call<'_> {
         sizes: &[usize],
         view: &mut TensorViewMut<'a>,
     ) -> Result<(), Error> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.lend_output(slot, sizes, view) }.map_err(|error| self.blame(slot, error))
+        #[inline(never)]
+        fn unusual(
+            call: &Call<'_>,
+            slot: usize,
+            sizes: &[usize],
+            layout: &mut Layout,
+        ) -> Result<(*mut u8, usize), Error> {
+            call.any_output(slot, sizes, layout).map_err(|error| call.blame(slot, error))
+        }
+
+        let (start, len) = match self.usual_output(slot, sizes, &mut view.layout) {
+            Some(elements) => elements,
+            None => unusual(self, slot, sizes, &mut view.layout)?,
+        };
+        // SAFETY: the pointer was checked, the tensor has that many bytes, no other argument
+        // reaches them, and the caller asks for this slot only once.
+        view.data = unsafe { slice::from_raw_parts_mut(start, len) };
+        Ok(())
     }
 }

@@ -59,8 +59,8 @@ pub struct Entry<'a>(pub(super) &'a Call<'a>);
 pub trait Arguments<'a>: Sized {
     const ROLES: &'static [Role];
 
-    /// Decodes the arguments straight into the call, since views are large to move.
-    fn apply<F: Function<Self>>(function: F, entry: Entry<'a>) -> Option<F::Output>;
+    /// Decodes the arguments straight into the call, since views are large to move, and reports.
+    fn apply<F: Function<Self, Output: Outcome>>(function: F, entry: Entry<'a>) -> Option<()>;
 }
 
 /// Decodes `entry`'s stack, calls `function` and reports how that went.
@@ -77,9 +77,7 @@ where
     if call.stack_size != expected || call.values.len() != expected - 1 {
         return call.refuse_stack(expected);
     }
-    if let Some(outcome) = A::apply(function, entry) {
-        outcome.report(Entry(call));
-    }
+    A::apply(function, entry);
 }
 
 const fn count_slots(mut roles: &[Role]) -> usize {
@@ -141,9 +139,10 @@ macro_rules! functions {
             const ROLES: &'static [Role] = &[$($ty::ROLE),*];
 
             #[inline(always)]
-            fn apply<Func: Function<Self>>(function: Func, entry: Entry<'a>) -> Option<Func::Output> {
+            fn apply<Func: Function<Self, Output: Outcome>>(function: Func, entry: Entry<'a>) -> Option<()> {
                 let next = &mut 0;
-                Some(function.call(($(decode::<$ty>(entry.0, next)?,)*)))
+                function.call(($(decode::<$ty>(entry.0, next)?,)*)).report(entry);
+                Some(())
             }
         }
     };

@@ -91,7 +91,7 @@ impl Operator {
             stack_size,
             tensors: Cell::new(0),
             outputs: Cell::new(0),
-            in_place: Cell::new(None),
+            in_place: Cell::new(0),
             views: &[const { UnsafeCell::new(MaybeUninit::uninit()) }; MAX_ARGUMENTS],
         };
         guard(|| function(Entry(call)), |message| call.report_panic(message));

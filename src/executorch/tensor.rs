@@ -1,6 +1,5 @@
 //! Views over a C++ `Tensor`. Whatever C++ could get wrong is checked here, before a slice exists.
 
-use core::iter::zip;
 use core::pin::Pin;
 use core::slice;
 
@@ -73,13 +72,13 @@ impl<'a> Described<'a> {
         self.per_axis(order).unwrap_or_default().iter().map(|&dim| dim.into())
     }
 
-    /// Sets `layout` to the tensor's own, with which its count and its strides must agree.
+    /// What [`Self::read_layout`] and [`Self::bytes`] do, in a third of the instructions, for the
+    /// usual tensor: row-major and not empty. It need not say what is wrong with any other.
     #[inline(always)]
-    pub fn read_layout(self, layout: &mut Layout) -> Result<(), Error> {
-        if self.read_row_major(layout) { Ok(()) } else { self.read_any_layout(layout) }
+    pub fn read_usual(self, layout: &mut Layout) -> Option<(*mut u8, usize)> {
+        self.read_row_major(layout).then(|| self.bytes(self.parts.len).ok())?
     }
 
-    /// The usual tensor, in a third of the instructions. It need not say what is wrong with others.
     #[inline(always)]
     fn read_row_major(self, layout: &mut Layout) -> bool {
         let TensorParts { strides, dim_order, len, .. } = *self.parts;
@@ -87,18 +86,15 @@ impl<'a> Described<'a> {
         else {
             return false;
         };
-        // A stride of zero is never that of a row-major tensor.
-        let dims = zip(zip(self.sizes(), strides), order).enumerate().map(
-            |(place, ((&size, &stride), &dim))| {
-                [size as u32, if usize::from(dim) == place { stride as u32 } else { 0 }]
-            },
-        );
-        layout.try_row_major(len, dims)
+        let sizes = self.sizes();
+        layout.try_row_major(sizes.len(), len, |dim| {
+            (usize::from(order[dim]) == dim).then(|| [sizes[dim] as u32, strides[dim] as u32])
+        })
     }
 
-    #[cold]
+    /// Sets `layout` to the tensor's own, with which its count and its strides must agree.
     #[inline(never)]
-    fn read_any_layout(self, layout: &mut Layout) -> Result<(), Error> {
+    pub fn read_layout(self, layout: &mut Layout) -> Result<(), Error> {
         let (sizes, strides) = (self.sizes(), self.per_axis(self.parts.strides));
         let mut agree = true;
         layout.set_dense(sizes.len(), self.dim_order(), |dim, stride| {

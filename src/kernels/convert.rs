@@ -57,7 +57,7 @@ impl Conversion {
     }
 
     /// Converts all of `source` into all of `target`, which are aligned for their dtypes.
-    #[inline(never)]
+    #[inline]
     pub fn run(self, source: &[u8], target: &mut [u8]) {
         match self.route {
             Route::Copy => target.copy_from_slice(source),
@@ -172,7 +172,7 @@ impl Conversion {
         });
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn run_plain(self, a: &[u8], b: &mut [u8]) {
         use Dtype as D;
 
@@ -202,7 +202,7 @@ impl Conversion {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn narrow_from_f32(self, a: &[u8], b: &mut [u8]) {
         match self.to {
             Dtype::Half => recode(lanes::Float, lanes::Half, a, b),
@@ -218,7 +218,7 @@ impl Conversion {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn widen_to_f32(self, a: &[u8], b: &mut [u8]) {
         match self.from {
             Dtype::Half => recode(lanes::Half, lanes::Float, a, b),

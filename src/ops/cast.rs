@@ -112,10 +112,10 @@ pub(crate) fn convert(
 #[inline]
 fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> {
     let order = order.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX));
-    if order.clone().eq(out.layout.memory_order()) {
+    let is_row_major = order.clone().enumerate().all(|(place, dim)| place == dim);
+    if is_row_major && order.len() == out.rank() && out.is_contiguous() {
         return Ok(());
     }
-    // A dimension of size one can be anywhere in the order.
     match out.layout.has_dim_order(order) {
         Ok(true) => Ok(()),
         Ok(false) => Err(Error::invalid("dim_order", "the dim order of out")),

@@ -92,19 +92,17 @@ impl Simd for Avx2 {
     }
 
     per_vector! {
-        fn unzip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let pairs: [[__m256; 2]; 2] = cast([a, b]);
-            let evens = per_register!(@each [0 1], i, { _mm256_shuffle_ps::<0b10_00_10_00>(pairs[i][0], pairs[i][1]) });
-            let odds = per_register!(@each [0 1], i, { _mm256_shuffle_ps::<0b11_01_11_01>(pairs[i][0], pairs[i][1]) });
-            let mixed: [__m256i; 4] = cast([evens, odds]);
-            cast(per_register!(@each [0 1 2 3], i, { _mm256_permute4x64_epi64::<UNMIX>(mixed[i]) }))
+        fn zip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            per_register!(@each [0 1], i, {
+                let (low, high) = (_mm256_unpacklo_epi32(a[i], b[i]), _mm256_unpackhi_epi32(a[i], b[i]));
+                [_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high)]
+            })
         }
-        fn unzip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let mixed = [
-                _mm256_unpacklo_epi64(a[0], a[1]), _mm256_unpacklo_epi64(b[0], b[1]),
-                _mm256_unpackhi_epi64(a[0], a[1]), _mm256_unpackhi_epi64(b[0], b[1]),
-            ];
-            cast(per_register!(@each [0 1 2 3], i, { _mm256_permute4x64_epi64::<UNMIX>(mixed[i]) }))
+        fn zip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            per_register!(@each [0 1], i, {
+                let (low, high) = (_mm256_unpacklo_epi64(a[i], b[i]), _mm256_unpackhi_epi64(a[i], b[i]));
+                [_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high)]
+            })
         }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {

@@ -107,15 +107,15 @@ impl Simd for Avx512 {
     }
 
     per_vector! {
-        fn unzip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-            let odds = _mm512_add_epi32(evens, _mm512_set1_epi32(1));
-            [[_mm512_permutex2var_epi32(a[0], evens, b[0])], [_mm512_permutex2var_epi32(a[0], odds, b[0])]]
+        fn zip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            [[_mm512_permutex2var_epi32(a[0], low, b[0])], [_mm512_permutex2var_epi32(a[0], high, b[0])]]
         }
-        fn unzip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let evens = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
-            let odds = _mm512_add_epi64(evens, _mm512_set1_epi64(1));
-            [[_mm512_permutex2var_epi64(a[0], evens, b[0])], [_mm512_permutex2var_epi64(a[0], odds, b[0])]]
+        fn zip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+            let low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+            let high = _mm512_add_epi64(low, _mm512_set1_epi64(4));
+            [[_mm512_permutex2var_epi64(a[0], low, b[0])], [_mm512_permutex2var_epi64(a[0], high, b[0])]]
         }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {

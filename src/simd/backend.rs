@@ -54,10 +54,10 @@ pub(crate) trait Simd: Copy {
     fn eq_i32(self, a: Self::I32, b: Self::I32) -> Self::Mask;
     /// Lane `i` becomes what lane `i ^ distance` was. `distance` is the constant 1, 2, 4 or 8.
     fn swap_lanes(self, a: Self::I32, distance: usize) -> Self::I32;
-    /// The even lanes of `a` and then of `b`; and the odd ones.
-    fn unzip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
+    /// The lanes of `a` and `b` in turn: their lower halves, and their upper.
+    fn zip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
     /// The same, for pairs of lanes.
-    fn unzip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
+    fn zip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
 
     fn or_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn mask_bits(self, mask: Self::Mask) -> u16;

@@ -75,19 +75,17 @@ impl Simd for Neon {
         fn mul_f64(a: F64, b: F64) -> F64 = vmulq_f64(a, b);
     }
 
+    #[inline(always)]
+    fn zip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        cast(per_register!(@each [0 1 2 3], i, { interleave::<4>(cast(a[i]), cast(b[i])) }))
+    }
+
+    #[inline(always)]
+    fn zip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        cast(per_register!(@each [0 1 2 3], i, { interleave::<8>(cast(a[i]), cast(b[i])) }))
+    }
+
     per_vector! {
-        fn unzip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let all: [int32x4_t; 8] = cast([a, b]);
-            let evens = per_register!(@each [0 2 4 6], i, { vuzp1q_s32(all[i], all[i + 1]) });
-            let odds = per_register!(@each [0 2 4 6], i, { vuzp2q_s32(all[i], all[i + 1]) });
-            cast([evens, odds])
-        }
-        fn unzip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let all: [int64x2_t; 8] = cast([a, b]);
-            let evens = per_register!(@each [0 2 4 6], i, { vuzp1q_s64(all[i], all[i + 1]) });
-            let odds = per_register!(@each [0 2 4 6], i, { vuzp2q_s64(all[i], all[i + 1]) });
-            cast([evens, odds])
-        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1 2 3], i, { vrev64q_s32(a[i]) }),

@@ -44,16 +44,14 @@ impl Simd for Portable {
     }
 
     #[inline]
-    fn unzip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-        let all = [a, b];
-        [0, 1].map(|odd| core::array::from_fn(|lane| all.as_flattened()[2 * lane + odd]))
+    fn zip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        [0, 8].map(|first| core::array::from_fn(|lane| [a, b][lane % 2][first + lane / 2]))
     }
 
     #[inline]
-    fn unzip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-        let all = [a, b];
-        [0, 2].map(|odd| {
-            core::array::from_fn(|lane| all.as_flattened()[lane / 2 * 4 + odd + lane % 2])
+    fn zip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        [0, 8].map(|first| {
+            core::array::from_fn(|lane| [a, b][lane / 2 % 2][first + lane / 4 * 2 + lane % 2])
         })
     }
 

@@ -10,8 +10,8 @@ pub(crate) trait Shuffle: Copy {
     /// Lane `i` becomes what lane `i ^ distance` was. `distance` is the constant 1, 2, 4 or 8.
     fn swap_lanes(self, distance: usize) -> Self;
 
-    /// The even lanes of `self` and then of `other`; and the odd ones.
-    fn unzip(self, other: Self) -> (Self, Self);
+    /// The lanes of `self` and `other` in turn: their lower halves, and their upper.
+    fn zip(self, other: Self) -> (Self, Self);
 
     /// The first `count` lanes of `self`, and the others of `rest`.
     fn splice(self, count: usize, rest: Self) -> Self;
@@ -41,9 +41,9 @@ impl<S: Simd> Shuffle for I32<S> {
     }
 
     #[inline(always)]
-    fn unzip(self, other: Self) -> (Self, Self) {
-        let [evens, odds] = self.simd().unzip_i32(self.raw(), other.raw());
-        (Self::new(self.simd(), evens), Self::new(self.simd(), odds))
+    fn zip(self, other: Self) -> (Self, Self) {
+        let [low, high] = self.simd().zip_i32(self.raw(), other.raw());
+        (Self::new(self.simd(), low), Self::new(self.simd(), high))
     }
 
     #[inline(always)]
@@ -59,9 +59,9 @@ impl<S: Simd> Shuffle for F32<S> {
     }
 
     #[inline(always)]
-    fn unzip(self, other: Self) -> (Self, Self) {
-        let (evens, odds) = self.to_bits().unzip(other.to_bits());
-        (Self::from_bits(evens), Self::from_bits(odds))
+    fn zip(self, other: Self) -> (Self, Self) {
+        let (low, high) = self.to_bits().zip(other.to_bits());
+        (Self::from_bits(low), Self::from_bits(high))
     }
 
     #[inline(always)]
@@ -95,10 +95,10 @@ impl<S: Simd> Shuffle for F64<S> {
     }
 
     #[inline(always)]
-    fn unzip(self, other: Self) -> (Self, Self) {
+    fn zip(self, other: Self) -> (Self, Self) {
         let (simd, (a, b), (c, d)) = (self.simd(), self.halves(), other.halves());
-        let (low, high) = (simd.unzip_i64(a.raw(), b.raw()), simd.unzip_i64(c.raw(), d.raw()));
-        (Self::new(simd, cast([low[0], high[0]])), Self::new(simd, cast([low[1], high[1]])))
+        let (low, high) = (simd.zip_i64(a.raw(), c.raw()), simd.zip_i64(b.raw(), d.raw()));
+        (Self::new(simd, cast(low)), Self::new(simd, cast(high)))
     }
 
     #[inline(always)]
@@ -116,8 +116,8 @@ impl<A: Shuffle, B: Shuffle> Shuffle for (A, B) {
     }
 
     #[inline(always)]
-    fn unzip(self, other: Self) -> (Self, Self) {
-        let (a, b) = (self.0.unzip(other.0), self.1.unzip(other.1));
+    fn zip(self, other: Self) -> (Self, Self) {
+        let (a, b) = (self.0.zip(other.0), self.1.zip(other.1));
         ((a.0, b.0), (a.1, b.1))
     }
 

@@ -85,19 +85,17 @@ impl Simd for Sse2 {
         cast([interleave::<2>(low, [0; 16]), interleave::<2>(high, [0; 16])])
     }
 
+    #[inline(always)]
+    fn zip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        cast(per_register!(@each [0 1 2 3], i, { interleave::<4>(cast(a[i]), cast(b[i])) }))
+    }
+
+    #[inline(always)]
+    fn zip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
+        cast(per_register!(@each [0 1 2 3], i, { interleave::<8>(cast(a[i]), cast(b[i])) }))
+    }
+
     per_vector! {
-        fn unzip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let all: [__m128; 8] = cast([a, b]);
-            let evens = per_register!(@each [0 2 4 6], i, { _mm_shuffle_ps::<0b10_00_10_00>(all[i], all[i + 1]) });
-            let odds = per_register!(@each [0 2 4 6], i, { _mm_shuffle_ps::<0b11_01_11_01>(all[i], all[i + 1]) });
-            cast([evens, odds])
-        }
-        fn unzip_i64(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
-            let all: [__m128i; 8] = cast([a, b]);
-            let evens = per_register!(@each [0 2 4 6], i, { _mm_unpacklo_epi64(all[i], all[i + 1]) });
-            let odds = per_register!(@each [0 2 4 6], i, { _mm_unpackhi_epi64(all[i], all[i + 1]) });
-            cast([evens, odds])
-        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1 2 3], i, { _mm_shuffle_epi32::<0b10_11_00_01>(a[i]) }),

@@ -46,25 +46,25 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Becomes row-major with `len` elements, if that is just what the size and the stride of each
-    /// dimension say, and all fit 31 bits. If not, it is no layout until it is set again.
+    /// Becomes row-major with `len` elements, if that is just what the size and the stride that
+    /// `dim` gives for each say, and all fit 31 bits. If not, it is no layout until it is set again.
     #[cfg(feature = "executorch")]
     #[inline(always)]
-    pub fn try_row_major(&mut self, len: usize, dims: impl Iterator<Item = [u32; 2]>) -> bool {
-        self.sizes.clear();
-        self.strides.clear();
+    pub fn try_row_major(
+        &mut self,
+        rank: usize,
+        len: usize,
+        dim: impl Fn(usize) -> Option<[u32; 2]>,
+    ) -> bool {
         (self.len, self.is_contiguous) = (len, true);
         let mut outer = len as u64;
-        for [size, stride] in dims {
-            if u64::from(size) * u64::from(stride) != outer {
-                return false;
-            }
-            outer = stride.into();
-            self.sizes.push(size as usize);
-            self.strides.push(stride as isize);
-        }
+        let agrees = self.sizes.try_fill_with(&mut self.strides, rank, |index| {
+            let [size, stride] = dim(index)?.map(u64::from);
+            (size * stride == core::mem::replace(&mut outer, stride))
+                .then_some((size as usize, stride as isize))
+        });
         // Every size and stride is a factor of `len`, and so in this range too.
-        outer == 1 && (1..=i32::MAX as usize).contains(&len)
+        agrees && outer == 1 && (1..=i32::MAX as usize).contains(&len)
     }
 
     /// Becomes dense, stored in `order`. `size_of` is given each dimension, with its stride.

@@ -21,7 +21,7 @@ pub(crate) struct PerAxis<T: Copy> {
 impl<T: Copy> PerAxis<T> {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { len: 0, items: [MaybeUninit::uninit(); MAX_RANK] }
+        Self { len: 0, items: [const { MaybeUninit::uninit() }; MAX_RANK] }
     }
 
     /// Becomes `rank` default values, or gives an error if that is too many.
@@ -53,8 +53,27 @@ impl<T: Copy> PerAxis<T> {
 
     #[inline(always)]
     pub fn push(&mut self, item: T) {
-        self.items[self.len].write(item);
-        self.len += 1;
+        let len = self.len;
+        self.items[len].write(item);
+        self.len = len + 1;
+    }
+
+    /// Becomes the first halves of what `pair` gives for each dimension, and `other` the second.
+    /// Stops at a `None`, and says whether there was none.
+    #[inline(always)]
+    pub fn try_fill_with<U: Copy>(
+        &mut self,
+        other: &mut PerAxis<U>,
+        rank: usize,
+        mut pair: impl FnMut(usize) -> Option<(T, U)>,
+    ) -> bool {
+        let (firsts, seconds) = (&mut self.items[..rank], &mut other.items[..rank]);
+        for dim in 0..rank {
+            let Some((first, second)) = pair(dim) else { return false };
+            (firsts[dim], seconds[dim]) = (MaybeUninit::new(first), MaybeUninit::new(second));
+        }
+        (self.len, other.len) = (rank, rank);
+        true
     }
 
     /// Adds `item` to a list that is in order of falling `key`, after its equals.
@@ -107,7 +126,7 @@ impl<T: Copy> Deref for PerAxis<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: only `reset` and `push` raise `len`, and they set the items up to it.
+        // SAFETY: whatever raises `len` has set the items up to it.
         unsafe { slice::from_raw_parts(self.items.as_ptr().cast(), self.len) }
     }
 }

@@ -5,7 +5,7 @@ use core::hint::select_unpredictable;
 use bytemuck::cast;
 
 use super::fold::{Fold, Run, Word, run_by};
-use super::vector_loops::{Elements, VectorFold, halve};
+use super::vector_loops::{Elements, VectorFold};
 use crate::simd::{ANY_NAN, F32, I32, LANES, Mask, Simd};
 
 /// The largest element, compared as an integer key. Floats have keys too, if `FLOATS` is set.
@@ -206,14 +206,13 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     }
 
     #[inline(always)]
-    fn across<S: Simd>(self, chains: [F32<S>; 4], numbers: Mask<S>) -> f32 {
-        let best = halve(
-            chains,
-            Self::CHAINS,
-            #[inline(always)]
-            |a, b| if SMALLEST { a.least(b) } else { a.greatest(b) },
-        );
-        if numbers.bits() == u16::MAX { best.to_array()[0] } else { f32::NAN }
+    fn join_lanes<S: Simd>(self, a: F32<S>, b: F32<S>) -> F32<S> {
+        a.unordered(b).select_f32(nan(a.simd()), self.step_lanes(a, b))
+    }
+
+    #[inline(always)]
+    fn step_lanes<S: Simd>(self, a: F32<S>, b: F32<S>) -> F32<S> {
+        if SMALLEST { a.least(b) } else { a.greatest(b) }
     }
 }
 

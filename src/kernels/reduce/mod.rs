@@ -25,7 +25,7 @@ use crate::simd::LANES;
 /// The most bytes of a total.
 const TOTAL_BYTES: usize = 24;
 
-/// Rows of up to this many elements are folded sixteen at a time.
+/// Rows of up to this many elements take a loop with less to set up.
 pub(crate) const SHORT_ROW: usize = 128;
 
 /// `depth` elements for each of `width` totals, and as many such groups as there are totals for.

@@ -1,20 +1,21 @@
 //! Vector loops for totals whose elements are adjacent.
+//!
+//! A run of a row is folded to a vector of parts, and then the lower half of its lanes is joined
+//! with the upper until one is left. Rotating the lanes changes no bit of that.
 
 use core::iter::zip;
 
 use bytemuck::Zeroable;
 
-use super::Block;
 use super::fold::Run;
 use super::vector_loops::{Elements, VectorFold, merge_vector, unrolled, vector_at};
+use super::{Block, SHORT_ROW};
 use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch};
 
 /// The hardware's own prefetching stops at the end of a page.
 const PAGE_BYTES: usize = 4096;
-/// A run this long is worth one more vector, so that no load straddles two cache lines.
-const WORTH_ALIGNING: usize = 8 * LANES;
 
-/// For rows that fill a vector at least.
+/// `data` has a vector of elements at least. A total does not depend on how many others there are.
 #[inline(always)]
 pub(super) fn rows<S: Simd, F: VectorFold>(
     simd: S,
@@ -23,62 +24,135 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
-    for (row, total) in totals.iter_mut().enumerate() {
+    let zeros = <Elements<F>>::zeroed();
+    let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
+    for (index, totals) in totals.chunks_mut(LANES).enumerate() {
         let mut done = 0;
         while done < block.depth {
-            let (at, len) = (row * block.width_stride + done, F::ROW_RUN.min(block.depth - done));
-            let run = Run { neutral: fold.neutral(data[at]), start: block.start + done, len };
-            *total = fold.merge(*total, fold.total(row_part(simd, fold, data, at, run), run));
+            let (start, len) = (block.start + done, F::ROW_RUN.min(block.depth - done));
+            let mut at = index * LANES * block.width_stride + done;
+            let slots = zip(&mut batch[..totals.len()], &mut neutrals);
+            if len <= SHORT_ROW {
+                for (slot, neutral) in slots {
+                    (*slot, *neutral) = short_run(simd, fold, data, at, len);
+                    at += block.width_stride;
+                }
+            } else {
+                for (slot, neutral) in slots {
+                    (*slot, *neutral) = long_run(simd, fold, data, at, len);
+                    at += block.width_stride;
+                }
+            }
+            if totals.len() == LANES {
+                merge_vector(
+                    fold,
+                    totals,
+                    across_each::<S, F>(fold, &mut batch),
+                    neutrals,
+                    start,
+                    len,
+                );
+            } else {
+                for (total, (lanes, &neutral)) in zip(&mut *totals, zip(&batch, &neutrals)) {
+                    let joined = lanes.across(
+                        #[inline(always)]
+                        |a, b| fold.join_lanes::<S>(a, b),
+                    );
+                    let part = fold.to_array::<S>(joined)[0];
+                    *total = fold.merge(*total, fold.total(part, Run { neutral, start, len }));
+                }
+            }
             done += len;
         }
     }
 }
 
-/// The part of the run that starts `at` an element of `data`.
-///
-/// Vectors start at cache lines, which doubles their speed beyond the first cache. That only
-/// rotates the lanes of the chains, so the result does not depend on where the run lies.
+/// What [`Shuffle::across`] gives for each of sixteen vectors, in a quarter of the joins.
 #[inline(always)]
-fn row_part<S: Simd, F: VectorFold>(
+fn across_each<S: Simd, F: VectorFold>(
+    fold: F,
+    batch: &mut [F::Parts<S>; LANES],
+) -> [F::Part; LANES] {
+    let mut half = LANES / 2;
+    while half > 0 {
+        for index in 0..half {
+            let (lower, upper) = batch[index].zip(batch[index + half]);
+            batch[index] = fold.join_lanes::<S>(lower, upper);
+        }
+        half /= 2;
+    }
+    fold.to_array::<S>(batch[0])
+}
+
+/// The lanes of a run of `len` elements `at` one of `data`, and its neutral element.
+#[inline(always)]
+fn short_run<S: Simd, F: VectorFold>(
     simd: S,
     fold: F,
     data: &[F::Element],
     at: usize,
-    run: Run<F::Element>,
-) -> F::Part {
-    let neutrals = [run.neutral; LANES];
+    len: usize,
+) -> (F::Parts<S>, F::Element) {
+    // The last vector reads on into the next row, and has at least one lane of its own.
+    let last = (len - 1) / LANES * LANES;
+    let run = &data[at..][..=last];
+    let (neutrals, mut numbers) = ([fold.neutral(run[0]); LANES], Mask::all(simd));
     let nothing = fold.parts(simd, neutrals, neutrals, 0);
-    let mut chains = Chains::<S, F> { fold, parts: [nothing; 4], numbers: Mask::all(simd) };
-    let skew = (data.as_ptr().addr() / size_of::<F::Element>() + at) % LANES;
-    let mut position = 0;
-    if skew > 0 && skew <= at && run.len >= WORTH_ALIGNING {
-        let first = fold.parts(simd, vector_at(data, at - skew), neutrals, skew.wrapping_neg());
-        chains.add(nothing.splice(skew, first));
-        position = LANES - skew;
+    let mut parts = nothing;
+    for (index, &vector) in run[..last].as_chunks().0.iter().enumerate() {
+        parts = fold.step(parts, fold.parts(simd, vector, neutrals, index * LANES), &mut numbers);
     }
-    let (vectors, remainder) = data[at + position..at + run.len].as_chunks();
-    let rounds = vectors.chunks_exact(2 * F::CHAINS);
-    let singles = rounds.remainder();
-    for round in rounds {
-        prefetch(round, PAGE_BYTES);
-        chains.add_round(
-            #[inline(always)]
-            |index| fold.parts(simd, round[index], neutrals, position + index * LANES),
-        );
-        position += 2 * F::CHAINS * LANES;
-    }
-    for &vector in singles {
-        chains.add(fold.parts(simd, vector, neutrals, position));
-        position += LANES;
-    }
-    if !remainder.is_empty() {
-        let last = fold.parts(simd, vector_from(data, at + position), neutrals, position);
-        chains.add(last.splice(remainder.len(), nothing));
-    }
-    fold.across(chains.parts, chains.numbers)
+    let rest = fold.parts(simd, vector_from(data, at + last), neutrals, last);
+    parts = fold.step(parts, rest.splice(len - last, nothing), &mut numbers);
+    (fold.staggered::<S>(fold.settle(parts, numbers)), neutrals[0])
 }
 
-/// The parts that take turns at the vectors of a row. The first is next.
+/// [`short_run`] for more than a vector of elements.
+///
+/// Its vectors start at cache lines, which doubles their speed beyond the first cache. That only
+/// rotates the lanes of the chains, so the result does not depend on where the run lies.
+#[inline(always)]
+fn long_run<S: Simd, F: VectorFold>(
+    simd: S,
+    fold: F,
+    data: &[F::Element],
+    at: usize,
+    len: usize,
+) -> (F::Parts<S>, F::Element) {
+    let mut rest = &data[at..][..len];
+    let neutrals = [fold.neutral(rest[0]); LANES];
+    let nothing = fold.parts(simd, neutrals, neutrals, 0);
+    let mut chains = Chains::<S, F> { fold, parts: [nothing; 4], numbers: Mask::all(simd) };
+    let skew = rest.as_ptr().addr() / size_of::<F::Element>() % LANES;
+    if (1..=at).contains(&skew) {
+        let first = fold.parts(simd, vector_at(data, at - skew), neutrals, skew.wrapping_neg());
+        chains.add(nothing.splice(skew, first));
+        rest = &rest[LANES - skew..];
+    }
+    while let Some((round, later)) = rest.split_at_checked(2 * F::CHAINS * LANES) {
+        prefetch(round, PAGE_BYTES);
+        let position = len - rest.len();
+        chains.add_round(
+            #[inline(always)]
+            |turn| {
+                fold.parts(simd, vector_at(round, turn * LANES), neutrals, position + turn * LANES)
+            },
+        );
+        rest = later;
+    }
+    while let Some((&vector, later)) = rest.split_first_chunk() {
+        chains.add(fold.parts(simd, vector, neutrals, len - rest.len()));
+        rest = later;
+    }
+    if !rest.is_empty() {
+        let position = len - rest.len();
+        let last = fold.parts(simd, vector_from(data, at + position), neutrals, position);
+        chains.add(last.splice(rest.len(), nothing));
+    }
+    (chains.lanes(), neutrals[0])
+}
+
+/// The parts that take turns at the vectors of a run. The first is next.
 struct Chains<S: Simd, F: VectorFold> {
     fold: F,
     parts: [F::Parts<S>; 4],
@@ -106,47 +180,19 @@ impl<S: Simd, F: VectorFold> Chains<S, F> {
             },
         );
     }
-}
 
-/// For sixteen or more rows of few elements. The lanes of sixteen are joined together.
-#[inline(always)]
-pub(super) fn short_rows<S: Simd, F: VectorFold>(
-    simd: S,
-    fold: F,
-    block: Block<'_>,
-    data: &[F::Element],
-    totals: &mut [F::Total],
-) {
-    let (len, zeros) = (block.depth, <Elements<F>>::zeroed());
-    // The last vector of a row reads on into the next, and has at least one lane of its own.
-    let last = (len - 1) / LANES * LANES;
-    let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
-    let mut done = 0;
-    while done < totals.len() {
-        let mut at = done.min(totals.len() - LANES) * block.width_stride;
-        for (slot, neutral) in zip(&mut batch, &mut neutrals) {
-            let row = &data[at..][..=last];
-            *neutral = fold.neutral(row[0]);
-            let (neutrals, mut numbers) = ([*neutral; LANES], Mask::all(simd));
-            let nothing = fold.parts(simd, neutrals, neutrals, 0);
-            let mut parts = nothing;
-            for (index, &vector) in row[..last].as_chunks().0.iter().enumerate() {
-                let next = fold.parts(simd, vector, neutrals, index * LANES);
-                parts = fold.step(parts, next, &mut numbers);
-            }
-            let rest = fold.parts(simd, vector_from(data, at + last), neutrals, last);
-            parts = fold.step(parts, rest.splice(len - last, nothing), &mut numbers);
-            *slot = fold.staggered::<S>(fold.settle(parts, numbers));
-            at += block.width_stride;
-        }
-        // Each round halves the lanes of the rows in two vectors. Later rounds read the results.
-        for round in 0..LANES - 1 {
-            let (evens, odds) = batch[2 * round % LANES].unzip(batch[(2 * round + 1) % LANES]);
-            batch[round] = fold.join_lanes::<S>(evens, odds);
-        }
-        let parts = fold.to_array::<S>(batch[LANES - 2]);
-        merge_vector(fold, &mut totals[done..], parts, neutrals, block.start, len);
-        done += LANES;
+    /// Joins the lower half of the chains with the upper, until one is left.
+    #[inline(always)]
+    fn lanes(self) -> F::Parts<S> {
+        let Self { fold, parts: [a, b, c, d], numbers } = self;
+        let (a, b) = (fold.staggered::<S>(a), fold.staggered::<S>(b));
+        let (c, d) = (fold.staggered::<S>(c), fold.staggered::<S>(d));
+        let lanes = match F::CHAINS {
+            1 => a,
+            2 => fold.step_lanes::<S>(a, b),
+            _ => fold.step_lanes::<S>(fold.step_lanes::<S>(a, c), fold.step_lanes::<S>(b, d)),
+        };
+        fold.settle(lanes, numbers)
     }
 }
 

@@ -2,11 +2,11 @@
 
 use core::iter::zip;
 
+use super::Block;
 use super::columns::columns;
 use super::fold::{Fold, Run, per_lane};
 use super::plain_loops::singly;
-use super::rows::{rows, short_rows};
-use super::{Block, SHORT_ROW};
+use super::rows::rows;
 use crate::simd::{LANES, Mask, Shuffle, Simd, dispatch};
 
 pub(super) const SHORTEST_ROW: usize = LANES / 2;
@@ -84,27 +84,16 @@ pub(crate) trait VectorFold: Fold {
         parts
     }
 
-    /// [`Self::join_parts`], where either may be the earlier.
+    /// [`Self::join_parts`], where either may be the earlier. Swapping them changes no bit.
     #[inline(always)]
     fn join_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
         self.join_parts::<S>(a, b)
     }
 
-    /// The part of a row, from the lanes of its chains. Rotating those changes no bit of it.
+    /// [`Self::join_lanes`] for the results of steps, whose NaNs are known.
     #[inline(always)]
-    fn across<S: Simd>(self, mut chains: [Self::Parts<S>; 4], _numbers: Mask<S>) -> Self::Part {
-        unrolled(
-            Self::CHAINS,
-            #[inline(always)]
-            |index| chains[index] = self.staggered::<S>(chains[index]),
-        );
-        let joined = halve(
-            chains,
-            Self::CHAINS,
-            #[inline(always)]
-            |a, b| self.join_lanes::<S>(a, b),
-        );
-        self.to_array::<S>(joined)[0]
+    fn step_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
+        self.join_lanes::<S>(a, b)
     }
 }
 
@@ -120,28 +109,13 @@ pub(super) fn run<F: VectorFold>(
         dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
             columns(simd, fold, *block, data, totals);
         });
-    } else if is_wide && block.depth_stride == 1 && block.depth <= SHORT_ROW {
-        dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
-            short_rows(simd, fold, *block, data, totals);
-        });
-    } else if block.depth_stride == 1 && block.depth >= LANES {
+    } else if block.depth_stride == 1 && (is_wide || block.depth >= LANES) {
         dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
             rows(simd, fold, *block, data, totals);
         });
     } else {
         singly(fold, block, data, totals);
     }
-}
-
-/// Joins the lower half of all the lanes of `count` chains with the upper, until one is left.
-#[inline(always)]
-pub(super) fn halve<P: Shuffle>([a, b, c, d]: [P; 4], count: usize, join: impl Fn(P, P) -> P) -> P {
-    let lanes = match count {
-        1 => a,
-        2 => join(a, b),
-        _ => join(join(a, c), join(b, d)),
-    };
-    lanes.across(join)
 }
 
 /// A loop of one, two or four steps, which the compiler would otherwise vectorise across, with gathers.

@@ -9,7 +9,10 @@ use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Layout, PerAxis, wrap_dim};
 use crate::{Error, TensorView};
 
-const LONGEST_BUNDLE: usize = 128;
+/// The most results in a line that is bundled: a tile has room for its totals, whatever they are.
+const LONGEST_BUNDLE: usize = 512;
+/// The fewest lines that are bundled. Threads share those, and no longer their columns.
+const FEWEST_BUNDLES: usize = 8;
 
 /// Which dimensions of an input are reduced, and whether the result keeps them, with size one.
 #[derive(Clone, Copy)]
@@ -137,7 +140,7 @@ impl Plan {
     pub fn bundle_lines(&mut self) {
         let is_short =
             (LANES..=LONGEST_BUNDLE).contains(&self.across.size) && self.place == self.kept.len();
-        if is_short && self.kept.last().is_some_and(|lines| lines.size >= LANES) {
+        if is_short && self.kept.last().is_some_and(|lines| lines.size >= FEWEST_BUNDLES) {
             self.place -= 1;
             self.bundle = replace(&mut self.across, self.kept.remove(self.place));
         }
