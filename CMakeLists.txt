@@ -23,7 +23,8 @@ etbridge_add_operators(
   etbridge_kernels
   MANIFEST Cargo.toml
   CARGO_ARGS --locked --no-default-features --features ${features} --
-             --cfg etbridge_standalone -Cllvm-args=-unroll-runtime=false)
+             --cfg etbridge_standalone -Cllvm-args=-unroll-runtime=false
+             -Cllvm-args=-force-vector-interleave=1)
 add_library(etbridge::kernels ALIAS etbridge_kernels)
 
 # Inside another project, the archive is built only for a target that links it.

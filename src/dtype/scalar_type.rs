@@ -39,14 +39,6 @@ macro_rules! scalar_types {
                 }
             }
 
-            #[inline]
-            pub(crate) fn from_code(code: i64) -> Result<Self, Error> {
-                match code {
-                    $($code => Ok(Self::$variant),)*
-                    _ => Err(ErrorKind::UnknownDtype { code }.into()),
-                }
-            }
-
             /// ExecuTorch's name for the dtype, such as `"Float"`.
             pub const fn name(self) -> &'static str {
                 match self {
@@ -60,6 +52,13 @@ macro_rules! scalar_types {
 include!("table.rs");
 
 impl ET_ScalarType {
+    /// By a table: the compiler would copy the code after a `match` for each of its arms.
+    #[inline]
+    pub(crate) fn from_code(code: i64) -> Result<Self, Error> {
+        let found = usize::try_from(code).ok().and_then(|index| Self::ALL.get(index));
+        found.copied().ok_or(ErrorKind::UnknownDtype { code }.into())
+    }
+
     /// Whether this is bool or a plain integer.
     pub const fn is_integral(self) -> bool {
         matches!(
@@ -86,6 +85,11 @@ impl ET_ScalarType {
     pub const fn is_floating_point(self) -> bool {
         matches!(self, Self::Half | Self::BFloat16 | Self::Float | Self::Double)
             || self.float8_format().is_some()
+    }
+
+    /// Whether this holds bools or numbers, rather than quantized values or bits.
+    pub(crate) const fn is_number(self) -> bool {
+        self.is_integral() || self.is_floating_point() || self.complex_part().is_some()
     }
 
     /// The type of each half of a complex element.

@@ -206,7 +206,7 @@ impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
 impl<'a> Argument<'a> for Output<'a> {
     const ROLE: Role = Role::Output;
 
-    #[inline]
+    #[inline(always)]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         let dtype = slot.tensor()?.dtype;
         slot.call.outputs.update(|slots| slots | (1 << slot.index));
@@ -220,7 +220,7 @@ impl<'a> Argument<'a> for Output<'a> {
 pub(super) struct InPlace<'a>(pub &'a TensorView<'a>);
 
 impl<'a> Argument<'a> for InPlace<'a> {
-    #[inline]
+    #[inline(always)]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         let (call, index) = (slot.call, slot.index);
         let view = slot.keep_view()?;

@@ -27,7 +27,7 @@ pub(crate) struct Conversion {
 }
 
 impl Conversion {
-    /// Both must be the same, or [`Conversion::serves`] must hold for each.
+    /// Both must be the same, or [numbers](Dtype::is_number).
     #[inline]
     pub fn new(from: Dtype, to: Dtype) -> Self {
         Self { from, to, route: Route::between(from, to), overflow: None }
@@ -42,12 +42,10 @@ impl Conversion {
         Self { overflow, route, ..self }
     }
 
-    /// Whether `dtype` holds numbers, rather than quantized values or bits.
+    /// [`Self::new`] for any two dtypes.
     #[inline]
-    pub fn serves(dtype: Dtype) -> bool {
-        let (quantized, bits) =
-            (Dtype::QInt8 as i8..=Dtype::QInt32 as i8, Dtype::QUInt4x2 as i8..=Dtype::Bits16 as i8);
-        !quantized.contains(&(dtype as i8)) && !bits.contains(&(dtype as i8))
+    pub fn between(from: Dtype, to: Dtype) -> Option<Self> {
+        Some(Self::new(from, to)).filter(|conversion| conversion.route != Route::Refused)
     }
 
     /// Whether every byte stays as it is.
@@ -67,6 +65,7 @@ impl Conversion {
             Route::Plain => self.run_plain(source, target),
             Route::Through(middle) => self.run_through(middle, source, target),
             Route::Complex => self.run_complex(source, target),
+            Route::Refused => unreachable!("the dtypes were checked"),
         }
     }
 

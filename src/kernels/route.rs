@@ -16,6 +16,8 @@ pub(super) enum Route {
     /// In two steps, which keeps the code small.
     Through(Dtype),
     Complex,
+    /// Quantized values and bits can only be copied.
+    Refused,
 }
 
 const DTYPES: usize = Dtype::ALL.len();
@@ -44,6 +46,7 @@ impl Route {
         match (from, to) {
             (Dtype::Bool, Dtype::Bool | Dtype::Byte | Dtype::Char) => Self::Plain,
             _ if from as i8 == to as i8 => Self::Copy,
+            _ if !from.is_number() || !to.is_number() => Self::Refused,
             _ if from.is_integer() && to.is_integer() && sizes.0 == sizes.1 => Self::Copy,
             _ if from.complex_part().is_some() || to.complex_part().is_some() => Self::Complex,
             (Dtype::Float | Dtype::Double, Dtype::UInt32) => Self::Through(Dtype::Long),

@@ -2,9 +2,9 @@
 
 use core::ptr::copy_nonoverlapping;
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::{Pod, cast_slice_mut, must_cast};
 
-use crate::simd::{dispatch, interleave, prefetch};
+use crate::simd::{I32, LANES, Shuffle, Simd, dispatch, interleave, prefetch};
 use crate::tensor::Memory;
 
 /// A matrix of cells in a source, and where its rows go in a target. All is counted in bytes.
@@ -24,6 +24,8 @@ pub(crate) struct Plane {
 }
 
 const LINE: usize = 64;
+/// A source of no more than this is likely to be in a cache, where prefetching only takes time.
+const CACHED_BYTES: usize = 1 << 20;
 
 impl Plane {
     /// Copies the plane whose first cell is at `start`.
@@ -39,14 +41,16 @@ impl Plane {
         }
         let to =
             target[..(self.rows - 1) * self.target_step + self.columns * self.cell].as_mut_ptr();
-        let from = source.as_ptr().wrapping_offset(start);
+        let (from, is_far) = (source.as_ptr().wrapping_offset(start), source.len() > CACHED_BYTES);
         // SAFETY: every cell is inside `source` and has its place inside `target`, as just checked.
         unsafe {
             match self.cell {
-                1 => self.copy_squares::<1, 16>(from, to),
-                2 => self.copy_squares::<2, 8>(from, to),
-                4 => self.copy_squares::<4, 4>(from, to),
-                8 => self.copy_squares::<8, 2>(from, to),
+                1 => self.copy_squares::<1, 16>(from, to, is_far),
+                2 => self.copy_squares::<2, 8>(from, to, is_far),
+                4 if self.has_squares(LANES)
+                    && dispatch!(|simd| self.copy_large_squares(simd, from, to, is_far)) => {}
+                4 => self.copy_squares::<4, 4>(from, to, is_far),
+                8 => self.copy_squares::<8, 2>(from, to, is_far),
                 3 => self.copy_cells::<2>(from, to),
                 5..8 => self.copy_cells::<4>(from, to),
                 9..=16 => self.copy_cells::<8>(from, to),
@@ -131,7 +135,13 @@ impl Plane {
         true
     }
 
-    /// Transposes in registers, which `SIDE` cells of `CELL` bytes fill.
+    /// Whether it has squares of this `side` whose columns are adjacent in the source.
+    #[inline(always)]
+    fn has_squares(&self, side: usize) -> bool {
+        self.row_step == self.cell as isize && self.rows.min(self.columns) >= side
+    }
+
+    /// Transposes in the 16-byte registers that every CPU has, which `SIDE` cells of `CELL` fill.
     ///
     /// # Safety
     ///
@@ -141,57 +151,103 @@ impl Plane {
         &self,
         from: *const u8,
         to: *mut u8,
+        is_far: bool,
     ) {
-        let plane @ Self { rows, columns, row_step, column_step, target_step, .. } = *self;
-        if row_step != CELL as isize || rows < SIDE || columns < SIDE {
-            // SAFETY: by the caller's promise.
-            return unsafe {
-                self.for_each_cell(from, to, |from, to| copy_nonoverlapping(from, to, CELL))
-            };
+        // SAFETY: by the caller's promise, and a line of a square is `SIDE` cells.
+        unsafe {
+            if self.has_squares(SIDE) {
+                self.transpose::<16, SIDE>(from, to, is_far, interleave::<CELL>);
+            } else {
+                self.for_each_cell(from, to, |from, to| copy_nonoverlapping(from, to, CELL));
+            }
         }
-        // Four squares side by side write whole cache lines. The last square of each direction
-        // steps back to end at the edge.
-        let strip = LINE / CELL;
+    }
+
+    /// Transposes cells of four bytes a cache line at a time, if the registers hold two such
+    /// squares. Says whether they do.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::transpose`].
+    #[inline(always)]
+    unsafe fn copy_large_squares<S: Simd>(
+        &self,
+        simd: S,
+        from: *const u8,
+        to: *mut u8,
+        is_far: bool,
+    ) -> bool {
+        if S::REGISTERS >= 2 * LANES {
+            // SAFETY: by the caller's promise.
+            unsafe {
+                self.transpose::<LINE, LANES>(
+                    from,
+                    to,
+                    is_far,
+                    #[inline(always)]
+                    |a, b| {
+                        let (a, b) = (
+                            I32::from_array(simd, must_cast(a)),
+                            I32::from_array(simd, must_cast(b)),
+                        );
+                        let (low, high) = a.zip(b);
+                        must_cast([low.to_array(), high.to_array()])
+                    },
+                );
+            }
+        }
+        S::REGISTERS >= 2 * LANES
+    }
+
+    /// Copies by squares of `SIDE` lines of `BYTES`. `zip` alternates the cells of two lines.
+    /// Memory that `is_far` from the caches is asked for ahead.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy_squares`]. The plane must [have](Self::has_squares) such squares.
+    #[inline(always)]
+    unsafe fn transpose<const BYTES: usize, const SIDE: usize>(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+        is_far: bool,
+        zip: impl Fn([u8; BYTES], [u8; BYTES]) -> [[u8; BYTES]; 2],
+    ) {
+        let (Self { rows, columns, column_step, target_step, .. }, cell) = (*self, BYTES / SIDE);
+        // The squares of a strip write whole cache lines. The last square of each direction steps
+        // back to end at the edge.
+        let strip = LINE / cell;
         let mut first = 0;
         while first < columns {
             for row in (0..rows).step_by(SIDE).map(|row| row.min(rows - SIDE)) {
                 let (from, to) =
-                    (from.wrapping_add(row * CELL), to.wrapping_add(row * target_step));
-                // No prefetcher follows these strides. Four steps down ask for the next strip's lines.
-                for line in 0..SIDE {
+                    (from.wrapping_add(row * cell), to.wrapping_add(row * target_step));
+                // No prefetcher follows these strides. The steps down ask for the next strip's lines.
+                for line in (0..SIDE).filter(|_| is_far) {
                     let column = first + strip + row % strip + line;
                     prefetch(from.wrapping_offset(column as isize * column_step), 0);
-                    prefetch(to.wrapping_add(line * target_step + first * CELL), LINE);
+                    prefetch(to.wrapping_add(line * target_step + first * cell), LINE);
                 }
                 for column in (first..columns.min(first + strip)).step_by(SIDE) {
                     let column = column.min(columns - SIDE);
-                    let from = from.wrapping_offset(column as isize * column_step);
+                    let mut square = [[0; BYTES]; SIDE];
                     // SAFETY: the square is inside the plane, where rows of the source are adjacent.
-                    unsafe { plane.copy_square::<CELL, SIDE>(from, to.add(column * CELL)) };
+                    unsafe {
+                        let (from, to) =
+                            (from.offset(column as isize * column_step), to.add(column * cell));
+                        for (index, line) in square.iter_mut().enumerate() {
+                            *line = from
+                                .offset(index as isize * column_step)
+                                .cast::<[u8; BYTES]>()
+                                .read();
+                        }
+                        for (index, &line) in shuffle(square, &zip).iter().enumerate() {
+                            to.add(index * target_step).cast::<[u8; BYTES]>().write(line);
+                        }
+                    }
                 }
             }
             first += strip;
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `SIDE` lines of 16 bytes must be readable from `from` and writable from `to`, at our steps.
-    #[inline(always)]
-    unsafe fn copy_square<const CELL: usize, const SIDE: usize>(
-        self,
-        from: *const u8,
-        to: *mut u8,
-    ) {
-        let mut square = [[0; 16]; SIDE];
-        // SAFETY: by the caller's promise.
-        unsafe {
-            for (index, line) in square.iter_mut().enumerate() {
-                *line = from.offset(index as isize * self.column_step).cast::<[u8; 16]>().read();
-            }
-            for (index, line) in transpose::<CELL, SIDE>(square).into_iter().enumerate() {
-                to.add(index * self.target_step).cast::<[u8; 16]>().write(line);
-            }
         }
     }
 
@@ -268,17 +324,24 @@ pub(crate) fn scatter(source: &[u8], size: usize, target: &mut [u8], step: usize
     by_size!(size, sized(source, target, step));
 }
 
-/// Each round of a perfect shuffle moves one bit of a cell's row number to its column number.
+/// Transposes a square, with `zip` to alternate the cells of two lines. Each round of this perfect
+/// shuffle moves one bit of a cell's row number to its column number.
 #[inline(always)]
-fn transpose<const CELL: usize, const SIDE: usize>(
-    mut square: [[u8; 16]; SIDE],
-) -> [[u8; 16]; SIDE] {
-    for _ in 0..SIDE.ilog2() {
-        let before = square;
-        for pair in 0..SIDE / 2 {
-            [square[2 * pair], square[2 * pair + 1]] =
-                interleave::<CELL>(before[pair], before[pair + SIDE / 2]);
-        }
+fn shuffle<L: Copy, const SIDE: usize>(
+    mut square: [L; SIDE],
+    zip: &impl Fn(L, L) -> [L; 2],
+) -> [L; SIDE] {
+    // As a loop, the rounds of a large square would not be unrolled, and go through memory.
+    macro_rules! rounds {
+        ($($side:literal)*) => {$(
+            if SIDE >= $side {
+                let before = square;
+                for pair in 0..SIDE / 2 {
+                    [square[2 * pair], square[2 * pair + 1]] = zip(before[pair], before[pair + SIDE / 2]);
+                }
+            }
+        )*};
     }
+    rounds!(2 4 8 16);
     square
 }

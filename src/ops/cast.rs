@@ -93,19 +93,18 @@ pub(crate) fn convert(
     dim_order: Option<&[i64]>,
 ) -> Result<(), Error> {
     let (from, to) = (input.dtype(), out.dtype());
-    if from != to {
-        if !Conversion::serves(from) {
-            out.expect_dtype(from)?;
-        } else if !Conversion::serves(to) {
-            return Err(Error::dtype("bool or a number type", to).at("out"));
-        }
-    }
+    let Some(conversion) = Conversion::between(from, to) else {
+        return match from.is_number() {
+            true => Err(Error::dtype("bool or a number type", to).at("out")),
+            false => out.expect_dtype(from),
+        };
+    };
     let view = &mut TensorViewMut::blank();
     out.resize_into(input.sizes(), view)?;
     if let Some(order) = dim_order {
         check_dim_order(order, view)?;
     }
-    run(Conversion::new(from, to).with_overflow(overflow), input, view);
+    run(conversion.with_overflow(overflow), input, view);
     Ok(())
 }
 
@@ -126,8 +125,10 @@ fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> 
 #[inline(always)]
 fn run(conversion: Conversion, input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
     let (from, to) = (input.dtype(), out.dtype());
-    let float8 = from.float8_format().is_some() || to.float8_format().is_some();
-    let cost = from.element_size() + to.element_size() + if float8 { 8 } else { 0 };
+    let cost = || {
+        let float8 = from.float8_format().is_some() || to.float8_format().is_some();
+        from.element_size() + to.element_size() + if float8 { 8 } else { 0 }
+    };
     // Bools are rearranged sooner as plain bytes.
     let moves_bools =
         (from, to) == (Dtype::Bool, Dtype::Bool) && !input.layout.matches(&out.layout);

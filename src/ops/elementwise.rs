@@ -25,23 +25,29 @@ const SHARE: usize = 1024;
 
 /// Sets each element of `out` from the one of `input` at the same index. With no `kernel`, copies.
 ///
-/// Both have the same sizes. `cost` is the kernel's work for an element, in bytes copied or what
+/// Both have the same sizes. `cost` gives the kernel's work for an element, in bytes copied or what
 /// takes as long.
 #[inline(always)]
 pub(crate) fn map(
     input: &TensorView<'_>,
     out: &mut TensorViewMut<'_>,
-    cost: usize,
+    cost: impl FnOnce() -> usize,
     kernel: Option<Kernel<'_>>,
 ) {
-    let (len, cost) = (out.len(), out.len().saturating_mul(cost));
-    let sizes = [input.dtype.element_size(), out.dtype.element_size()];
-    let job = Job { input, sizes, kernel };
+    // No kernel costs enough for threads to help with so few.
     let is_one_run = input.is_contiguous() && out.is_contiguous() && !input.memory.is_empty();
-    if is_one_run && !threads::is_worth_splitting(cost) {
-        job.run(0, input.bytes(0, len), out.data);
-    } else if len > 0 {
-        job.run_any(out, cost);
+    if is_one_run && out.len() <= 4 * SHARE {
+        return run(kernel, 0, input.bytes(0, out.len()), out.data);
+    }
+    let sizes = [input.dtype.element_size(), out.dtype.element_size()];
+    Job { input, sizes, kernel }.run_any(out, cost());
+}
+
+#[inline(always)]
+fn run(kernel: Option<Kernel<'_>>, position: usize, source: &[u8], target: &mut [u8]) {
+    match kernel {
+        Some(kernel) => kernel(position, source, target),
+        None => target.copy_from_slice(source),
     }
 }
 
@@ -65,18 +71,12 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    #[inline]
-    fn run(&self, position: usize, source: &[u8], target: &mut [u8]) {
-        match self.kernel {
-            Some(kernel) => kernel(position, source, target),
-            None => target.copy_from_slice(source),
-        }
-    }
-
     #[inline(never)]
     fn run_any(&self, out: &mut TensorViewMut<'_>, cost: usize) {
-        let (input, len) = (self.input, out.len());
-        if !input.layout.matches(&out.layout) {
+        let (input, len, cost) = (self.input, out.len(), out.len().saturating_mul(cost));
+        if len == 0 {
+            return;
+        } else if !input.layout.matches(&out.layout) {
             return if len <= FEW { self.rearrange_few(out) } else { self.rearrange(out, cost) };
         }
         let shares = Units { data: out.data, unit: SHARE * self.sizes[1] };
@@ -85,7 +85,7 @@ impl Job<'_> {
             if input.memory.is_empty() {
                 self.in_place(start, target);
             } else {
-                self.run(start, input.bytes(start as isize, end - start), target);
+                run(self.kernel, start, input.bytes(start as isize, end - start), target);
             }
         });
     }
@@ -161,7 +161,8 @@ impl Part<'_> {
     #[inline]
     fn emit(&mut self, source: &[u8], offset: usize, len: usize) {
         let size = self.job.sizes[1];
-        self.job.run(
+        run(
+            self.job.kernel,
             self.position + offset,
             source,
             &mut self.target[offset * size..][..len * size],

@@ -42,6 +42,11 @@ impl<'a> Memory<'a> {
     }
 
     #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.len == 0
     }

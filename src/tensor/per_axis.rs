@@ -60,6 +60,7 @@ impl<T: Copy> PerAxis<T> {
 
     /// Becomes the first halves of what `pair` gives for each dimension, and `other` the second.
     /// Stops at a `None`, and says whether there was none.
+    #[cfg(feature = "executorch")]
     #[inline(always)]
     pub fn try_fill_with<U: Copy>(
         &mut self,

@@ -39,6 +39,18 @@ fn a_cast_changes_layout_and_dtype_at_once() {
 }
 
 #[test]
+fn many_small_planes_change_layout_in_batches() {
+    let (rng, sizes) = (&mut Rng::with_seed(12), [701, 2, 3]);
+    let input = Strided::dense(&sizes, &[0, 1, 2], || rng.i32(..));
+    let mut copied = Strided::dense(&sizes, &[0, 2, 1], || 0_i32);
+    let mut widened = Strided::dense(&sizes, &[0, 2, 1], || 0_i64);
+    cast(&input.view(), &mut copied.view_mut()).unwrap();
+    cast(&input.view(), &mut widened.view_mut()).unwrap();
+    assert!(copied.to_vec() == input.data);
+    assert!(widened.to_vec().into_iter().eq(input.data.iter().map(|&x| i64::from(x))));
+}
+
+#[test]
 fn transposes_are_right_at_every_size_around_a_tile() {
     fn check<T: DType>() {
         let sides = || (1..=18).chain([31, 33, 64, 130]);
@@ -102,4 +114,11 @@ fn bool_bytes_become_zeros_and_ones() {
     let mut out = [false; 4];
     permute_copy(&input, &[1, 0], &mut out).unwrap();
     assert_eq!(bytemuck::cast_slice::<bool, u8>(&out), [0, 1, 1, 1]);
+
+    let mut bytes = [0; 600];
+    bytes[599] = 2;
+    let input = TensorView::from_bytes(ET_ScalarType::Bool, &bytes, &[20, 30]).unwrap();
+    let mut out = Tensor::new(ET_ScalarType::Bool);
+    permute_copy(&input, &[1, 0], &mut out).unwrap();
+    assert_eq!(out.view().as_bytes().unwrap()[598..], [0, 1]);
 }

@@ -21,6 +21,8 @@ enum Mode {
 
 const MODES: [Mode; 4] = [Mode::Constant, Mode::Reflect, Mode::Replicate, Mode::Circular];
 const FILL: u8 = 77;
+/// So many rows are written as planes, and no longer one by one.
+const MANY_ROWS: usize = 50;
 
 impl Mode {
     fn pad<'o>(self, x: &TensorView, pad: &[i64], out: impl Into<Output<'o>>) -> Result<(), Error> {
@@ -119,10 +121,16 @@ fn every_amount_of_a_short_dimension() {
     for (mode, size) in MODES.into_iter().flat_map(|mode| (0..6).map(move |size| (mode, size))) {
         let x = Strided::dense(&[2, size, 3], &[0, 1, 2], || element::<i16>(rng));
         let last = Strided::dense(&[2, size], &[0, 1], || element::<i16>(rng));
+        let tall = Strided::dense(&[MANY_ROWS, size], &[0, 1], || element::<i16>(rng));
+        let deep = Strided::dense(&[MANY_ROWS, size, 1], &[0, 1, 2], || element::<i16>(rng));
         for amount in (-8..8).flat_map(|before| (-8..8).map(move |after| [before, after])) {
             check(mode, &x, &[[0, 0], amount, [0, 0]], &[0, 1, 2]);
             check(mode, &x, &[[0, 0], amount, [1, 0]], &[0, 1, 2]);
             check(mode, &last, &[[0, 0], amount], &[0, 1]);
+            if rng.u8(..4) == 0 {
+                check(mode, &tall, &[[0, 0], amount], &[0, 1]);
+                check(mode, &deep, &[[0, 0], amount, [1, 0]], &[0, 1, 2]);
+            }
         }
     }
 }
@@ -131,7 +139,8 @@ fn every_amount_of_a_short_dimension() {
 fn every_length_of_row_border_and_cell() {
     fn sweep<T: DType>(rng: &mut Rng) {
         for (mode, len) in MODES.into_iter().flat_map(|mode| (2..140).map(move |len| (mode, len))) {
-            let x = Strided::dense(&[2, len], &[0, 1], || element::<T>(rng));
+            let rows = if len < 20 || len % 16 < 2 { MANY_ROWS } else { 2 };
+            let x = Strided::dense(&[rows, len], &[0, 1], || element::<T>(rng));
             assert!(check(mode, &x, &[[1, 1], [len as i64 - 1, rng.i64(0..len as i64)]], &[0, 1]));
             assert!(check(mode, &x, &[[1, 0], [1, 1]], &[0, 1]));
             // Cells that start at any element, as those of a slice do.
@@ -139,6 +148,10 @@ fn every_length_of_row_border_and_cell() {
             x.data.insert(0, T::ZERO);
             x.offset = 1;
             assert!(check(mode, &x, &[[3, 2], [0, 0]], &[0, 1]));
+            if len < 12 {
+                let x = Strided::dense(&[MANY_ROWS, 4, len], &[0, 1, 2], || element::<T>(rng));
+                assert!(check(mode, &x, &[[0, 0], [3, 2], [0, 0]], &[0, 1, 2]));
+            }
         }
     }
     let rng = &mut Rng::with_seed(6);

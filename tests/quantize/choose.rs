@@ -104,3 +104,12 @@ fn degenerate_ranges_get_usable_scales() {
     assert_eq!(choose(&[f32::INFINITY]), (f64::from(f32::MAX) / 255.0, -128));
     assert_eq!(choose(&[f32::NEG_INFINITY, f32::INFINITY]), choose(&[f32::MIN, f32::MAX]));
 }
+
+#[test]
+fn scales_keep_their_elements_if_the_zero_points_are_refused() {
+    let input = TensorView::from_slice(&[1.0_f32; 4], &[2, 2]).unwrap();
+    let mut scales = Tensor::from_slice(&[5.0, 6.0, 7.0], &[3]).unwrap();
+    let refusal = choose_qparams(&input, Granularity::Token, 0..=255, &mut scales, &mut [0; 3]);
+    assert_eq!(refusal.unwrap_err().argument(), Some("zero_point_out"));
+    assert_eq!(scales.as_slice::<f64>().unwrap(), [5.0, 6.0, 7.0]);
+}

@@ -67,6 +67,30 @@ fn every_width_group_and_layout() {
 }
 
 #[test]
+fn many_short_rows_of_each_length() -> Result<(), Error> {
+    let rng = &mut Rng::with_seed(4);
+    for (width, groups) in (1..=17).flat_map(|width| [(width, 1), (width, width)]) {
+        let weight: Vec<i8> = (0..7 * width).map(|_| rng.i8(..)).collect();
+        let scales: Vec<f32> = (0..7 * groups).map(|_| rng.f32()).collect();
+        let chosen: Vec<i64> = (0..300).map(|_| rng.i64(0..7)).collect();
+        let mut out = vec![0.0_f32; chosen.len() * width];
+        quantized_embedding(
+            &TensorView::from_slice(&weight, &[7, width])?,
+            8,
+            &TensorView::from_slice(&scales, &[7, groups])?,
+            None,
+            &TensorView::from_slice(&chosen, &[300])?,
+            &mut out[..],
+        )?;
+        for (place, found) in out.into_iter().enumerate() {
+            let at = chosen[place / width] as usize * width + place % width;
+            assert_eq!(found, f32::from(weight[at]) * scales[at / (width / groups)], "{width}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_bad_call_writes_nothing() -> Result<(), Error> {
     let weight = TensorView::from_slice(&[1_i8, 2], &[2, 1])?;
     let scales = TensorView::from_slice(&[1.0_f32; 2], &[2])?;

@@ -1,10 +1,11 @@
 //! Seeded sweeps over operation, dtype, shape, layout and dimensions.
 
-use etbridge::ET_ScalarType as Dtype;
+use etbridge::{DType, ET_ScalarType as Dtype, TensorView, bf16};
 
 use crate::common::{Rng, random_sizes};
-use crate::harness::{Case, tensor};
+use crate::harness::{Case, bits, tensor};
 use crate::oracle::Kind::{self, *};
+use crate::oracle::Number;
 
 const KINDS: [Kind; 12] =
     [Sum, Prod, Max, Min, Mean, Var, VarMean, Any, Argmax, Argmin, MaxWithIndices, MinWithIndices];
@@ -91,7 +92,7 @@ fn every_length_around_a_vector_along_rows_and_columns() {
 
 #[test]
 fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
-    let shapes: [(&[usize], &[i64]); 16] = [
+    let shapes: [(&[usize], &[i64]); 19] = [
         (&[2, 1039], &[1]),
         (&[2, 2065], &[1]),
         (&[1, 8200], &[1]),
@@ -108,11 +109,63 @@ fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
         (&[20, 3, 17], &[1]),
         (&[50, 2, 70], &[1]),
         (&[2, 2100], &[0]),
+        (&[17, 1100], &[1]),
+        (&[8, 3, 300], &[1]),
+        (&[41, 7], &[0]),
     ];
     let rng = &mut Rng::with_seed(3);
     for kind in KINDS {
         for pair in dtypes(kind) {
             shapes.iter().for_each(|(sizes, dims)| check_dense(rng, kind, pair, sizes, dims));
+        }
+    }
+}
+
+/// Long rows are read from the start of a cache line, which must not show in the results.
+#[test]
+fn bits_do_not_depend_on_the_address() {
+    fn check<T: DType>(rng: &mut Rng, kind: Kind, value: impl Fn(&mut Rng) -> f64) {
+        for sizes in [[2, 131], [17, 200], [1, 2500]] {
+            let elements: Vec<T> =
+                (0..sizes[0] * sizes[1]).map(|_| T::from_f64(value(rng))).collect();
+            let numbers: Vec<_> = elements.iter().copied().map(Number::of).collect();
+            let mut memory = vec![T::ZERO; elements.len() + 16];
+            let mut first = None;
+            for offset in 0..16 {
+                let place = &mut memory[offset..][..elements.len()];
+                place.copy_from_slice(&elements);
+                let input = TensorView::from_slice(place, &sizes).unwrap();
+                let case = Case { kind, input, dims: &[1], keepdim: false, dtype: T::SCALAR_TYPE };
+                let first = first.get_or_insert_with(|| bits(&case.check(&numbers, 0)));
+                assert!(bits(&case.run(0)) == *first, "{offset} elements on: {case:?}");
+            }
+        }
+    }
+    let rng = &mut Rng::with_seed(6);
+    for kind in [Sum, Prod, VarMean] {
+        let value = |rng: &mut Rng| (rng.f64() - 0.5).exp2();
+        check::<f32>(rng, kind, value);
+        check::<f64>(rng, kind, value);
+        check::<bf16>(rng, kind, value);
+    }
+    // The extreme is a zero of either sign, in several places.
+    for (kind, other) in [(Max, -1.0), (Min, 1.0), (MaxWithIndices, -1.0)] {
+        check::<f32>(rng, kind, |rng| *[0.0, -0.0].get(rng.usize(..40)).unwrap_or(&other));
+    }
+}
+
+#[test]
+fn a_lone_nan_is_found_in_every_place() {
+    for (sizes, dims) in [([1, 300], [1]), ([16, 20], [1]), ([5, 65], [0]), ([100, 3], [0])] {
+        for place in 0..300 {
+            let mut elements = vec![1.0_f32; sizes[0] * sizes[1]];
+            elements[place] = f32::NAN;
+            let numbers: Vec<_> = elements.iter().copied().map(Number::of).collect();
+            let input = TensorView::from_slice(&elements, &sizes).unwrap();
+            for kind in [Max, Min, MinWithIndices] {
+                Case { kind, input, dims: &dims, keepdim: false, dtype: Dtype::Float }
+                    .check(&numbers, 0);
+            }
         }
     }
 }
@@ -167,8 +220,6 @@ fn large_tensors_give_the_same_bits_on_any_number_of_threads() {
             let _expected = case.check(&input.numbers(), 7);
             #[cfg(feature = "rayon")]
             for threads in [1, 2, 5] {
-                use crate::harness::bits;
-
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
                 let found = pool.install(|| case.run(7));
                 assert!(bits(&found) == bits(&_expected), "{threads} threads differ on {case:?}");

@@ -1,6 +1,6 @@
 //! Bad arguments are named, and nothing is written.
 
-use etbridge::{ET_ScalarType as Dtype, TensorView, TensorViewMut};
+use etbridge::{ET_ScalarType as Dtype, Tensor, TensorView, TensorViewMut};
 
 use crate::harness::Case;
 use crate::oracle::Kind::{self, *};
@@ -48,7 +48,22 @@ fn outputs_of_the_wrong_shape() {
     assert_eq!(refusal(Sum, MATRIX, &[0], PAIR), "out: expected size 3 in dimension 0, found 2");
     assert_eq!(refusal(Var, MATRIX, &[], PAIR), "out: expected rank 0, found 1");
     let error = refusal(MinWithIndices, MATRIX, &[0], (Dtype::Float, &[3]));
-    assert!(error.ends_with("expected 3 elements, found 2"), "{error}");
+    assert_eq!(error, "indices: expected 3 elements, found 2");
+}
+
+#[test]
+fn a_tensor_keeps_its_elements_if_the_other_output_is_refused() {
+    let input = TensorView::from_slice(&[1.0, 2.0, 3.0, 4.0], &[2, 2]).unwrap();
+    let mut first = Tensor::from_slice(&[5.0, 6.0, 7.0], &[3]).unwrap();
+    let refusals = [
+        etbridge::max_with_indices(&input, 0, false, &mut first, &mut [0_i64; 3]),
+        etbridge::var_mean(&input, &[0], 1.0, false, &mut first, &mut [0.0; 3]),
+    ];
+    assert_eq!(
+        refusals.map(|refusal| refusal.unwrap_err().argument()),
+        [Some("indices"), Some("mean")]
+    );
+    assert_eq!(first.as_slice::<f64>().unwrap(), [5.0, 6.0, 7.0]);
 }
 
 #[test]

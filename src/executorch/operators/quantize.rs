@@ -367,6 +367,7 @@ struct Single<'a> {
 impl<'a> Argument<'a> for Single<'a> {
     const ROLE: Role = Role::Output;
 
+    #[inline(always)]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
         let parts = slot.value.parts();
         let out = Output::decode(slot)?;

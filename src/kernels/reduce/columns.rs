@@ -23,7 +23,7 @@ pub(super) fn columns<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
-    let (width, stride) = (totals.len(), block.depth_stride);
+    let (width, stride) = (block.width, block.depth_stride);
     // Longer runs merge less often, but are more streams than memory serves well.
     let is_cached = block.depth * stride * size_of::<F::Element>() <= CACHED_BYTES;
     // With a bound in sight, the compiler unrolls a run and keeps its many pointers on the stack.
@@ -31,16 +31,26 @@ pub(super) fn columns<S: Simd, F: VectorFold>(
     let mut line = 0;
     while line < block.depth {
         let (start, len) = (block.start + line, longest.min(block.depth - line));
-        let (data, mut done) = (&data[line * stride..], 0);
-        // Four cache lines of each line at a time are read faster than one.
-        while F::CHAINS == 4 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
-            strip::<S, F, 4>(simd, fold, &data[done..], stride, &mut totals[done..], start, len);
-            done += 4 * LANES;
-        }
-        while done < width {
-            let data = &data[done.min(width - LANES)..];
-            strip::<S, F, 1>(simd, fold, data, stride, &mut totals[done..], start, len);
-            done += LANES;
+        for (data, totals) in block.groups(&data[line * stride..], totals) {
+            let mut done = 0;
+            // Four cache lines of each line at a time are read faster than one.
+            while F::CHAINS == 4 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
+                strip::<S, F, 4>(
+                    simd,
+                    fold,
+                    &data[done..],
+                    stride,
+                    &mut totals[done..],
+                    start,
+                    len,
+                );
+                done += 4 * LANES;
+            }
+            while done < width {
+                let data = &data[done.min(width - LANES)..];
+                strip::<S, F, 1>(simd, fold, data, stride, &mut totals[done..], start, len);
+                done += LANES;
+            }
         }
         line += len;
     }

@@ -155,7 +155,7 @@ pub(super) fn per_lane<T: Copy>(value: impl Fn(usize) -> T) -> [T; LANES] {
 /// [`Fold::run`], as a call of the loops in a module.
 macro_rules! run_by {
     ($loops:ident) => {
-        const SHORTEST_ROW: usize = super::$loops::SHORTEST_ROW;
+        const SHORTEST_ROW: usize = super::$loops::shortest_row(size_of::<Self::Element>());
 
         #[inline(always)]
         fn run(self, block: &super::Block<'_>, data: &[Self::Element], totals: &mut [Self::Total]) {

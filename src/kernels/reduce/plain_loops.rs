@@ -6,8 +6,11 @@ use super::Block;
 use super::fold::{Fold, Run};
 use crate::simd::{LANES, dispatch};
 
-/// The compiler leaves what does not fill its widest loop to a scalar one.
-pub(super) const SHORTEST_ROW: usize = 2 * LANES;
+/// What does not fill the compiler's vectors is left to a scalar loop. Gathering is quicker than
+/// that, but for the largest elements.
+pub(super) const fn shortest_row(element_bytes: usize) -> usize {
+    if element_bytes == 8 { LANES / 4 } else { 2 * LANES }
+}
 
 /// For a fold whose result is the same in any order. `row_part` joins adjacent elements.
 #[inline(always)]
@@ -22,7 +25,7 @@ pub(super) fn run_with<F: Fold>(
         dispatch!(|_simd| for (data, totals) in block.groups(data, totals) {
             columns(fold, *block, data, totals);
         });
-    } else if block.depth >= LANES && block.depth_stride == 1 {
+    } else if block.depth >= F::SHORTEST_ROW.min(LANES) && block.depth_stride == 1 {
         dispatch!(|_simd| for (data, totals) in block.groups(data, totals) {
             rows(fold, *block, data, totals, &row_part);
         });

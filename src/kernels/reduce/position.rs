@@ -50,7 +50,7 @@ where
     const ROW_RUN: usize = if size_of::<E>() == 4 { 1 << 16 } else { 2048 };
     const COLUMN_RUN: usize = 64;
     const SHORTEST_ROW: usize =
-        if size_of::<E>() == 4 { vector_loops::SHORTEST_ROW } else { plain_loops::SHORTEST_ROW };
+        if size_of::<E>() == 4 { vector_loops::shortest_row(4) } else { 2 * LANES };
     const IS_POSITIONAL: bool = true;
 
     #[inline(always)]
@@ -98,6 +98,8 @@ where
 
 impl VectorFold for Position<i32, true> {
     type Parts<S: Simd> = (F32<S>, I32<S>);
+
+    const CHAINS: usize = 2;
 
     #[inline(always)]
     fn parts<S: Simd>(

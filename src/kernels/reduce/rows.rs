@@ -3,6 +3,7 @@
 //! A run of a row is folded to a vector of parts, and then the lower half of its lanes is joined
 //! with the upper until one is left. Rotating the lanes changes no bit of that.
 
+use core::hint::black_box;
 use core::iter::zip;
 
 use bytemuck::Zeroable;
@@ -26,45 +27,52 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
 ) {
     let zeros = <Elements<F>>::zeroed();
     let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
-    for (index, totals) in totals.chunks_mut(LANES).enumerate() {
-        let mut done = 0;
-        while done < block.depth {
-            let (start, len) = (block.start + done, F::ROW_RUN.min(block.depth - done));
-            let mut at = index * LANES * block.width_stride + done;
-            let slots = zip(&mut batch[..totals.len()], &mut neutrals);
-            if len <= SHORT_ROW {
-                for (slot, neutral) in slots {
-                    (*slot, *neutral) = short_run(simd, fold, data, at, len);
-                    at += block.width_stride;
+    for (data, totals) in block.groups(data, totals) {
+        for (index, totals) in totals.chunks_mut(LANES).enumerate() {
+            let mut done = 0;
+            while done < block.depth {
+                let (start, len) = (block.start + done, F::ROW_RUN.min(block.depth - done));
+                let mut at = index * LANES * block.width_stride + done;
+                let slots = zip(&mut batch[..totals.len()], &mut neutrals);
+                if len <= SHORT_ROW {
+                    for (slot, neutral) in slots {
+                        (*slot, *neutral) = short_run(simd, fold, data, at, len);
+                        at += block.width_stride;
+                    }
+                } else {
+                    for (slot, neutral) in slots {
+                        (*slot, *neutral) = long_run(simd, fold, data, at, len);
+                        at += block.width_stride;
+                    }
                 }
-            } else {
-                for (slot, neutral) in slots {
-                    (*slot, *neutral) = long_run(simd, fold, data, at, len);
-                    at += block.width_stride;
-                }
-            }
-            if totals.len() == LANES {
-                merge_vector(
-                    fold,
-                    totals,
-                    across_each::<S, F>(fold, &mut batch),
-                    neutrals,
-                    start,
-                    len,
-                );
-            } else {
-                for (total, (lanes, &neutral)) in zip(&mut *totals, zip(&batch, &neutrals)) {
-                    let joined = lanes.across(
-                        #[inline(always)]
-                        |a, b| fold.join_lanes::<S>(a, b),
+                if totals.len() == LANES {
+                    merge_vector(
+                        fold,
+                        totals,
+                        across_each::<S, F>(fold, &mut batch),
+                        neutrals,
+                        start,
+                        len,
                     );
-                    let part = fold.to_array::<S>(joined)[0];
-                    *total = fold.merge(*total, fold.total(part, Run { neutral, start, len }));
+                } else {
+                    for (total, (lanes, &neutral)) in zip(&mut *totals, zip(&batch, &neutrals)) {
+                        let joined = lanes.across(
+                            #[inline(always)]
+                            |a, b| fold.join_lanes::<S>(a, b),
+                        );
+                        let part = fold.to_array::<S>(joined)[0];
+                        *total = fold.merge(*total, fold.total(part, Run { neutral, start, len }));
+                    }
                 }
+                done += len;
             }
-            done += len;
         }
     }
+}
+
+/// Whether parts take so few registers that copies of a step add little to the size of the code.
+const fn is_light<S: Simd, F: VectorFold>() -> bool {
+    size_of::<F::Parts<S>>() == size_of::<S::F32>() && S::REGISTERS >= 8
 }
 
 /// What [`Shuffle::across`] gives for each of sixteen vectors, in a quarter of the joins.
@@ -73,7 +81,8 @@ fn across_each<S: Simd, F: VectorFold>(
     fold: F,
     batch: &mut [F::Parts<S>; LANES],
 ) -> [F::Part; LANES] {
-    let mut half = LANES / 2;
+    // With a bound in sight, the compiler unrolls these loops.
+    let mut half = if is_light::<S, F>() { LANES / 2 } else { black_box(LANES / 2) };
     while half > 0 {
         for index in 0..half {
             let (lower, upper) = batch[index].zip(batch[index + half]);
@@ -124,7 +133,7 @@ fn long_run<S: Simd, F: VectorFold>(
     let nothing = fold.parts(simd, neutrals, neutrals, 0);
     let mut chains = Chains::<S, F> { fold, parts: [nothing; 4], numbers: Mask::all(simd) };
     let skew = rest.as_ptr().addr() / size_of::<F::Element>() % LANES;
-    if (1..=at).contains(&skew) {
+    if S::REGISTERS >= 8 && (1..=at).contains(&skew) {
         let first = fold.parts(simd, vector_at(data, at - skew), neutrals, skew.wrapping_neg());
         chains.add(nothing.splice(skew, first));
         rest = &rest[LANES - skew..];
@@ -140,14 +149,11 @@ fn long_run<S: Simd, F: VectorFold>(
         );
         rest = later;
     }
-    while let Some((&vector, later)) = rest.split_first_chunk() {
-        chains.add(fold.parts(simd, vector, neutrals, len - rest.len()));
-        rest = later;
-    }
-    if !rest.is_empty() {
-        let position = len - rest.len();
-        let last = fold.parts(simd, vector_from(data, at + position), neutrals, position);
-        chains.add(last.splice(rest.len(), nothing));
+    let mut position = len - rest.len();
+    while position < len {
+        let next = fold.parts(simd, vector_from(data, at + position), neutrals, position);
+        chains.add(next.splice(LANES.min(len - position), nothing));
+        position += LANES;
     }
     (chains.lanes(), neutrals[0])
 }

@@ -9,7 +9,10 @@ use super::plain_loops::singly;
 use super::rows::rows;
 use crate::simd::{LANES, Mask, Shuffle, Simd, dispatch};
 
-pub(super) const SHORTEST_ROW: usize = LANES / 2;
+/// A row is worth a vector if it fills half of it, whatever the size of its elements.
+pub(super) const fn shortest_row(_element_bytes: usize) -> usize {
+    LANES / 2
+}
 
 /// The elements of a vector.
 pub(crate) type Elements<F> = [<F as Fold>::Element; LANES];
@@ -106,13 +109,9 @@ pub(super) fn run<F: VectorFold>(
 ) {
     let is_wide = block.width >= LANES;
     if is_wide && block.width_stride == 1 {
-        dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
-            columns(simd, fold, *block, data, totals);
-        });
+        dispatch!(|simd| columns(simd, fold, *block, data, totals));
     } else if block.depth_stride == 1 && (is_wide || block.depth >= LANES) {
-        dispatch!(|simd| for (data, totals) in block.groups(data, totals) {
-            rows(simd, fold, *block, data, totals);
-        });
+        dispatch!(|simd| rows(simd, fold, *block, data, totals));
     } else {
         singly(fold, block, data, totals);
     }

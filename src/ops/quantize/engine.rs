@@ -29,7 +29,7 @@ pub(super) fn run(
         let room = &mut [0.0; 2];
         let pattern = &kernel.uniform(entry, room);
         let run: elementwise::Kernel<'_> = &|_, from, to| kernel.run(&mut { *pattern }, from, to);
-        elementwise::map(input, out, kernel.cost(), Some(run));
+        elementwise::map(input, out, || kernel.cost(), Some(run));
     } else if !out.is_empty() {
         run_blocks(kernel, scaling, input, out);
     }
@@ -47,7 +47,7 @@ fn run_blocks(
     list_spans(scaling, &out.layout, &mut spans);
     let (&row, outer) = spans.split_last().expect("there are several blocks");
     let job = Job { kernel, scaling, row, outer };
-    elementwise::map(input, out, kernel.cost(), Some(&|at, from, to| job.run(at, from, to)));
+    elementwise::map(input, out, || kernel.cost(), Some(&|at, from, to| job.run(at, from, to)));
 }
 
 /// One or more dimensions that act as one: `count` blocks of `block` indices each.

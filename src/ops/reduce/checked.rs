@@ -5,7 +5,6 @@ use super::engine;
 use super::method::Method;
 pub(crate) use super::plan::Selection;
 use super::sink::{EXTRAS, Sink, VALUES};
-use crate::kernels::convert::Conversion;
 use crate::tensor::PerAxis;
 use crate::{ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut};
 
@@ -84,7 +83,7 @@ pub(crate) fn any(
     selection: Selection,
     out: Output<'_>,
 ) -> Result<(), Error> {
-    if !Conversion::serves(input.dtype()) {
+    if !input.dtype().is_number() {
         return Err(Error::dtype("bool or a number type", input.dtype()).at("self"));
     } else if !matches!(out.dtype(), Dtype::Bool | Dtype::Byte) {
         return Err(Error::dtype("Bool or Byte", out.dtype()).at("out"));
