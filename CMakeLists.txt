@@ -18,7 +18,8 @@ foreach(family cast pad reduce quantize linear)
 endforeach()
 list(JOIN features "," features)
 
-# The hot loops are unrolled by hand where that pays. The compiler's unrolling only adds to the size.
+# The hot loops are unrolled by hand where that pays. The compiler's own unrolling adds to the size,
+# and leaves more of a short row to scalar code.
 etbridge_add_operators(
   etbridge_kernels
   MANIFEST Cargo.toml

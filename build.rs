@@ -67,7 +67,8 @@ mod adapter {
             println!("cargo::rerun-if-changed={input}");
         }
         // For crates with a bridge of their own, as `DEP_ETBRIDGE_CXXFLAGS`, separated by tabs.
-        println!("cargo::metadata=cxxflags={}", flags.join("\t"));
+        let headers = env::current_dir().expect("cargo runs this in the crate").join("include");
+        println!("cargo::metadata=cxxflags=-I{}\t{}", headers.display(), flags.join("\t"));
     }
 
     fn variable(name: &str) -> Option<String> {

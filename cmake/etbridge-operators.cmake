@@ -17,6 +17,7 @@ function(etbridge_add_operators target)
     message(FATAL_ERROR "expected etbridge_add_operators(<target> MANIFEST <Cargo.toml> "
                         "[CARGO_ARGS <argument>...])")
   endif()
+  _etbridge_require_cargo()
   cmake_path(ABSOLUTE_PATH arg_MANIFEST NORMALIZE OUTPUT_VARIABLE manifest)
   _etbridge_library_name("${manifest}" library)
   _etbridge_find_runtime(runtime version)

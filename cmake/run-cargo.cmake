@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.24)
 
 # These reach all the C++ in the archive, cxx's own too. The project's warnings are for its own code,
 # cargo cannot bundle C++ that is built for LTO, and the adapter relies on inlining.
-list(FILTER flags EXCLUDE REGEX "^(SHELL:)?(-W|-flto|-O[0g]$|$)")
+list(FILTER flags EXCLUDE REGEX "^(SHELL:)?(-W[^ap]|-W[ap][^,]|-flto|-O[0g]$|$)")
 list(TRANSFORM flags REPLACE "[ '\"\\]" "\\\\\\0" REGEX "^-")
 list(TRANSFORM flags REPLACE "^SHELL:" "")
 list(JOIN flags " " flags)

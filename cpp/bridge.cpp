@@ -161,18 +161,22 @@ template <class Run>
   run(Frame(context, stack, slots.of.tensors), slots.of.values);
 }
 
-[[gnu::flatten]] void Frame::call(runtime::KernelRuntimeContext& context, runtime::Span<runtime::EValue*> stack,
-                 const Operator& op) {
+[[gnu::noinline]] void Frame::run_traced(const Operator& op, const Value* values) const {
+  runtime::EventTracer* tracer = context_.internal_event_tracer();
+  runtime::internal::EventTracerProfileOpScope event(tracer, op.event_ptr());
+  const uint32_t outputs = op.run(*this, values, stack_.size());
+  for (size_t slot = 0; slot < kMaxArguments; ++slot) {
+    if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack_[slot]);
+  }
+}
+
+[[gnu::flatten]] void Frame::call(runtime::KernelRuntimeContext& context,
+                                  runtime::Span<runtime::EValue*> stack, const Operator& op) {
   read_stack(context, stack, [&](const Frame& frame, const Value* values) {
-    runtime::EventTracer* tracer = context.internal_event_tracer();
-    if (tracer == nullptr) {
+    if (context.internal_event_tracer() == nullptr) {
       op.run(frame, values, stack.size());
-      return;
-    }
-    runtime::internal::EventTracerProfileOpScope event(tracer, op.event_ptr());
-    const uint32_t outputs = op.run(frame, values, stack.size());
-    for (size_t slot = 0; slot < kMaxArguments; ++slot) {
-      if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack[slot]);
+    } else {
+      frame.run_traced(op, values);
     }
   });
 }

@@ -78,6 +78,8 @@ class Frame {
   static void read_stack(executorch::runtime::KernelRuntimeContext& context,
                          executorch::runtime::Span<executorch::runtime::EValue*> stack, Run run);
 
+  void run_traced(const Operator& op, const Value* values) const;
+
   Frame(executorch::runtime::KernelRuntimeContext& context,
         executorch::runtime::Span<executorch::runtime::EValue*> stack, TensorParts* tensors)
       : context_(context), stack_(stack), tensors_(tensors) {}

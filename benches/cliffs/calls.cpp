@@ -45,7 +45,8 @@ Tensor placed(Random& random, const Tensor& tensor) {
 
 Call cast(Random& random) {
   const Sizes sizes = any_sizes(random, random.integer(0, 4));
-  const Tensor x = random.tensor(any_dtype(random, f32, kStockReals), sizes, any_order(random, sizes));
+  const Tensor x =
+      random.tensor(any_dtype(random, f32, kStockReals), sizes, any_order(random, sizes));
   const Tensor out(any_dtype(random, f32, kStockReals), sizes, any_order(random, sizes));
   return {"dim_order_ops::_to_dim_order_copy.out",
           {placed(random, x), false, out.order()},
@@ -75,7 +76,8 @@ Call pad(Random& random) {
   }
   const Tensor x = placed(random, random.tensor(any_dtype(random, f32, kStockReals), sizes));
   const Tensor out(x.dtype(), padded);
-  if (mode == "constant") return {"aten::constant_pad_nd.out", {x, pads, random.integer(0, 1)}, {out}};
+  if (mode == "constant")
+    return {"aten::constant_pad_nd.out", {x, pads, random.integer(0, 1)}, {out}};
   return {"aten::" + mode + "_pad" + std::to_string(dims) + "d.out", {x, pads}, {out}};
 }
 
@@ -116,15 +118,21 @@ Call quantize(Random& random) {
   const ScalarType stored = any_dtype(random, i8, {u8, i16, i32});
   const Tensor x = placed(random, random.tensor(up ? real : stored, sizes));
   const int low = stored == u8 ? 0 : -128;
-  Call call = {kDecomposed + (up ? "quantize" : "dequantize"), {}, {Tensor(up ? stored : real, sizes)}};
+  Call call = {
+      kDecomposed + (up ? "quantize" : "dequantize"), {}, {Tensor(up ? stored : real, sizes)}};
   if (per_tensor) {
     call.op += "_per_tensor.out";
     call.args = {x, 0.05, 3, low, low + 255, stored};
   } else {
     const int64_t axis = random.integer(0, sizes.size() - 1);
     call.op += "_per_channel.out";
-    call.args = {x, random.uniform(f64, {sizes[axis]}, 0.01, 1), random.uniform(i64, {sizes[axis]}, 0, 9),
-                 axis, low, low + 255, stored};
+    call.args = {x,
+                 random.uniform(f64, {sizes[axis]}, 0.01, 1),
+                 random.uniform(i64, {sizes[axis]}, 0, 9),
+                 axis,
+                 low,
+                 low + 255,
+                 stored};
   }
   if (!up) call.args.push_back(none);
   return call;

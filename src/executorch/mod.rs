@@ -30,6 +30,8 @@ mod list;
 mod operator;
 mod operators;
 mod report;
+#[cfg(feature = "cast")]
+mod shortcut;
 mod tensor;
 
 pub use argument::{Argument, Scratch};

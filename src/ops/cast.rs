@@ -109,12 +109,16 @@ pub(crate) fn convert(
 }
 
 #[inline]
+pub(crate) fn is_row_major_order(order: &[i64], rank: usize) -> bool {
+    order.len() == rank && order.iter().zip(0..).all(|(&dim, place)| dim == place)
+}
+
+#[inline]
 fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> {
-    let order = order.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX));
-    let is_row_major = order.clone().enumerate().all(|(place, dim)| place == dim);
-    if is_row_major && order.len() == out.rank() && out.is_contiguous() {
+    if out.is_contiguous() && is_row_major_order(order, out.rank()) {
         return Ok(());
     }
+    let order = order.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX));
     match out.layout.has_dim_order(order) {
         Ok(true) => Ok(()),
         Ok(false) => Err(Error::invalid("dim_order", "the dim order of out")),

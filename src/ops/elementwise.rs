@@ -5,8 +5,8 @@ use core::iter::zip;
 use crate::kernels::convert::has_stray_bools;
 use crate::kernels::transpose::{Plane, pick};
 use crate::kernels::with_buffer;
-use crate::tensor::PerAxis;
 use crate::tensor::axes::{Axis, Offsets};
+use crate::tensor::{Memory, PerAxis};
 use crate::threads::{self, Units};
 use crate::{ET_ScalarType, TensorView, TensorViewMut};
 
@@ -19,7 +19,9 @@ const TILE_BYTES: usize = 8192;
 /// Runs this long are worth a call of their own.
 const LONG_RUN_BYTES: usize = 128;
 /// Up to this many elements are moved one by one, sooner than a plan could be made.
-const FEW: usize = 16;
+pub(crate) const FEW: usize = 16;
+/// No kernel costs enough for threads to help with this many.
+pub(crate) const ONE_THREAD: usize = 4096;
 /// Threads share a run in multiples of this many elements, and so never a cache line.
 const SHARE: usize = 1024;
 
@@ -34,9 +36,8 @@ pub(crate) fn map(
     cost: impl FnOnce() -> usize,
     kernel: Option<Kernel<'_>>,
 ) {
-    // No kernel costs enough for threads to help with so few.
     let is_one_run = input.is_contiguous() && out.is_contiguous() && !input.memory.is_empty();
-    if is_one_run && out.len() <= 4 * SHARE {
+    if is_one_run && out.len() <= ONE_THREAD {
         return run(kernel, 0, input.bytes(0, out.len()), out.data);
     }
     let sizes = [input.dtype.element_size(), out.dtype.element_size()];
@@ -49,6 +50,27 @@ fn run(kernel: Option<Kernel<'_>>, position: usize, source: &[u8], target: &mut 
         Some(kernel) => kernel(position, source, target),
         None => target.copy_from_slice(source),
     }
+}
+
+/// Copies one to [`FEW`] elements of `size` bytes, over the `axes` of the source and the target.
+#[inline(always)]
+pub(crate) fn pick_few(
+    source: Memory<'_>,
+    origin: isize,
+    axes: impl Iterator<Item = Axis<2>>,
+    size: usize,
+    target: &mut [u8],
+) {
+    // Where each element is on both sides. Each axis repeats the list so far.
+    let (mut places, mut known) = ([[0; 2]; FEW], 1);
+    places[0][0] = origin;
+    for axis in axes {
+        for index in known..known * axis.size {
+            places[index % FEW] = axis.advance(places[(index - known) % FEW], 1);
+        }
+        known *= axis.size;
+    }
+    pick(source, &places[..known], size, target);
 }
 
 /// Leaves only zeros and ones in a `Bool` output into which the bytes of `input` were copied.
@@ -105,24 +127,13 @@ impl Job<'_> {
 
     #[inline(never)]
     fn rearrange_few(&self, out: &mut TensorViewMut<'_>) {
-        // Where each element is on both sides. Each axis repeats the list so far.
-        let (mut places, mut known) = ([[0; 2]; FEW], 1);
-        places[0][0] = self.input.origin;
-        for ((&size, &from), &to) in zip(zip(out.sizes(), self.input.strides()), out.strides()) {
-            let axis = Axis { size, strides: [from, to] };
-            for index in known..known * size {
-                places[index % FEW] = axis.advance(places[(index - known) % FEW], 1);
-            }
-            known *= size;
-        }
-        let (source, places, size) = (self.input.memory, &places[..known], self.sizes[0]);
-        match self.kernel {
-            None => pick(source, places, size, out.data),
-            Some(kernel) => with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
-                pick(source, places, size, buffer);
-                kernel(0, &buffer[..known * size], out.data);
-            }),
-        }
+        let (input, size, len) = (self.input, self.sizes[0], out.len());
+        let axes = zip(zip(out.layout.sizes(), input.strides()), out.layout.strides());
+        let axes = axes.map(|((&size, &from), &to)| Axis { size, strides: [from, to] });
+        with_buffer::<{ FEW * 16 }, _>(0, |buffer| {
+            pick_few(input.memory, input.origin, axes, size, buffer);
+            run(self.kernel, 0, &buffer[..len * size], out.data);
+        });
     }
 
     #[inline(never)]

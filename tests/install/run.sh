@@ -55,6 +55,28 @@ try_find_package() {
   user_project find_package
 }
 
+try_without_rust() {
+  installed
+  configure cpp build/plain -DWAY=find_package -DETBRIDGE_CARGO=OFF
+  expect "needs Rust" "$(! configure "$etbridge" build/no_rust -DETBRIDGE_CARGO=OFF 2>&1)"
+}
+
+try_cross_targets() {
+  target() {
+    cmake -DCMAKE_SYSTEM_NAME="$1" -DCMAKE_SYSTEM_PROCESSOR="$2" "${@:3}" \
+      -P "$etbridge/tests/install/rust_target.cmake" 2>&1
+  }
+  expect "<aarch64-linux-android>" "$(target Android aarch64 -DANDROID_ABI=arm64-v8a)"
+  expect "<armv7-linux-androideabi>" "$(target Android armv7-a -DANDROID_ABI=armeabi-v7a)"
+  expect "<i686-linux-android>" "$(target Android i686 -DANDROID_ABI=x86)"
+  expect "<x86_64-linux-android>" "$(target Android x86_64 -DANDROID_ABI=x86_64)"
+  expect "<armv7-unknown-linux-gnueabihf>" "$(target Linux armv7l -DCMAKE_CXX_COMPILER=arm-linux-gnueabihf-g++)"
+  expect "<armv7-unknown-linux-gnueabi>" "$(target Linux arm -DCMAKE_CXX_FLAGS=-march=armv7-a)"
+  expect "<aarch64-apple-ios-sim>" "$(target iOS arm64 -DCMAKE_OSX_SYSROOT=iphonesimulator)"
+  expect "knows no Rust target" "$(! target Linux arm)"
+  expect "32-bit pointers" "$(! target Linux x86_64 -DCMAKE_SIZEOF_VOID_P=4)"
+}
+
 try_command_line() {
   installed
   local command
@@ -116,8 +138,8 @@ try_cargo_package() {
   done
 }
 
-(($#)) || set -- find_package command_line another_runtime add_subdirectory source_build \
-  fetch_content own_operators cargo_add cargo_package
+(($#)) || set -- find_package without_rust cross_targets command_line another_runtime \
+  add_subdirectory source_build fetch_content own_operators cargo_add cargo_package
 for way; do
   echo "== $way, after $SECONDS s"
   "try_$way"

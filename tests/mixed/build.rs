@@ -8,7 +8,6 @@ fn main() {
         .file("src/peer.cpp")
         .std("c++17")
         .flags(flags.split('\t'))
-        .include("../../include")
         .warnings_into_errors(true)
         .compile("peer");
     println!("cargo::rerun-if-changed=src");

@@ -31,7 +31,9 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
         for (index, totals) in totals.chunks_mut(LANES).enumerate() {
             let mut done = 0;
             while done < block.depth {
-                let (start, len) = (block.start + done, F::ROW_RUN.min(block.depth - done));
+                // What is left after the last whole run is not worth one of its own.
+                let (start, left) = (block.start + done, block.depth - done);
+                let len = if left < 2 * F::ROW_RUN { left } else { F::ROW_RUN };
                 let mut at = index * LANES * block.width_stride + done;
                 let slots = zip(&mut batch[..totals.len()], &mut neutrals);
                 if len <= SHORT_ROW {

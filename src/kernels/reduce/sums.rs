@@ -100,6 +100,7 @@ impl<C: Summand> Fold for FloatSum<C> {
     type Value = f32;
 
     const EMPTY: f64 = 0.0;
+    const ROW_RUN: usize = 512;
 
     run_by!(vector_loops);
 
@@ -133,7 +134,7 @@ impl Fold for DoubleSum {
     type Value = f64;
 
     const EMPTY: [f64; 2] = [0.0; 2];
-    const ROW_RUN: usize = 512;
+    const ROW_RUN: usize = 256;
 
     run_by!(vector_loops);
 
