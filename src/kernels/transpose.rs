@@ -24,8 +24,6 @@ pub(crate) struct Plane {
 }
 
 const LINE: usize = 64;
-/// A source of no more than this is likely to be in a cache, where prefetching only takes time.
-const CACHED_BYTES: usize = 1 << 20;
 
 impl Plane {
     /// Copies the plane whose first cell is at `start`.
@@ -41,7 +39,7 @@ impl Plane {
         }
         let to =
             target[..(self.rows - 1) * self.target_step + self.columns * self.cell].as_mut_ptr();
-        let (from, is_far) = (source.as_ptr().wrapping_offset(start), source.len() > CACHED_BYTES);
+        let (from, is_far) = (source.as_ptr().wrapping_offset(start), source.is_far());
         // SAFETY: every cell is inside `source` and has its place inside `target`, as just checked.
         unsafe {
             match self.cell {

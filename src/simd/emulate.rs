@@ -1,4 +1,6 @@
 //! Exact stand-ins for instructions that the older sets lack.
+//!
+//! The long ones are not inlined, which would add much to the size. So only a baseline may use them.
 
 use bytemuck::cast;
 
@@ -20,7 +22,7 @@ pub(super) fn round<S: Simd>(simd: S, a: S::F32) -> S::F32 {
     size.lt(whole).select_f32(F32::from_bits(rounded), value).raw()
 }
 
-#[inline(always)]
+#[inline(never)]
 pub(super) fn f16_to_f32<S: Simd>(simd: S, lanes: [u16; LANES]) -> S::F32 {
     let code = I32::from_u16(simd, lanes);
     let magnitude = code & 0x7fff;
@@ -31,7 +33,7 @@ pub(super) fn f16_to_f32<S: Simd>(simd: S, lanes: [u16; LANES]) -> S::F32 {
     F32::from_bits(size | ((code ^ magnitude) << 16)).raw()
 }
 
-#[inline(always)]
+#[inline(never)]
 pub(super) fn f32_to_f16<S: Simd>(simd: S, a: S::F32) -> [u16; LANES] {
     let value = F32::new(simd, a);
     let size = value.abs().min(F32::splat(simd, 65536.0));

@@ -41,9 +41,10 @@ impl<'a> Memory<'a> {
         self.start
     }
 
+    /// Whether it is too much to be in a core's own caches. Prefetching what is only takes time.
     #[inline]
-    pub fn len(self) -> usize {
-        self.len
+    pub fn is_far(self) -> bool {
+        self.len > 1 << 20
     }
 
     #[inline]

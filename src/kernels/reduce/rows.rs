@@ -15,6 +15,7 @@ use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch};
 
 /// The hardware's own prefetching stops at the end of a page.
 const PAGE_BYTES: usize = 4096;
+const LINE_BYTES: usize = 64;
 
 /// `data` has a vector of elements at least. A total does not depend on how many others there are.
 #[inline(always)]
@@ -43,7 +44,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
                     }
                 } else {
                     for (slot, neutral) in slots {
-                        (*slot, *neutral) = long_run(simd, fold, data, at, len);
+                        (*slot, *neutral) = long_run(simd, fold, data, at, len, block.is_far);
                         at += block.width_stride;
                     }
                 }
@@ -129,6 +130,7 @@ fn long_run<S: Simd, F: VectorFold>(
     data: &[F::Element],
     at: usize,
     len: usize,
+    is_far: bool,
 ) -> (F::Parts<S>, F::Element) {
     let mut rest = &data[at..][..len];
     let neutrals = [fold.neutral(rest[0]); LANES];
@@ -141,7 +143,11 @@ fn long_run<S: Simd, F: VectorFold>(
         rest = &rest[LANES - skew..];
     }
     while let Some((round, later)) = rest.split_at_checked(2 * F::CHAINS * LANES) {
-        prefetch(round, PAGE_BYTES);
+        if is_far {
+            (0..size_of_val(round))
+                .step_by(LINE_BYTES)
+                .for_each(|line| prefetch(round, PAGE_BYTES + line));
+        }
         let position = len - rest.len();
         chains.add_round(
             #[inline(always)]
@@ -152,6 +158,19 @@ fn long_run<S: Simd, F: VectorFold>(
         rest = later;
     }
     let mut position = len - rest.len();
+    if is_light::<S, F>()
+        && let Some(half_round) = rest.get(..F::CHAINS * LANES)
+    {
+        unrolled(
+            F::CHAINS,
+            #[inline(always)]
+            |turn| {
+                let at = turn * LANES;
+                chains.add(fold.parts(simd, vector_at(half_round, at), neutrals, position + at));
+            },
+        );
+        position += F::CHAINS * LANES;
+    }
     while position < len {
         let next = fold.parts(simd, vector_from(data, at + position), neutrals, position);
         chains.add(next.splice(LANES.min(len - position), nothing));

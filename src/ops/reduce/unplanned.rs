@@ -37,7 +37,16 @@ pub(super) fn whole_block<'a>(
         _ => return None,
     };
     let (data, group_stride) = (input.bytes(0, len), width * depth);
-    Some(Block { data, group_stride, width, width_stride, depth, depth_stride, start: 0 })
+    Some(Block {
+        data,
+        group_stride,
+        width,
+        width_stride,
+        depth,
+        depth_stride,
+        start: 0,
+        is_far: false,
+    })
 }
 
 /// Writes the `results` of a [`whole_block`] to `sinks`.
