@@ -33,7 +33,7 @@ GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY
 
 # Ninja and Cargo use all the cores themselves, and the targets share their build trees.
 .NOTPARALLEL:
-.PHONY: demo test test-rust test-cpp bench references models configure downloads
+.PHONY: demo test test-rust test-cpp bench bench-cliffs references models configure downloads
 .PHONY: lint lint-rust lint-cpp lint-scripts format clean
 
 demo: build-etbridge_demo
@@ -50,6 +50,9 @@ test-cpp: build-etbridge_tests
 bench: build-etbridge_bench
 	PYTHONPATH=tests/reference $(PYTHON) benches/run.py $(BUILD) $(FILTER) \
 	  $(addprefix --threads=,$(THREADS)) $(addprefix --chart=,$(CHART))
+
+bench-cliffs: build-etbridge_cliffs
+	$(BUILD)/etbridge_cliffs $(or $(SEED),1) $(or $(CALLS),1000) $(FILTER)
 
 references:
 	set -e; for script in $(GENERATORS); do $(PYTHON) $$script; done

@@ -16,8 +16,11 @@ using namespace support;
 
 namespace {
 
-// Calls are grouped by the elements of their largest tensor, up to each of these.
-constexpr size_t kClasses[] = {16, 256, 4096, SIZE_MAX};
+// Calls are grouped by the elements of their largest tensor, between these.
+constexpr size_t kClasses[] = {1, 17, 257, 4097, SIZE_MAX};
+
+// The slowest of each group that are listed.
+constexpr size_t kShown = 3;
 
 struct Timing {
   std::string call;
@@ -52,19 +55,21 @@ Timing measure(const Call& call) {
     timing.ours = std::min(timing.ours, time(Library::ours, stack, ours));
     timing.stock = std::min(timing.stock, time(Library::stock, stack, stock));
   }
-  timing.elements = std::max(call.args[0].tensor()->numel(), call.outs[0].numel());
-  if (call.op.find("embedding") != std::string::npos) timing.elements = call.outs[0].numel();
+  // An embedding reads only a part of its first tensor.
+  const bool reads_all = call.op.find("embedding") == std::string::npos;
+  timing.elements = std::max(reads_all ? call.args[0].tensor()->numel() : 0, call.outs[0].numel());
   return timing;
 }
 
 void report(const char* family, std::vector<Timing> timings) {
   std::sort(timings.begin(), timings.end(),
             [](const Timing& a, const Timing& b) { return a.ratio() < b.ratio(); });
-  size_t fewest = 0;
-  for (const size_t most : kClasses) {
+  for (size_t index = 0; index + 1 < std::size(kClasses); index++) {
+    const size_t fewest = kClasses[index], end = kClasses[index + 1];
     std::vector<Timing> part;
     std::copy_if(timings.begin(), timings.end(), std::back_inserter(part),
-                 [&](const Timing& t) { return fewest <= t.elements && t.elements <= most; });
+                 [&](const Timing& t) { return fewest <= t.elements && t.elements < end; });
+    if (part.empty()) continue;
     double logs = 0;
     size_t slower = 0;
     for (const Timing& timing : part) {
@@ -73,12 +78,11 @@ void report(const char* family, std::vector<Timing> timings) {
     }
     std::printf("%s, from %zu elements: %.2fx stock, and slower in %zu of %zu calls\n", family,
                 fewest, std::exp(logs / part.size()), slower, part.size());
-    part.resize(std::min<size_t>(part.size(), getenv("SHOW") ? atoi(getenv("SHOW")) : 3));
+    part.resize(std::min<size_t>(part.size(), kShown));
     for (const Timing& timing : part) {
       std::printf("  %5.2fx %8.0f ns %8.0f ns  %s\n", timing.ratio(), timing.ours, timing.stock,
                   timing.call.c_str());
     }
-    fewest = most + 1;
   }
 }
 

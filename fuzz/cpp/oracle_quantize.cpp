@@ -77,9 +77,33 @@ Element convert(const Call& call, double x, double scale, double zero) {
   return {high.empty() ? raised : std::min(raised, high[0])};
 }
 
+// ExecuTorch's choice, where neither a tiny scale nor rounding decides it.
+Results choice(const Call& call) {
+  const Doubles values = numbers(call.args[0]);
+  const bool per_token = contains(call.op, "per_token");
+  const double min = per_token ? -128 : numbers(call.args[1])[0];
+  const double max = per_token ? 127 : numbers(call.args[2])[0];
+  const size_t len = values.size() / call.outs[0].numel();
+  Result scales, zeros;
+  for (size_t first = 0; first < values.size(); first += len) {
+    double low = 0, high = 0;
+    for (size_t at = first; at < first + len; at++) {
+      low = std::fmin(low, values[at]), high = std::fmax(high, values[at]);
+    }
+    const double scale = (high - low) / (max - min), zero = min - low / scale;
+    const bool tame = scale > 1e-4 && high - low < 1e38;
+    const double blur = (std::fabs(min) + std::fabs(max)) * 0x1p-21;
+    const bool is_clear = std::nearbyint(zero - blur) == std::nearbyint(zero + blur);
+    scales.push_back(tame ? Element{scale, scale * 0x1p-22} : kUnknown);
+    zeros.push_back(tame && is_clear ? Element{std::nearbyint(zero)} : kUnknown);
+  }
+  return {scales, zeros};
+}
+
 }  // namespace
 
 Results naive_quantize(const Call& call) {
+  if (contains(call.op, "decomposed::choose")) return choice(call);
   if (contains(call.op, "embedding")) return {embedding(call)};
   if (!contains(call.op, "quantize_")) return {};
   const Doubles values = numbers(call.args[0]);

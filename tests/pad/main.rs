@@ -185,6 +185,17 @@ fn small_planes_and_short_rows_over_several_tiles() {
 }
 
 #[test]
+fn many_volumes_that_are_small_and_larger() {
+    let rng = &mut Rng::with_seed(10);
+    for mode in MODES {
+        for sizes in [[40, 2, 2, 2], [2000, 2, 2, 2], [5, 4, 5, 6]] {
+            let x = Strided::dense(&sizes, &[0, 1, 2, 3], || element::<i16>(rng));
+            assert!(check(mode, &x, &[[0, 0], [1, 0], [1, 1], [0, 1]], &[0, 1, 2, 3]));
+        }
+    }
+}
+
+#[test]
 fn the_highest_rank() {
     let (rng, order) = (&mut Rng::with_seed(8), Vec::from_iter(0..16));
     let sizes: Vec<usize> = (0..16).map(|dim| 1 + usize::from(dim % 4 == 0)).collect();

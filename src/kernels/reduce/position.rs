@@ -65,7 +65,8 @@ where
 
     #[inline(always)]
     fn join(self, earlier: (E, E), later: (E, E)) -> (E, E) {
-        select_unpredictable(Self::holds(earlier.0, later.0), earlier, later)
+        // A branch, which along a run is seldom taken, and so sooner than waiting for a select.
+        if Self::holds(earlier.0, later.0) { earlier } else { later }
     }
 
     #[inline(always)]

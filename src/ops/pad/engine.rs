@@ -11,6 +11,7 @@ use crate::{TensorView, TensorViewMut};
 
 /// A change of layout takes this many columns at a time, so that their cache lines stay.
 const GATHERED_COLUMNS: usize = 64;
+const GATHERED_BYTES: usize = 128 << 10;
 
 /// Sets `out`, which has the sizes that the checked `amounts` give.
 pub(super) fn run(
@@ -69,9 +70,19 @@ pub(super) fn run(
     {
         rows.write(&axes, origin, out.data);
     } else {
-        Job { source, border, has_runs: runs.is_some() }.share(&axes, origin, out.data);
+        // Small stacks are gathered along their outer axis, in pieces that stay in the cache.
+        let is_small = has_small_stacks(&axes);
+        let at_once = if is_small { (GATHERED_BYTES / axes[0].pitch).max(1) } else { usize::MAX };
+        let job = Job { source, border, by_planes: runs.is_some() && !is_small };
+        job.share(&axes, at_once, origin, out.data);
     }
     mend_bools(input, out);
+}
+
+/// Whether there are several stacks of planes, each too small to repay setting it up.
+fn has_small_stacks(axes: &[PaddedAxis]) -> bool {
+    const SMALL_CELLS: usize = 128;
+    matches!(axes, [.., stacks, _, _, columns] if stacks.pitch <= SMALL_CELLS * columns.pitch)
 }
 
 /// The work for an output, in bytes copied.
@@ -82,28 +93,32 @@ fn cost(target: &[u8]) -> usize {
 struct Job<'a> {
     source: Memory<'a>,
     border: &'a Border,
-    /// Whether the innermost axis is a run in the source too.
-    has_runs: bool,
+    /// This needs the innermost axis to be a run in the source too. Without it, boxes are gathered.
+    by_planes: bool,
 }
 
 impl Job<'_> {
-    /// [`Self::write`], with the outermost axis shared among threads.
+    /// [`Self::write`], with the outermost axis shared among threads, `at_once` places at most.
     #[inline(never)]
-    fn share(&self, axes: &PerAxis<PaddedAxis>, origin: isize, target: &mut [u8]) {
+    fn share(&self, axes: &PerAxis<PaddedAxis>, at_once: usize, origin: isize, target: &mut [u8]) {
         let (len, cost) = (axes[0].len(), cost(target));
         let slabs = Units { data: target, unit: axes[0].pitch };
-        threads::split(len, cost, [slabs], |slabs, [target]| {
-            if slabs.len() == len {
+        threads::split(len, cost, [slabs], |mut slabs, [mut target]| {
+            if slabs.len().min(at_once) == len {
                 return self.write(axes, origin, target);
             }
-            let mut axes = *axes;
-            axes[0].narrow(slabs);
-            self.write(&axes, origin, target);
+            while !slabs.is_empty() {
+                let (mut axes, count, part) = (*axes, slabs.len().min(at_once), target);
+                axes[0].narrow(slabs.start..slabs.start + count);
+                let (now, later) = part.split_at_mut(count * axes[0].pitch);
+                self.write(&axes, origin, now);
+                (slabs.start, target) = (slabs.start + count, later);
+            }
         });
     }
 
     fn write(&self, axes: &[PaddedAxis], origin: isize, target: &mut [u8]) {
-        if !self.has_runs {
+        if !self.by_planes {
             if let Border::Constant(pattern) = self.border {
                 fill(pattern, target);
             }
