@@ -2,6 +2,7 @@
 #include <etbridge/kernels.h>
 
 #include <fstream>
+#include <iterator>
 #include <map>
 #include <string>
 
@@ -22,5 +23,19 @@ TEST(the_operator_table_lists_each_kernel_and_whether_stock_has_it) {
     const Note note(kernel.name_);
     CHECK(documented.count(kernel.name_));
     CHECK_EQ(documented[kernel.name_], find(Library::stock, kernel.name_) != nullptr);
+  }
+}
+
+// Programs hold arguments by position, so these schemas may never change.
+TEST(each_schema_of_our_own_is_on_a_page) {
+  std::string pages;
+  for (const std::string family : {"linear", "pad", "quantize"}) {
+    std::ifstream page(ETBRIDGE_ROOT "/docs/" + family + ".md");
+    pages.append(std::istreambuf_iterator<char>(page), {});
+  }
+  for (const auto& kernel : etbridge::kernels()) {
+    const Note note(kernel.name_);
+    if (find(Library::stock, kernel.name_) != nullptr) continue;
+    CHECK(pages.find(etbridge::schema(kernel.name_)) != std::string::npos);
   }
 }
