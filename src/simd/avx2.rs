@@ -11,7 +11,7 @@ pub(crate) struct Avx2(());
 
 impl Avx2 {
     pub(super) fn is_supported() -> bool {
-        x86_has!("avx2") && x86_has!("f16c") && x86_has!("fma")
+        x86_has!("avx2", "f16c", "fma")
     }
 
     /// # Safety

@@ -11,11 +11,7 @@ pub(crate) struct Avx512(());
 
 impl Avx512 {
     pub(super) fn is_supported() -> bool {
-        super::avx2::Avx2::is_supported()
-            && x86_has!("avx512f")
-            && x86_has!("avx512bw")
-            && x86_has!("avx512dq")
-            && x86_has!("avx512vl")
+        super::avx2::Avx2::is_supported() && x86_has!("avx512f", "avx512bw", "avx512dq", "avx512vl")
     }
 
     /// # Safety

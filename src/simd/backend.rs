@@ -155,14 +155,14 @@ macro_rules! per_vector {
     )*};
 }
 
-/// Whether the CPU has a feature. Without `std`, only what the build was told of counts.
+/// Whether the CPU has all the features. Without `std`, only what the build was told of counts.
 #[cfg(sse2)]
 macro_rules! x86_has {
-    ($feature:tt) => {{
+    ($($feature:tt),+) => {{
         #[cfg(feature = "std")]
-        let found = std::is_x86_feature_detected!($feature);
+        let found = $(std::is_x86_feature_detected!($feature))&&+;
         #[cfg(not(feature = "std"))]
-        let found = cfg!(target_feature = $feature);
+        let found = cfg!(all($(target_feature = $feature),+));
         found
     }};
 }

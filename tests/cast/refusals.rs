@@ -63,6 +63,7 @@ fn dims_must_be_a_permutation() {
 }
 
 #[test]
+#[cfg(target_pointer_width = "64")]
 fn a_result_too_large_for_memory_is_an_error() {
     let endless = TensorView::from_strided(&[1_u8], &[1 << 28, 1 << 28], &[0, 0], 0).unwrap();
     let mut out = Tensor::new(D::Double);
