@@ -51,6 +51,14 @@ macro_rules! scalar_types {
 
 include!("table.rs");
 
+const _: () = {
+    let mut code = 0;
+    while code < ET_ScalarType::ALL.len() {
+        assert!(ET_ScalarType::ALL[code] as usize == code, "tables are indexed by the code");
+        code += 1;
+    }
+};
+
 impl ET_ScalarType {
     /// By a table: the compiler would copy the code after a `match` for each of its arms.
     #[inline]
@@ -103,6 +111,7 @@ impl ET_ScalarType {
     }
 
     /// The bytes of a layout's `len` elements, which only with 32 bits can be too many.
+    #[cfg(any(feature = "alloc", feature = "executorch"))]
     #[inline(always)]
     pub(crate) fn bytes_of(self, len: usize) -> Result<usize, ErrorKind> {
         let bytes = len as u64 * self.element_size() as u64;

@@ -74,6 +74,8 @@ impl Call<'_> {
 
     /// The elements of an output that is [usual](Described::read_usual), has these `sizes` already,
     /// and is apart from the other tensors. Sets `layout` to its own.
+    ///
+    /// It has elements, so another slot that holds the very same tensor reaches them too.
     #[inline(always)]
     fn usual_output(
         &self,

@@ -45,9 +45,13 @@ impl Plane {
             match self.cell {
                 1 => self.copy_squares::<1, 16>(from, to, is_far),
                 2 => self.copy_squares::<2, 8>(from, to, is_far),
-                4 if self.has_squares(LANES)
-                    && dispatch!(|simd| self.copy_large_squares(simd, from, to, is_far)) => {}
-                4 => self.copy_squares::<4, 4>(from, to, is_far),
+                4 => {
+                    let is_copied = self.has_squares(LANES)
+                        && dispatch!(|simd| self.copy_large_squares(simd, from, to, is_far));
+                    if !is_copied {
+                        self.copy_squares::<4, 4>(from, to, is_far);
+                    }
+                }
                 8 => self.copy_squares::<8, 2>(from, to, is_far),
                 3 => self.copy_cells::<2>(from, to),
                 5..8 => self.copy_cells::<4>(from, to),

@@ -205,7 +205,7 @@ impl Part<'_> {
     fn fill_in_batches(&mut self, slabs: Axis<2>, inner: &[Axis<2>], origin: isize) {
         let (size, unit) = (self.job.sizes[0], slabs.strides[1] as usize);
         let copy = &Job { sizes: [size; 2], kernel: None, ..*self.job };
-        with_buffer::<TILE_BYTES, _>(slabs.size * unit * size, |buffer| {
+        with_buffer::<TILE_BYTES, _>(slabs.size.saturating_mul(unit * size), |buffer| {
             let batch = buffer.len() / (unit * size);
             for first in steps(slabs.size, batch) {
                 let ([from, to], count) =

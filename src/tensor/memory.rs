@@ -41,7 +41,7 @@ impl<'a> Memory<'a> {
         self.start
     }
 
-    /// Whether it is too much to be in a core's own caches. Prefetching what is only takes time.
+    /// Whether it is too much to be in a core's own caches. Prefetching less only costs time.
     #[inline]
     pub fn is_far(self) -> bool {
         self.len > 1 << 20

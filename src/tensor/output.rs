@@ -86,8 +86,8 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// [`resize_into`](Self::resize_into) for two, neither of which changes if one is refused.
-    /// Errors give them these `names`.
+    /// [`resize_into`](Self::resize_into) for two, neither of which changes if one is refused,
+    /// unless the second is a host's: that cannot be tried first. Errors give them these `names`.
     #[inline(always)]
     pub(crate) fn resize_both<'b>(
         (first, second): (Self, Output<'b>),

@@ -105,7 +105,7 @@ pub(crate) trait Fold: Copy + Sync {
     };
     /// As in [`Traits`](super::Traits).
     const SHORTEST_ROW: usize;
-    /// The length of a run along a row. The last may be up to twice as long.
+    /// The length of a run along a row. In vector loops, the last may be twice as long.
     const ROW_RUN: usize = 1024;
     /// The length of a run down a column.
     const COLUMN_RUN: usize = 16;

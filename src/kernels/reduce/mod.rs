@@ -23,7 +23,7 @@ use super::with_buffer;
 use crate::simd::LANES;
 
 /// The most bytes of a total.
-const TOTAL_BYTES: usize = 24;
+pub(crate) const TOTAL_BYTES: usize = 24;
 
 /// Rows of up to this many elements take a loop with less to set up.
 pub(crate) const SHORT_ROW: usize = 128;

@@ -1,7 +1,7 @@
 //! Vector loops for totals whose elements are adjacent.
 //!
 //! A run of a row is folded to a vector of parts, and then the lower half of its lanes is joined
-//! with the upper until one is left. Rotating the lanes changes no bit of that.
+//! with the upper until one is left. Rotating the lanes changes no bit of that, but for which NaN.
 
 use core::hint::black_box;
 use core::iter::zip;

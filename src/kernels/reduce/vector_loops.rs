@@ -87,7 +87,7 @@ pub(crate) trait VectorFold: Fold {
         parts
     }
 
-    /// [`Self::join_parts`], where either may be the earlier. Swapping them changes no bit.
+    /// [`Self::join_parts`], where either may be the earlier. A swap changes no bit of a number.
     #[inline(always)]
     fn join_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
         self.join_parts::<S>(a, b)

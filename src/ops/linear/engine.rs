@@ -48,9 +48,9 @@ impl Layer<'_> {
         // In memory, the output is [rows / woven, columns, woven].
         let columns = out.sizes()[last];
         let woven = if columns == 1 { 1 } else { out.strides()[last] as usize };
-        // Decoding a weight takes as long as copying a byte, and so do eight multiplications.
-        let cost =
-            self.weight.len().saturating_add(out.len().saturating_mul(self.weight.sizes()[1]) / 8);
+        // Decoding a weight takes as long as copying four bytes, and two multiplications as one.
+        let products = out.len().saturating_mul(self.weight.sizes()[1]);
+        let cost = self.weight.len().saturating_mul(4).saturating_add(products / 2);
         let (pitch, unit) = (columns * woven * size, STRIP.min(columns) * woven * size);
         threads::split_columns(cost, out.data, pitch, unit, |strips, target| {
             let columns = strips.start * STRIP..columns.min(strips.end * STRIP);

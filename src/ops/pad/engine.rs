@@ -82,7 +82,7 @@ pub(super) fn run(
 /// Whether there are several stacks of planes, each too small to repay setting it up.
 fn has_small_stacks(axes: &[PaddedAxis]) -> bool {
     const SMALL_CELLS: usize = 128;
-    matches!(axes, [.., stacks, _, _, columns] if stacks.pitch <= SMALL_CELLS * columns.pitch)
+    matches!(axes, [.., stacks, _, _, columns] if stacks.pitch <= columns.pitch.saturating_mul(SMALL_CELLS))
 }
 
 /// The work for an output, in bytes copied.

@@ -3,14 +3,15 @@
 use core::mem::replace;
 use core::ops::Range;
 
-use crate::kernels::reduce::{Traits, WORTH_WIDENING};
+use super::engine::TOTALS_BYTES;
+use crate::kernels::reduce::{TOTAL_BYTES, Traits, WORTH_WIDENING};
 use crate::simd::LANES;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Layout, PerAxis, wrap_dim};
 use crate::{Error, TensorView};
 
 /// The most results in a line that is bundled: a tile has room for its totals, whatever they are.
-const LONGEST_BUNDLE: usize = 512;
+const LONGEST_BUNDLE: usize = TOTALS_BYTES / TOTAL_BYTES;
 /// The fewest lines that are bundled. Threads share those, and no longer their columns.
 const FEWEST_BUNDLES: usize = 8;
 

@@ -33,6 +33,7 @@ pub(super) fn whole_block<'a>(
     }
     let (width, width_stride, depth_stride) = match selection.inner_len(input.sizes())? {
         1 if is_few || results < LANES || depth >= traits.shortest_row => (results, depth, 1),
+        // A narrow block may be widened, which takes it to be one group.
         inner @ 2.. if is_few || inner >= LANES || inner == results => (inner, 1, inner),
         _ => return None,
     };
