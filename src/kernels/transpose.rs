@@ -4,7 +4,7 @@ use core::ptr::copy_nonoverlapping;
 
 use bytemuck::{Pod, cast_slice_mut, must_cast};
 
-use crate::simd::{I32, LANES, Shuffle, Simd, dispatch, interleave, prefetch};
+use crate::simd::{CACHE_LINE, I32, LANES, Shuffle, Simd, dispatch, interleave, prefetch};
 use crate::tensor::Memory;
 
 /// A matrix of cells in a source, and where its rows go in a target. All is counted in bytes.
@@ -22,8 +22,6 @@ pub(crate) struct Plane {
     /// From a row of the target to the next. Its cells are adjacent.
     pub target_step: usize,
 }
-
-const LINE: usize = 64;
 
 impl Plane {
     /// Copies the plane whose first cell is at `start`.
@@ -182,7 +180,7 @@ impl Plane {
         if S::REGISTERS >= 2 * LANES {
             // SAFETY: by the caller's promise.
             unsafe {
-                self.transpose::<LINE, LANES>(
+                self.transpose::<CACHE_LINE, LANES>(
                     from,
                     to,
                     is_far,
@@ -218,7 +216,7 @@ impl Plane {
         let (Self { rows, columns, column_step, target_step, .. }, cell) = (*self, BYTES / SIDE);
         // The squares of a strip write whole cache lines. The last square of each direction steps
         // back to end at the edge.
-        let strip = LINE / cell;
+        let strip = CACHE_LINE / cell;
         let mut first = 0;
         while first < columns {
             for row in (0..rows).step_by(SIDE).map(|row| row.min(rows - SIDE)) {
@@ -228,7 +226,7 @@ impl Plane {
                 for line in (0..SIDE).filter(|_| is_far) {
                     let column = first + strip + row % strip + line;
                     prefetch(from.wrapping_offset(column as isize * column_step), 0);
-                    prefetch(to.wrapping_add(line * target_step + first * cell), LINE);
+                    prefetch(to.wrapping_add(line * target_step + first * cell), CACHE_LINE);
                 }
                 for column in (first..columns.min(first + strip)).step_by(SIDE) {
                     let column = column.min(columns - SIDE);
@@ -275,7 +273,7 @@ impl Plane {
     fn for_each_cell(&self, from: *const u8, to: *mut u8, copy: impl Fn(*const u8, *mut u8)) {
         let down = (self.rows, self.row_step, self.target_step);
         let across = (self.columns, self.column_step, self.cell);
-        let short = self.columns < self.rows && self.columns * self.cell < LINE;
+        let short = self.columns < self.rows && self.columns * self.cell < CACHE_LINE;
         let (outer, inner) = if short { (across, down) } else { (down, across) };
         for line in 0..outer.0 {
             let mut from = from.wrapping_offset(line as isize * outer.1);

@@ -14,6 +14,7 @@ mod backend;
 mod avx2;
 #[cfg(sse2)]
 mod avx512;
+mod cache;
 mod emulate;
 mod level;
 #[cfg(neon)]
@@ -26,6 +27,9 @@ mod sse2;
 mod vector;
 
 pub(crate) use backend::{LANES, Simd};
+#[cfg(feature = "reduce")]
+pub(crate) use cache::streams_need_prefetch;
+pub(crate) use cache::{CACHE_LINE, prefetch};
 pub use level::SimdLevel;
 pub(crate) use level::{Token, dispatch};
 #[cfg(neon)]
@@ -40,16 +44,3 @@ pub(crate) use vector::{F32, F64, I32, Mask};
 /// All ones, a NaN in every format, to select into lanes. Any other constant may become a masked load,
 /// and one whose mask is always empty never pages its memory in: AVX-512 then stalls at each.
 pub(crate) const ANY_NAN: i32 = -1;
-
-/// Asks for the cache line `ahead` bytes past the start of `data`, which need not exist.
-#[inline(always)]
-pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
-    let address = data.cast::<i8>().wrapping_add(ahead);
-    // SAFETY: a prefetch reads nothing and cannot fault, and SSE is part of this target.
-    #[cfg(sse2)]
-    unsafe {
-        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address);
-    }
-    #[cfg(not(sse2))]
-    let _ = address;
-}

@@ -121,6 +121,42 @@ fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
     }
 }
 
+#[test]
+fn rows_that_are_read_by_quarters_or_searched_by_pieces() {
+    let rng = &mut Rng::with_seed(7);
+    for kind in KINDS {
+        let pairs = dtypes(kind).into_iter();
+        for pair in pairs.filter(|pair| matches!(pair.0, Dtype::Float | Dtype::Char)) {
+            for sizes in [[1, 32_768], [3, 32_768 + 63], [2, 8192 + 2047], [1, 70_001]] {
+                check_dense(rng, kind, pair, &sizes, &[1]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_lone_extreme_is_found_at_the_seams_of_a_long_row() {
+    const LEN: usize = 34_817;
+    let seams = [0, 2048, LEN / 64 * 16, LEN / 64 * 48, 32_768, LEN / 64 * 64];
+    for place in seams.into_iter().flat_map(|seam| [seam, (seam + LEN - 1) % LEN]) {
+        for (kind, extreme) in [
+            (Sum, 9.0),
+            (Min, -9.0),
+            (Max, f32::NAN),
+            (MaxWithIndices, 9.0),
+            (MinWithIndices, -9.0),
+            (MinWithIndices, f32::NAN),
+        ] {
+            let mut elements = vec![0.0; 2 * LEN];
+            elements[LEN + place] = extreme;
+            let numbers: Vec<_> = elements.iter().copied().map(Number::of).collect();
+            let input = TensorView::from_slice(&elements, &[2, LEN]).unwrap();
+            Case { kind, input, dims: &[1], keepdim: false, dtype: Dtype::Float }
+                .check(&numbers, 0);
+        }
+    }
+}
+
 /// Long rows are read from the start of a cache line, which must not show in the results.
 #[test]
 fn bits_do_not_depend_on_the_address() {

@@ -3,14 +3,13 @@
 //! The length picks the loop, once, and a run then costs one or two moves. The baseline's vectors
 //! serve: memory sets the pace of long runs, and AVX-512 would only lower the clock.
 
-use crate::simd::prefetch;
+use crate::simd::{CACHE_LINE, prefetch};
 use crate::tensor::Memory;
 use crate::tensor::axes::Axis;
 
 /// An element, of up to 16 bytes, repeated to fill the longest piece.
 pub(crate) type Pattern = [u8; CACHE_LINE];
 
-const CACHE_LINE: usize = 64;
 /// From this length on, the C library copies and fills without reading the target first.
 const LIBRARY_BYTES: usize = 2048;
 /// How far ahead of a long run the target's lines are asked for.
@@ -30,6 +29,8 @@ pub(super) struct Grid<'a> {
 pub(super) trait Content: Copy {
     /// Runs are whole cells of this size.
     const CELL: usize = 1;
+    /// The shortest run that is worth [a call](Self::library_call).
+    const LIBRARY_FROM: usize = LIBRARY_BYTES;
 
     /// The bytes of the source that a run of `len` is made from.
     #[inline(always)]
@@ -61,13 +62,19 @@ fn store<const N: usize>(target: &mut [u8], at: usize, piece: [u8; N]) {
 pub(super) struct Forwards;
 
 impl Content for Forwards {
+    const LIBRARY_FROM: usize = 2 * CACHE_LINE;
+
     #[inline(always)]
     fn piece<const N: usize>(self, source: &[u8], at: usize) -> [u8; N] {
         load(source, at)
     }
 
     fn library_call(self) -> Option<impl Fn(&[u8], &mut [u8])> {
-        Some(|source: &[u8], target: &mut [u8]| target.copy_from_slice(source))
+        Some(|source: &[u8], target: &mut [u8]| {
+            let lines = if target.len() < LIBRARY_BYTES { target.len() } else { 0 };
+            (0..lines).step_by(CACHE_LINE).for_each(|at| prefetch(target, at + AHEAD));
+            target.copy_from_slice(source);
+        })
     }
 }
 
@@ -135,7 +142,7 @@ impl Grid<'_> {
             8..16 => self.write_short::<C, 8>(content, target),
             16..32 => self.write_short::<C, 16>(content, target),
             32..CACHE_LINE => self.write_short::<C, 32>(content, target),
-            len => match (len >= LIBRARY_BYTES).then(|| content.library_call()).flatten() {
+            len => match (len >= C::LIBRARY_FROM).then(|| content.library_call()).flatten() {
                 Some(call) => self.for_each::<C>(len, target, call),
                 None => self.write_long(content, target),
             },

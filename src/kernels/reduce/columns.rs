@@ -33,18 +33,16 @@ pub(super) fn columns<S: Simd, F: VectorFold>(
         let (start, len) = (block.start + line, longest.min(block.depth - line));
         for (data, totals) in block.groups(&data[line * stride..], totals) {
             let mut done = 0;
-            // Four cache lines of each line at a time are read faster than one.
-            while F::CHAINS == 4 && S::REGISTERS >= 8 && done + 4 * LANES <= width {
-                strip::<S, F, 4>(
-                    simd,
-                    fold,
-                    &data[done..],
-                    stride,
-                    &mut totals[done..],
-                    start,
-                    len,
-                );
-                done += 4 * LANES;
+            // Several cache lines of each line at a time are read faster than one: as many as
+            // the registers hold.
+            let vectors = if F::LOSES_NANS && S::REGISTERS < 16 { 2 } else { 4 };
+            while F::CHAINS == 4 && S::REGISTERS >= 8 && done + vectors * LANES <= width {
+                let (data, totals) = (&data[done..], &mut totals[done..]);
+                match vectors {
+                    4 => strip::<S, F, 4>(simd, fold, data, stride, totals, start, len),
+                    _ => strip::<S, F, 2>(simd, fold, data, stride, totals, start, len),
+                }
+                done += vectors * LANES;
             }
             while done < width {
                 let data = &data[done.min(width - LANES)..];

@@ -1,7 +1,5 @@
 //! Maxima and minima. A minimum is the maximum of elements with some bits flipped.
 
-use core::hint::select_unpredictable;
-
 use bytemuck::cast;
 
 use super::fold::{Fold, Run, Word, run_by};
@@ -126,7 +124,8 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
     fn join(self, earlier: f32, later: f32) -> f32 {
         let wins = if SMALLEST { later < earlier } else { later > earlier };
         let best = if wins { later } else { earlier };
-        select_unpredictable(later.is_nan(), later, best)
+        // Choosing between `earlier` and `later` alone compiles to a masked store, which AMD is slow at.
+        f32::from_bits(best.to_bits() | u32::from(later.is_nan()).wrapping_neg())
     }
 
     #[inline(always)]
@@ -147,6 +146,8 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
 
 impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     type Parts<S: Simd> = F32<S>;
+
+    const LOSES_NANS: bool = true;
 
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F32<S> {
@@ -173,7 +174,19 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
     /// A NaN shows in its step's result, so one comparison finds it in either, and the elements
     /// need no register of their own.
     #[inline(always)]
-    fn step_twice<S: Simd>(
+    fn step_both<S: Simd>(
+        self,
+        parts: [F32<S>; 2],
+        next: [F32<S>; 2],
+        numbers: &mut Mask<S>,
+    ) -> [F32<S>; 2] {
+        let stepped = [Self::better(parts[0], next[0]), Self::better(parts[1], next[1])];
+        *numbers = numbers.and_ordered(stepped[0], stepped[1]);
+        stepped
+    }
+
+    #[inline(always)]
+    fn step_by_pair<S: Simd>(
         self,
         parts: F32<S>,
         [a, b]: [F32<S>; 2],
@@ -183,16 +196,6 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
         let twice = Self::better(once, b);
         *numbers = numbers.and_ordered(once, twice);
         twice
-    }
-
-    #[inline(always)]
-    fn step_by_pair<S: Simd>(
-        self,
-        parts: F32<S>,
-        pair: [F32<S>; 2],
-        numbers: &mut Mask<S>,
-    ) -> F32<S> {
-        self.step_twice(parts, pair, numbers)
     }
 
     #[inline(always)]

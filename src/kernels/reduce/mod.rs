@@ -19,7 +19,7 @@ pub(crate) use moments::Moments;
 pub(crate) use position::Position;
 pub(crate) use sums::{ByteSum, DoubleSum, FloatProduct, FloatSum, IntegerProduct, IntegerSum};
 
-use super::with_buffer;
+use super::{FEW_BYTES, with_buffer};
 use crate::simd::LANES;
 
 /// The most bytes of a total.
@@ -40,8 +40,8 @@ pub(crate) struct Block<'a> {
     pub depth_stride: usize,
     /// How many elements of each result come before these.
     pub start: usize,
-    /// Whether the elements are unlikely to be in a cache. That changes no result.
-    pub is_far: bool,
+    /// Whether rows ask for their memory ahead. That changes no result.
+    pub prefetches: bool,
 }
 
 impl Block<'_> {
@@ -99,17 +99,43 @@ pub(crate) trait Reducer: Sync {
 /// A gapless block of fewer columns than a vector is widened, if it has this many elements.
 pub(crate) const WORTH_WIDENING: usize = 256;
 
-/// [`Reducer::fold`], which reads few columns, such as a pixel's colours, many lines at a time.
-/// A block that is worth that has one group.
+/// A row of this many elements is read in four places at once, which memory serves sooner than one.
+const WORTH_QUARTERING: usize = 1 << 15;
+
+/// [`Reducer::fold`], which reads long rows by quarters, and few columns, such as a pixel's colours,
+/// many lines at a time. A block that is worth the latter has one group.
 #[inline]
 pub(crate) fn fold_block(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
     let &Block { width, width_stride, depth, depth_stride, .. } = block;
     let is_narrow = (2..LANES).contains(&width) && width_stride == 1 && depth_stride == width;
     if is_narrow && width * depth >= WORTH_WIDENING {
         fold_widened(reducer, block, totals);
+    } else if depth >= WORTH_QUARTERING && depth_stride == 1 && !reducer.traits().is_positional {
+        fold_quartered(reducer, block, totals);
     } else {
         reducer.fold(block, totals);
     }
+}
+
+#[inline(never)]
+fn fold_quartered(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut [u8]) {
+    let &Traits { element_bytes, total_bytes, .. } = reducer.traits();
+    let quarter = block.depth / (4 * LANES) * LANES;
+    let rest = block.depth - 4 * quarter;
+    with_buffer::<FEW_BYTES, _>(4 * TOTAL_BYTES, |buffer| {
+        let quarters = &mut buffer[..4 * total_bytes];
+        for (index, total) in totals.chunks_mut(total_bytes).enumerate() {
+            let (group, row) = (index / block.width, index % block.width);
+            let at = group * block.group_stride + row * block.width_stride;
+            let data = &block.data[at * element_bytes..];
+            let block = Block { data, width: 4, width_stride: quarter, depth: quarter, ..*block };
+            reducer.clear(quarters);
+            reducer.fold(&block, quarters);
+            quarters.chunks(total_bytes).for_each(|later| reducer.merge(total, later));
+            let data = &data[4 * quarter * element_bytes..];
+            reducer.fold(&Block { data, width: 1, depth: rest, ..block }, total);
+        }
+    });
 }
 
 #[inline(never)]

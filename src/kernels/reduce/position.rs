@@ -1,12 +1,13 @@
 //! Where the maximum is. A minimum is the maximum of elements with some bits flipped.
 
 use core::hint::select_unpredictable;
+use core::slice::from_mut;
 
-use bytemuck::{cast, cast_slice_mut};
+use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use super::fold::{Fold, Run, Word, per_lane};
 use super::vector_loops::{self, Elements, VectorFold};
-use super::{Block, plain_loops};
+use super::{Block, LargestF32, Reducer, plain_loops};
 use crate::simd::{F32, I32, LANES, Simd};
 
 /// The first NaN, or else the first of the largest elements, and its position.
@@ -157,7 +158,59 @@ pub(crate) trait Search<E>: Copy {
 impl Search<i32> for Position<i32, true> {
     #[inline(always)]
     fn search(self, block: &Block<'_>, data: &[i32], totals: &mut [[i64; 2]]) {
+        if block.depth_stride == 1 && block.depth >= 4 * PIECE {
+            self.search_long_rows(block, data, totals);
+        } else {
+            self.search_all(block, data, totals);
+        }
+    }
+}
+
+/// A long row is cut into pieces of this many elements.
+const PIECE: usize = 2048;
+
+impl Position<i32, true> {
+    #[inline(never)]
+    fn search_all(self, block: &Block<'_>, data: &[i32], totals: &mut [[i64; 2]]) {
         vector_loops::run(self, block, data, totals);
+    }
+
+    /// A maximum is found in half the time of its position. So only the best piece is searched, and
+    /// what follows the last.
+    #[inline(never)]
+    fn search_long_rows(self, block: &Block<'_>, data: &[i32], totals: &mut [[i64; 2]]) {
+        let whole = block.depth / PIECE * PIECE;
+        for (data, totals) in block.groups(data, totals) {
+            for (index, total) in totals.iter_mut().enumerate() {
+                let row = &data[index * block.width_stride..][..block.depth];
+                let best = self.best_piece(block, &row[..whole]);
+                for range in [best..best + PIECE, whole..block.depth] {
+                    let (depth, start) = (range.len(), block.start + range.start);
+                    let piece = Block { width: 1, depth, start, ..*block };
+                    self.search_all(&piece, &row[range], from_mut(total));
+                }
+            }
+        }
+    }
+
+    /// Where the piece of `row` starts that has its best element.
+    fn best_piece(self, block: &Block<'_>, row: &[i32]) -> usize {
+        let extreme: &dyn Reducer =
+            if self.flip == 0 { &LargestF32::<false> } else { &LargestF32::<true> };
+        let mut best = (row[0] ^ self.flip, 0);
+        for (batch, pieces) in row.chunks(LANES * PIECE).enumerate() {
+            let (data, width) = (cast_slice(pieces), pieces.len() / PIECE);
+            let bests = &mut [0_i32; LANES][..width];
+            extreme.clear(cast_slice_mut(bests));
+            let pieces = Block { data, width, width_stride: PIECE, depth: PIECE, ..*block };
+            extreme.fold(&pieces, cast_slice_mut(bests));
+            for (index, &element) in bests.iter().enumerate() {
+                if !Self::holds(best.0, element ^ self.flip) {
+                    best = (element ^ self.flip, (batch * LANES + index) * PIECE);
+                }
+            }
+        }
+        best.1
     }
 }
 

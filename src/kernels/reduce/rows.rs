@@ -11,11 +11,10 @@ use bytemuck::Zeroable;
 use super::fold::Run;
 use super::vector_loops::{Elements, VectorFold, merge_vector, unrolled, vector_at};
 use super::{Block, SHORT_ROW};
-use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch};
+use crate::simd::{CACHE_LINE, LANES, Mask, Shuffle, Simd, prefetch};
 
-/// The hardware's own prefetching stops at the end of a page.
+/// How far ahead to prefetch.
 const PAGE_BYTES: usize = 4096;
-const LINE_BYTES: usize = 64;
 
 /// `data` has a vector of elements at least. A total does not depend on how many others there are.
 #[inline(always)]
@@ -44,7 +43,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
                     }
                 } else {
                     for (slot, neutral) in slots {
-                        (*slot, *neutral) = long_run(simd, fold, data, at, len, block.is_far);
+                        (*slot, *neutral) = long_run(simd, fold, data, at, len, block.prefetches);
                         at += block.width_stride;
                     }
                 }
@@ -130,7 +129,7 @@ fn long_run<S: Simd, F: VectorFold>(
     data: &[F::Element],
     at: usize,
     len: usize,
-    is_far: bool,
+    prefetches: bool,
 ) -> (F::Parts<S>, F::Element) {
     let mut rest = &data[at..][..len];
     let neutrals = [fold.neutral(rest[0]); LANES];
@@ -143,16 +142,18 @@ fn long_run<S: Simd, F: VectorFold>(
         rest = &rest[LANES - skew..];
     }
     while let Some((round, later)) = rest.split_at_checked(2 * F::CHAINS * LANES) {
-        if is_far {
+        if prefetches {
             (0..size_of_val(round))
-                .step_by(LINE_BYTES)
+                .step_by(CACHE_LINE)
                 .for_each(|line| prefetch(round, PAGE_BYTES + line));
         }
         let position = len - rest.len();
-        chains.add_round(
+        unrolled(
+            2,
             #[inline(always)]
-            |turn| {
-                fold.parts(simd, vector_at(round, turn * LANES), neutrals, position + turn * LANES)
+            |half| {
+                let at = half * F::CHAINS * LANES;
+                chains.add_to_each(simd, &round[at..], neutrals, position + at);
             },
         );
         rest = later;
@@ -161,14 +162,7 @@ fn long_run<S: Simd, F: VectorFold>(
     if is_light::<S, F>()
         && let Some(half_round) = rest.get(..F::CHAINS * LANES)
     {
-        unrolled(
-            F::CHAINS,
-            #[inline(always)]
-            |turn| {
-                let at = turn * LANES;
-                chains.add(fold.parts(simd, vector_at(half_round, at), neutrals, position + at));
-            },
-        );
+        chains.add_to_each(simd, half_round, neutrals, position);
         position += F::CHAINS * LANES;
     }
     while position < len {
@@ -194,16 +188,30 @@ impl<S: Simd, F: VectorFold> Chains<S, F> {
         self.parts[F::CHAINS - 1] = self.fold.step(first, next, &mut self.numbers);
     }
 
-    /// Two turns for each chain.
+    /// A turn for each chain. It reads in order, or else AMD's prefetchers lose the stream.
     #[inline(always)]
-    fn add_round(&mut self, at: impl Fn(usize) -> F::Parts<S>) {
+    fn add_to_each(
+        &mut self,
+        simd: S,
+        data: &[F::Element],
+        neutrals: Elements<F>,
+        position: usize,
+    ) {
+        let fold = self.fold;
+        if F::CHAINS == 1 {
+            return self.add(fold.parts(simd, vector_at(data, 0), neutrals, position));
+        }
         unrolled(
-            F::CHAINS,
+            F::CHAINS / 2,
             #[inline(always)]
             |index| {
-                let pair = [at(index), at(F::CHAINS + index)];
-                self.parts[index] =
-                    self.fold.step_twice(self.parts[index], pair, &mut self.numbers);
+                let (a, b) = (2 * index * LANES, (2 * index + 1) * LANES);
+                let next = [
+                    fold.parts(simd, vector_at(data, a), neutrals, position + a),
+                    fold.parts(simd, vector_at(data, b), neutrals, position + b),
+                ];
+                let pair = &mut self.parts.as_chunks_mut().0[index];
+                *pair = fold.step_both(*pair, next, &mut self.numbers);
             },
         );
     }

@@ -26,6 +26,8 @@ pub(crate) trait VectorFold: Fold {
     /// How many vectors of parts take turns along a row: 1, 2 or 4. More hide the latency of a
     /// join and round less, but take more registers.
     const CHAINS: usize = 4;
+    /// Whether its steps do, so that parts need a mask beside them.
+    const LOSES_NANS: bool = false;
 
     fn parts<S: Simd>(
         self,
@@ -53,15 +55,15 @@ pub(crate) trait VectorFold: Fold {
         self.join_parts::<S>(parts, next)
     }
 
-    /// Gives the bits that two steps give.
+    /// A step for each of two chains.
     #[inline(always)]
-    fn step_twice<S: Simd>(
+    fn step_both<S: Simd>(
         self,
-        parts: Self::Parts<S>,
-        [a, b]: [Self::Parts<S>; 2],
+        parts: [Self::Parts<S>; 2],
+        next: [Self::Parts<S>; 2],
         numbers: &mut Mask<S>,
-    ) -> Self::Parts<S> {
-        self.step(self.step(parts, a, numbers), b, numbers)
+    ) -> [Self::Parts<S>; 2] {
+        [self.step(parts[0], next[0], numbers), self.step(parts[1], next[1], numbers)]
     }
 
     /// Two steps that may join the pair first, and so round less.

@@ -46,7 +46,7 @@ pub(super) fn whole_block<'a>(
         depth,
         depth_stride,
         start: 0,
-        is_far: false,
+        prefetches: false,
     })
 }
 

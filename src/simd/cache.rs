@@ -1,0 +1,38 @@
+//! Asking for memory before its turn.
+
+/// The bytes of a cache line.
+pub(crate) const CACHE_LINE: usize = 64;
+
+/// Asks for the cache line `ahead` bytes past the start of `data`, which need not exist.
+#[inline(always)]
+pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
+    let address = data.cast::<i8>().wrapping_add(ahead);
+    // SAFETY: a prefetch reads nothing and cannot fault, and SSE is part of this target.
+    #[cfg(sse2)]
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address);
+    }
+    #[cfg(not(sse2))]
+    let _ = address;
+}
+
+/// Whether a loop that only reads, in order, gains by [`prefetch`]. Intel's own prefetching stops at
+/// the end of each page. AMD's keeps up with memory, and loses a fifth of that speed if it is helped.
+#[cfg(feature = "reduce")]
+pub(crate) fn streams_need_prefetch() -> bool {
+    #[cfg(sse2)]
+    {
+        use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+        // Kept, because a virtual machine takes microseconds to answer.
+        static VENDOR: AtomicU32 = AtomicU32::new(0);
+        if VENDOR.load(Relaxed) == 0 {
+            // SAFETY: every x86-64 has this instruction, and this leaf.
+            #[allow(unused_unsafe, reason = "newer compilers know that")]
+            VENDOR.store(unsafe { core::arch::x86_64::__cpuid(0) }.ebx, Relaxed);
+        }
+        VENDOR.load(Relaxed).to_le_bytes() == *b"Genu"
+    }
+    #[cfg(not(sse2))]
+    false
+}
