@@ -4,13 +4,14 @@ use core::iter::zip;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::float8::{Decoder, E5M2, E5M2Fnuz};
 use super::lanes::{self, Codec, map_lanes};
 use super::route::Route;
 use super::transpose::scatter;
 use super::with_buffer;
 use crate::dtype::float8::Format;
 use crate::dtype::{truncate_to_i32, truncate_to_i64, truncate_to_u64};
-use crate::simd::dispatch;
+use crate::simd::{Simd, dispatch};
 use crate::{ET_ScalarType as Dtype, Overflow};
 
 /// Small, so that reading the source and writing the target overlap in time.
@@ -102,6 +103,8 @@ impl Conversion {
     #[inline(never)]
     fn run_narrow(self, a: &[u8], b: &mut [u8]) {
         match (self.from, self.to) {
+            (Dtype::Float8_e5m2, Dtype::Half) => each(a, b, |x: i8| E5M2::to_f16(x.into())),
+            (Dtype::Float8_e5m2fnuz, Dtype::Half) => each(a, b, |x: i8| E5M2Fnuz::to_f16(x.into())),
             (from, Dtype::Half) => recode(from.expect_float8(), lanes::Half, a, b),
             (from, Dtype::BFloat16) => recode(from.expect_float8(), lanes::ExactBFloat16, a, b),
             (Dtype::Half, _) => recode(lanes::Half, self.target_format(), a, b),
@@ -260,17 +263,22 @@ fn complex_steps(part: Dtype) -> (Step<'static>, Step<'static>) {
 }
 
 #[inline(never)]
-fn recode(from: impl Codec, to: impl Codec, source: &[u8], target: &mut [u8]) {
+fn recode<A: Codec, B: Codec>(from: A, to: B, source: &[u8], target: &mut [u8]) {
     let (source, target) = (cast_slice(source), cast_slice_mut(target));
     dispatch!(|simd| {
         let (from, to) = (from, to);
         map_lanes(
             source,
             target,
+            A::IS_COMMON && B::IS_COMMON && registers(simd) >= 8,
             #[inline(always)]
-            |_, lanes| to.encode(from.decode(simd, lanes)),
+            |lanes| to.encode(from.decode(simd, lanes)),
         );
     });
+}
+
+const fn registers<S: Simd>(_: S) -> usize {
+    S::REGISTERS
 }
 
 /// A loop simple enough to leave to the compiler.

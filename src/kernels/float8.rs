@@ -95,15 +95,16 @@ impl Codec for Format {
     fn encode<S: Simd>(self, values: F32<S>) -> [u8; LANES] {
         const EXPONENT: i32 = f32::INFINITY.to_bits() as i32;
         let (simd, dropped) = (values.simd(), self.dropped_bits());
-        let ceiling = (u32::from(self.ceiling()) << dropped) + self.rebias();
-        let size = values.abs().to_bits().min(I32::splat(simd, ceiling as i32));
+        let value_of = |code: u8| f32::from_bits((u32::from(code) << dropped) + self.rebias());
+        // Only a NaN gets past the ceiling, and then becomes the number that has its code.
+        let size = F32::splat(simd, value_of(self.ceiling())).min(values.abs()).to_bits();
+        let size = size.min(F32::splat(simd, value_of(self.nan)).to_bits());
         let power = (size & EXPONENT).max(F32::splat(simd, self.smallest_normal()).to_bits());
         // Adding a number whose last place is worth the format's rounds to it, and leaves the digits
         // in the sum's low byte. That number's own low byte, which is even, corrects the bias.
         let unbias = (self.smallest_normal().to_bits() >> dropped).wrapping_neg() & 0xff;
         let rounder = F32::from_bits(power + ((dropped << 23) + unbias) as i32);
         let magnitude = (F32::from_bits(size) + rounder).to_bits() + (power >> dropped);
-        let magnitude = values.is_nan().select(I32::splat(simd, self.nan.into()), magnitude);
         let signed = magnitude | ((values.to_bits() >> 24) & 0x80);
         if self.has_negative_zero() {
             return signed.low_u8();

@@ -4,24 +4,29 @@ use core::iter::zip;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::{ANY_NAN, F32, I32, LANES, Simd, prefetch};
+use crate::simd::{ANY_NAN, CACHE_LINE, F32, I32, LANES, Simd, prefetch};
 
 /// A way to store numbers, with the conversions of a cast.
 pub(crate) trait Codec: Copy + Sync {
     /// What an element is in memory.
     type Raw: Pod + Send + Sync;
 
+    /// Whether casts among such codecs are worth a second, unrolled loop.
+    const IS_COMMON: bool = false;
+
     fn decode<S: Simd>(self, simd: S, lanes: [Self::Raw; LANES]) -> F32<S>;
     fn encode<S: Simd>(self, values: F32<S>) -> [Self::Raw; LANES];
 }
 
 macro_rules! codecs {
-    ($($name:ident($raw:ty): |$simd:ident, $lanes:ident| $decode:expr, |$values:ident| $encode:expr;)*) => {$(
+    ($($name:ident($raw:ty $(, common: $common:literal)?): |$simd:ident, $lanes:ident| $decode:expr, |$values:ident| $encode:expr;)*) => {$(
         #[derive(Clone, Copy)]
         pub(crate) struct $name;
 
         impl Codec for $name {
             type Raw = $raw;
+
+            $(const IS_COMMON: bool = $common;)?
 
             #[inline(always)]
             fn decode<S: Simd>(self, $simd: S, $lanes: [$raw; LANES]) -> F32<S> {
@@ -38,12 +43,13 @@ macro_rules! codecs {
 
 // Named after the dtypes that they serve.
 codecs! {
-    Float(f32): |simd, lanes| F32::from_array(simd, lanes), |values| values.to_array();
-    Half(u16): |simd, lanes| F32::from_f16(simd, lanes), |values| values.to_f16();
-    BFloat16(u16): |simd, lanes| F32::from_bits(I32::from_u16(simd, lanes) << 16), |values| {
+    Float(f32, common: true): |simd, lanes| F32::from_array(simd, lanes),
+        |values| values.to_array();
+    Half(u16, common: true): |simd, lanes| F32::from_f16(simd, lanes), |values| values.to_f16();
+    BFloat16(u16, common: true): |simd, lanes| F32::from_bits(I32::from_u16(simd, lanes) << 16), |values| {
         let bits = values.to_bits();
-        let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-        values.is_nan().select(I32::splat(values.simd(), ANY_NAN), rounded).low_u16()
+        let rounded = bits + 0x7fff + ((bits >> 16) & 1);
+        (values.is_nan().select(I32::splat(values.simd(), ANY_NAN), rounded) >> 16).low_u16()
     };
     // For values that need no rounding.
     ExactBFloat16(u16): |simd, lanes| BFloat16.decode(simd, lanes),
@@ -66,7 +72,7 @@ codecs! {
 /// timidly for stores: it doubles the speed of a large widening cast.
 pub(crate) const WRITE_AHEAD: usize = 2048;
 
-/// Sets `target` to `body` of `source`, a vector at a time. `body` is told where its vector starts.
+/// Sets `target` to `body` of `source`, a vector at a time, or two if it goes `by_pairs`.
 ///
 /// The same `body` serves the ends, which therefore cannot disagree with the middle: vectors there
 /// overlap their neighbours, and slices shorter than one are padded with zeros.
@@ -74,7 +80,8 @@ pub(crate) const WRITE_AHEAD: usize = 2048;
 pub(crate) fn map_lanes<A: Pod, B: Pod>(
     source: &[A],
     target: &mut [B],
-    body: impl Fn(usize, [A; LANES]) -> [B; LANES],
+    by_pairs: bool,
+    body: impl Fn([A; LANES]) -> [B; LANES],
 ) {
     let len = target.len();
     let source = &source[..len];
@@ -91,10 +98,20 @@ pub(crate) fn map_lanes<A: Pod, B: Pod>(
     let aligned = if end < 8 * LANES { 0 } else { skew };
     let (mut start, mut stop) = (0, if aligned == 0 { end } else { LANES });
     loop {
-        let vectors = zip(from[start..stop].as_chunks().0, to[start..stop].as_chunks_mut().0);
-        for (index, (from, to)) in vectors.enumerate() {
+        let (mut from, mut to) =
+            (from[start..stop].as_chunks().0, to[start..stop].as_chunks_mut().0);
+        if by_pairs {
+            let (pairs, target_pairs);
+            ((pairs, from), (target_pairs, to)) = (from.as_chunks(), to.as_chunks_mut());
+            for (&[a, b], to) in zip(pairs, target_pairs) {
+                let lines = (0..size_of_val(to)).step_by(CACHE_LINE);
+                lines.for_each(|line| prefetch(&raw const *to, WRITE_AHEAD + line));
+                *to = [body(a), body(b)];
+            }
+        }
+        for (from, to) in zip(from, to) {
             prefetch(&raw const *to, WRITE_AHEAD);
-            *to = body(start + index * LANES, *from);
+            *to = body(*from);
         }
         (start, stop) = match (stop - start) % LANES {
             _ if stop < end => (aligned, end),

@@ -63,6 +63,8 @@ fn widen_f32(nans: Nans, values: &[f32], block: usize, lows: &mut [f32], highs: 
         return dispatch!(|_simd| {
             for (&value, (low, high)) in zip(values, zip(&mut *lows, &mut *highs)) {
                 nans.include(value, low, high);
+                // Without these the stores would be masked ones, which AMD is slow at.
+                (*low, *high) = (*low + 0.0, *high + 0.0);
             }
         });
     }

@@ -164,10 +164,10 @@ impl Formula {
             }
             Self::FromCodes(Dtype::Byte) => walk!(COMMON: [] |simd, x, scale, zero| {
                 restored(lanes::Byte.decode(simd, x), scale, zero)
-            }),
+            } or |x, scale, zero| four_restored(simd, lanes::Byte, x, scale, zero)),
             Self::FromCodes(Dtype::Char) => walk!(COMMON: [] |simd, x, scale, zero| {
                 restored(lanes::Char.decode(simd, x), scale, zero)
-            }),
+            } or |x, scale, zero| four_restored(simd, lanes::Char, x, scale, zero)),
             Self::FromCodes(Dtype::UInt16) => walk!(RARE: [] |simd, x, scale, zero| {
                 restored(lanes::UInt16.decode(simd, x), scale, zero)
             }),
@@ -249,9 +249,10 @@ fn four_to_bytes<S: Simd>(
     let (a, b) = (F32::from_array(simd, a) * scale, F32::from_array(simd, b) * scale);
     let (c, d) = (F32::from_array(simd, c) * scale, F32::from_array(simd, d) * scale);
     let mut codes = F32::try_round_to_i8([a, b, c, d], offset)?;
-    for code in &mut codes {
-        *code = (*code).max(min).min(max) ^ bias as i8;
+    if (min, max) != (i8::MIN, i8::MAX) {
+        codes.iter_mut().for_each(|code| *code = (*code).max(min).min(max));
     }
+    codes.iter_mut().for_each(|code| *code ^= bias as i8);
     Some(cast(codes))
 }
 
@@ -274,4 +275,23 @@ fn to_ints<S: Simd>(product: F32<S>, zero: [f64; LANES], range: [f64; 2]) -> [i3
 #[inline(always)]
 fn restored<S: Simd>(x: F32<S>, scale: [f32; LANES], zero: [f32; LANES]) -> [f32; LANES] {
     ((x - F32::from_array(x.simd(), zero)) * F32::from_array(x.simd(), scale)).to_array()
+}
+
+/// [`restored`] four times, which spares the loop's own work, where the registers hold as much.
+#[inline(always)]
+fn four_restored<S: Simd, C: Codec>(
+    simd: S,
+    codec: C,
+    x: &[[C::Raw; LANES]; 4],
+    scale: f32,
+    zero: f32,
+) -> Option<[[f32; LANES]; 4]> {
+    let (scale, zero) = ([scale; LANES], [zero; LANES]);
+    let fours = [
+        restored(codec.decode(simd, x[0]), scale, zero),
+        restored(codec.decode(simd, x[1]), scale, zero),
+        restored(codec.decode(simd, x[2]), scale, zero),
+        restored(codec.decode(simd, x[3]), scale, zero),
+    ];
+    (S::REGISTERS >= 8).then_some(fours)
 }

@@ -128,7 +128,7 @@ impl<'a> Pattern<'a> {
                     let (scale, zero, mut first) = (scales[entry], zeros[entry], 0);
                     for (from, to) in zip(from.as_chunks().0, to.as_chunks_mut().0) {
                         let Some(results) = four(from, scale, zero) else { break };
-                        from.iter().for_each(|from| prefetch(from, WRITE_AHEAD));
+                        zip(from, &*to).for_each(|(from, to)| ask_ahead(from, to));
                         (*to, first) = (results, first + 4);
                     }
                     for (from, to) in zip(&from[first..], &mut to[first..]) {
@@ -160,9 +160,14 @@ fn wider_side<A, B>(from: &[A; LANES], to: &[B; LANES]) -> *const u8 {
     if size_of::<A>() > size_of::<B>() { from.as_ptr().cast() } else { to.as_ptr().cast() }
 }
 
+#[inline(always)]
+fn ask_ahead<A, B>(from: &[A; LANES], to: &[B; LANES]) {
+    prefetch(wider_side(from, to), WRITE_AHEAD);
+}
+
 /// Reads `from`, and asks for the memory ahead.
 #[inline(always)]
 fn fetch<A: Pod, B>(from: &[A; LANES], to: &[B; LANES]) -> [A; LANES] {
-    prefetch(wider_side(from, to), WRITE_AHEAD);
+    ask_ahead(from, to);
     *from
 }
