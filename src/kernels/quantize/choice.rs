@@ -28,6 +28,8 @@ pub(crate) fn decomposed([min, max]: [f64; 2], lows: &mut [f64], highs: &mut [f6
 
     let span = SMALLEST_SCALE * (max - min) as f32;
     dispatch!(|_simd| {
+        // Copies, which the compiler knows that no store changes.
+        let (min, max, span) = (min, max, span);
         for (low_out, high_out) in zip(&mut *lows, &mut *highs) {
             let finite = [f32::MIN.into(), f32::MAX.into()];
             let (low, high) = (clamp(*low_out, finite) as f32, clamp(*high_out, finite) as f32);

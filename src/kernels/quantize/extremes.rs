@@ -61,10 +61,12 @@ pub(crate) fn widen(
 fn widen_f32(nans: Nans, values: &[f32], block: usize, lows: &mut [f32], highs: &mut [f32]) {
     if block == 1 {
         return dispatch!(|_simd| {
+            let kept = if nans == Nans::Keep { u32::MAX } else { 0 };
             for (&value, (low, high)) in zip(values, zip(&mut *lows, &mut *highs)) {
-                nans.include(value, low, high);
-                // Without these the stores would be masked ones, which AMD is slow at.
-                (*low, *high) = (*low + 0.0, *high + 0.0);
+                Nans::Skip.include(value, low, high);
+                let nan = u32::from(value.is_nan()).wrapping_neg() & kept;
+                // A store of what may be the old value would be a masked one, which AMD is slow at.
+                (*low, *high) = (*low + 0.0, f32::from_bits(high.to_bits() | nan));
             }
         });
     }
