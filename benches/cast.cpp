@@ -97,6 +97,7 @@ BENCHMARKS() {
       {e5m2, f32},
       {e5m2, bf16, weight},
       {f32, e4m3fn},
+      {f32, e4m3fn, {1024, 1024}},
       {e4m3fn, f32},
       {e4m3fn, bf16, weight},
       {bf16, e4m3fnuz},

@@ -126,12 +126,17 @@ fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> 
     }
 }
 
+/// The work for a float8 element, in bytes copied or what takes as long.
+const DECODING_COST: usize = 4;
+const ENCODING_COST: usize = 9;
+
 #[inline(always)]
 fn run(conversion: Conversion, input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
     let (from, to) = (input.dtype(), out.dtype());
     let cost = || {
-        let float8 = from.float8_format().is_some() || to.float8_format().is_some();
-        from.element_size() + to.element_size() + if float8 { 8 } else { 0 }
+        let work =
+            |dtype: Dtype, float8| dtype.float8_format().map_or(dtype.element_size(), |_| float8);
+        work(from, DECODING_COST) + work(to, ENCODING_COST)
     };
     // Bools are rearranged sooner as plain bytes.
     let moves_bools =
