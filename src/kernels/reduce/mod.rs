@@ -22,6 +22,8 @@ pub(crate) use sums::{ByteSum, DoubleSum, FloatProduct, FloatSum, IntegerProduct
 use super::{FEW_BYTES, with_buffer};
 use crate::simd::LANES;
 
+/// The most bytes of an element, or of a result.
+pub(crate) const NUMBER_BYTES: usize = size_of::<u64>();
 /// The most bytes of a total.
 pub(crate) const TOTAL_BYTES: usize = 24;
 

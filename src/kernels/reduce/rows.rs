@@ -141,7 +141,9 @@ fn long_run<S: Simd, F: VectorFold>(
         chains.add(nothing.splice(skew, first));
         rest = &rest[LANES - skew..];
     }
-    while let Some((round, later)) = rest.split_at_checked(2 * F::CHAINS * LANES) {
+    // With narrow registers a turn is long enough already.
+    let turns = if S::REGISTERS >= 8 { 2 } else { 1 };
+    while let Some((round, later)) = rest.split_at_checked(turns * F::CHAINS * LANES) {
         if prefetches {
             (0..size_of_val(round))
                 .step_by(CACHE_LINE)
@@ -149,10 +151,10 @@ fn long_run<S: Simd, F: VectorFold>(
         }
         let position = len - rest.len();
         unrolled(
-            2,
+            turns,
             #[inline(always)]
-            |half| {
-                let at = half * F::CHAINS * LANES;
+            |turn| {
+                let at = turn * F::CHAINS * LANES;
                 chains.add_to_each(simd, &round[at..], neutrals, position + at);
             },
         );

@@ -3,11 +3,11 @@
 use super::method::Method;
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::convert::Conversion;
+use crate::kernels::reduce::NUMBER_BYTES;
 use crate::kernels::with_buffer;
 
 /// Results that need converting or spacing go through a buffer, this many at a time.
 const BATCH: usize = 128;
-const LARGEST: usize = size_of::<u64>();
 
 /// The places of the two sinks, and of their dtypes in a method.
 pub(super) const VALUES: usize = 0;
@@ -62,7 +62,7 @@ fn emit_converted(
 ) {
     let (from, total_bytes) = (method.results[which], method.reducer.traits().total_bytes);
     let (conversion, size) = (Conversion::new(from, sink.dtype), sink.dtype.element_size());
-    with_buffer::<{ BATCH * LARGEST }, _>(len * LARGEST, |buffer| {
+    with_buffer::<{ BATCH * NUMBER_BYTES }, _>(len * NUMBER_BYTES, |buffer| {
         let mut done = 0;
         while done < len {
             let count = BATCH.min(len - done);

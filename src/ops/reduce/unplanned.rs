@@ -5,14 +5,11 @@ use super::method::Method;
 use super::plan::Selection;
 use super::sink::{Sink, emit};
 use super::source::convert;
-use crate::kernels::reduce::{Block, WORTH_WIDENING, fold_block};
+use crate::kernels::reduce::{Block, NUMBER_BYTES, WORTH_WIDENING, fold_block};
 use crate::kernels::{with_buffer, with_zeros};
 use crate::simd::LANES;
 use crate::tensor::Layout;
 use crate::{TensorView, threads};
-
-/// The bytes of the largest element that a reducer takes.
-const LARGEST: usize = size_of::<u64>();
 
 /// All of `input` as a block, if it makes one that a plan would not better.
 #[inline(always)]
@@ -70,7 +67,7 @@ pub(super) fn run(method: &Method, block: &Block<'_>, results: usize, sinks: &mu
 #[inline(never)]
 fn fold_converted(method: &Method, block: &Block<'_>, totals: &mut [u8]) {
     let len = block.data.len() >> method.route[0].element_size().ilog2();
-    with_buffer::<{ 2 * WORTH_WIDENING * LARGEST }, _>(2 * len * LARGEST, |stage| {
+    with_buffer::<{ 2 * WORTH_WIDENING * NUMBER_BYTES }, _>(2 * len * NUMBER_BYTES, |stage| {
         let data = convert(&method.route, Some(block.data), len, stage);
         method.reducer.fold(&Block { data, ..*block }, totals);
     });
