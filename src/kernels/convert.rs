@@ -11,7 +11,7 @@ use super::transpose::scatter;
 use super::with_buffer;
 use crate::dtype::float8::Format;
 use crate::dtype::{truncate_to_i32, truncate_to_i64, truncate_to_u64};
-use crate::simd::{Simd, dispatch};
+use crate::simd::dispatch;
 use crate::{ET_ScalarType as Dtype, Overflow};
 
 /// Small, so that reading the source and writing the target overlap in time.
@@ -268,17 +268,14 @@ fn recode<A: Codec, B: Codec>(from: A, to: B, source: &[u8], target: &mut [u8]) 
     dispatch!(|simd| {
         let (from, to) = (from, to);
         map_lanes(
+            simd,
             source,
             target,
-            A::IS_COMMON && B::IS_COMMON && registers(simd) >= 8,
+            A::IS_COMMON && B::IS_COMMON,
             #[inline(always)]
             |lanes| to.encode(from.decode(simd, lanes)),
         );
     });
-}
-
-const fn registers<S: Simd>(_: S) -> usize {
-    S::REGISTERS
 }
 
 /// A loop simple enough to leave to the compiler.

@@ -77,7 +77,8 @@ pub(crate) const WRITE_AHEAD: usize = 2048;
 /// The same `body` serves the ends, which therefore cannot disagree with the middle: vectors there
 /// overlap their neighbours, and slices shorter than one are padded with zeros.
 #[inline(always)]
-pub(crate) fn map_lanes<A: Pod, B: Pod>(
+pub(crate) fn map_lanes<S: Simd, A: Pod, B: Pod>(
+    _simd: S,
     source: &[A],
     target: &mut [B],
     by_pairs: bool,
@@ -100,7 +101,7 @@ pub(crate) fn map_lanes<A: Pod, B: Pod>(
     loop {
         let (mut from, mut to) =
             (from[start..stop].as_chunks().0, to[start..stop].as_chunks_mut().0);
-        if by_pairs {
+        if by_pairs && S::IS_ROOMY {
             let (pairs, target_pairs);
             ((pairs, from), (target_pairs, to)) = (from.as_chunks(), to.as_chunks_mut());
             for (&[a, b], to) in zip(pairs, target_pairs) {

@@ -18,6 +18,8 @@ pub(crate) trait Simd: Copy {
 
     /// How many `F32` vectors the registers hold at once.
     const REGISTERS: usize;
+    /// Whether that is enough for unrolling a loop to be worth its code.
+    const IS_ROOMY: bool = Self::REGISTERS >= 8;
 
     /// Calls `body`, compiled for this instruction set if it is inlined.
     fn vectorize<R>(self, body: impl FnOnce() -> R) -> R;

@@ -16,7 +16,7 @@ pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
     let _ = address;
 }
 
-/// Whether a loop that only reads, in order, gains by [`prefetch`]. Intel's own prefetching stops at
+/// Whether a light loop that reads in order gains by [`prefetch`]. Intel's own prefetching stops at
 /// the end of each page. AMD's keeps up with memory, and loses a fifth of that speed if it is helped.
 #[cfg(feature = "reduce")]
 pub(crate) fn streams_need_prefetch() -> bool {

@@ -180,3 +180,19 @@ fn complex_numbers_are_added_by_parts() {
     etbridge::mean(&input, &[0], false, &mut out).unwrap();
     assert_eq!(means, parts[40..80]);
 }
+
+/// The kept dimensions are swapped in memory, so that they stay two.
+#[test]
+fn long_rows_keep_their_places_in_two_dimensions() {
+    const LEN: usize = 32_771;
+    let mut data = vec![0.0_f32; 128 * LEN];
+    for result in 0..128 {
+        data[(result % 16 * 8 + result / 16) * LEN + 250 * result] = 1.0 + result as f32;
+    }
+    let input = view(&data, &[8, 16, LEN]).with_dim_order(&[1, 0, 2]).unwrap();
+    let (mut sums, mut places) = ([0.0_f32; 128], [0_i64; 128]);
+    etbridge::reduce(ReduceOp::Sum, &input, &[2], false, &mut sums).unwrap();
+    etbridge::argmax(&input, Some(2), false, &mut places).unwrap();
+    assert_eq!(sums, std::array::from_fn(|result| 1.0 + result as f32));
+    assert_eq!(places, std::array::from_fn(|result| 250 * result as i64));
+}

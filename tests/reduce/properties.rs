@@ -126,7 +126,9 @@ fn rows_that_are_read_by_quarters_or_searched_by_pieces() {
     let rng = &mut Rng::with_seed(7);
     for kind in KINDS {
         let pairs = dtypes(kind).into_iter();
-        for pair in pairs.filter(|pair| matches!(pair.0, Dtype::Float | Dtype::Char)) {
+        for pair in
+            pairs.filter(|pair| pair.0 == Dtype::Float || (kind == Sum && FLOATS.contains(&pair.0)))
+        {
             for sizes in [[1, 32_768], [3, 32_768 + 63], [2, 8192 + 2047], [1, 70_001]] {
                 check_dense(rng, kind, pair, &sizes, &[1]);
             }
@@ -161,7 +163,7 @@ fn a_lone_extreme_is_found_at_the_seams_of_a_long_row() {
 #[test]
 fn bits_do_not_depend_on_the_address() {
     fn check<T: DType>(rng: &mut Rng, kind: Kind, value: impl Fn(&mut Rng) -> f64) {
-        for sizes in [[2, 131], [17, 200], [1, 2500]] {
+        for sizes in [[2, 131], [17, 200], [1, 2500], [1, 33_001]] {
             let elements: Vec<T> =
                 (0..sizes[0] * sizes[1]).map(|_| T::from_f64(value(rng))).collect();
             let numbers: Vec<_> = elements.iter().copied().map(Number::of).collect();
@@ -231,8 +233,9 @@ fn every_pair_of_dtypes_converts_first() {
 /// These are large enough to be cut up for threads, by results or within each.
 #[test]
 fn large_tensors_give_the_same_bits_on_any_number_of_threads() {
-    let shapes: [(&[usize], &[i64]); 7] = [
+    let shapes: [(&[usize], &[i64]); 8] = [
         (&[300_007], &[0]),
+        (&[1_100_003], &[0]),
         (&[3, 100_003], &[1]),
         (&[100_003, 3], &[0]),
         (&[4001, 71], &[0]),

@@ -65,7 +65,7 @@ fn widen_f32(nans: Nans, values: &[f32], block: usize, lows: &mut [f32], highs: 
             for (&value, (low, high)) in zip(values, zip(&mut *lows, &mut *highs)) {
                 Nans::Skip.include(value, low, high);
                 let nan = u32::from(value.is_nan()).wrapping_neg() & kept;
-                // A store of what may be the old value would be a masked one, which AMD is slow at.
+                // Adding zero forces a plain store. AMD is slow at the masked one that it replaces.
                 (*low, *high) = (*low + 0.0, f32::from_bits(high.to_bits() | nan));
             }
         });

@@ -36,7 +36,7 @@ pub(super) fn columns<S: Simd, F: VectorFold>(
             // Several cache lines of each line at a time are read faster than one: as many as
             // the registers hold.
             let vectors = if F::LOSES_NANS && S::REGISTERS < 16 { 2 } else { 4 };
-            while F::CHAINS == 4 && S::REGISTERS >= 8 && done + vectors * LANES <= width {
+            while F::CHAINS == 4 && S::IS_ROOMY && done + vectors * LANES <= width {
                 let (data, totals) = (&data[done..], &mut totals[done..]);
                 match vectors {
                     4 => strip::<S, F, 4>(simd, fold, data, stride, totals, start, len),

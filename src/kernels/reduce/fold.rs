@@ -110,6 +110,8 @@ pub(crate) trait Fold: Copy + Sync {
     /// The length of a run down a column.
     const COLUMN_RUN: usize = 16;
     const IS_POSITIONAL: bool = false;
+    /// As in [`Traits`](super::Traits). It takes short runs, by which rows take turns.
+    const IS_QUARTERED: bool = false;
     /// The work for an element, in bytes copied or what takes as long.
     const COST: usize = size_of::<Self::Element>();
 

@@ -42,8 +42,8 @@ pub(crate) struct Block<'a> {
     pub depth_stride: usize,
     /// How many elements of each result come before these.
     pub start: usize,
-    /// Whether rows ask for their memory ahead. That changes no result.
-    pub prefetches: bool,
+    /// Whether the elements are unlikely to be in a cache. That changes no result.
+    pub is_far: bool,
 }
 
 impl Block<'_> {
@@ -69,6 +69,8 @@ pub(crate) struct Traits {
     pub total_bytes: usize,
     /// Whether it must see the elements in their logical order.
     pub is_positional: bool,
+    /// Whether it is quicker to fold a long row as four.
+    pub is_quartered: bool,
     /// The work for an element, in bytes copied or what takes as long.
     pub cost: usize,
     /// Rows of fewer elements are folded sooner if they are first gathered into columns.
@@ -112,7 +114,7 @@ pub(crate) fn fold_block(reducer: &dyn Reducer, block: &Block<'_>, totals: &mut 
     let is_narrow = (2..LANES).contains(&width) && width_stride == 1 && depth_stride == width;
     if is_narrow && width * depth >= WORTH_WIDENING {
         fold_widened(reducer, block, totals);
-    } else if depth >= WORTH_QUARTERING && depth_stride == 1 && !reducer.traits().is_positional {
+    } else if depth >= WORTH_QUARTERING && depth_stride == 1 && reducer.traits().is_quartered {
         fold_quartered(reducer, block, totals);
     } else {
         reducer.fold(block, totals);

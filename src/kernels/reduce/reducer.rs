@@ -16,6 +16,7 @@ impl<F: Fold> Reducer for F {
                 element_bytes: size_of::<F::Element>(),
                 total_bytes: size_of::<F::Total>(),
                 is_positional: F::IS_POSITIONAL,
+                is_quartered: F::IS_QUARTERED,
                 cost: F::COST,
                 shortest_row: F::SHORTEST_ROW,
                 starts_as_zeros: F::STARTS_AS_ZEROS,

@@ -11,10 +11,10 @@ use bytemuck::Zeroable;
 use super::fold::Run;
 use super::vector_loops::{Elements, VectorFold, merge_vector, unrolled, vector_at};
 use super::{Block, SHORT_ROW};
-use crate::simd::{CACHE_LINE, LANES, Mask, Shuffle, Simd, prefetch};
+use crate::simd::{CACHE_LINE, LANES, Mask, Shuffle, Simd, prefetch, streams_need_prefetch};
 
-/// How far ahead to prefetch.
-const PAGE_BYTES: usize = 4096;
+/// How many bytes ahead to prefetch: a page.
+const READ_AHEAD: usize = 4096;
 
 /// `data` has a vector of elements at least. A total does not depend on how many others there are.
 #[inline(always)]
@@ -25,6 +25,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
+    let prefetches = block.is_far && (F::IS_COMPUTE_BOUND || streams_need_prefetch());
     let zeros = <Elements<F>>::zeroed();
     let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
     for (data, totals) in block.groups(data, totals) {
@@ -43,7 +44,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
                     }
                 } else {
                     for (slot, neutral) in slots {
-                        (*slot, *neutral) = long_run(simd, fold, data, at, len, block.prefetches);
+                        (*slot, *neutral) = long_run(simd, fold, data, at, len, prefetches);
                         at += block.width_stride;
                     }
                 }
@@ -74,7 +75,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
 
 /// Whether parts take so few registers that copies of a step add little to the size of the code.
 const fn is_light<S: Simd, F: VectorFold>() -> bool {
-    size_of::<F::Parts<S>>() == size_of::<S::F32>() && S::REGISTERS >= 8
+    size_of::<F::Parts<S>>() == size_of::<S::F32>() && S::IS_ROOMY
 }
 
 /// What [`Shuffle::across`] gives for each of sixteen vectors, in a quarter of the joins.
@@ -136,18 +137,18 @@ fn long_run<S: Simd, F: VectorFold>(
     let nothing = fold.parts(simd, neutrals, neutrals, 0);
     let mut chains = Chains::<S, F> { fold, parts: [nothing; 4], numbers: Mask::all(simd) };
     let skew = rest.as_ptr().addr() / size_of::<F::Element>() % LANES;
-    if S::REGISTERS >= 8 && (1..=at).contains(&skew) {
+    if S::IS_ROOMY && (1..=at).contains(&skew) {
         let first = fold.parts(simd, vector_at(data, at - skew), neutrals, skew.wrapping_neg());
         chains.add(nothing.splice(skew, first));
         rest = &rest[LANES - skew..];
     }
     // With narrow registers a turn is long enough already.
-    let turns = if S::REGISTERS >= 8 { 2 } else { 1 };
+    let turns = if S::IS_ROOMY { 2 } else { 1 };
     while let Some((round, later)) = rest.split_at_checked(turns * F::CHAINS * LANES) {
         if prefetches {
             (0..size_of_val(round))
                 .step_by(CACHE_LINE)
-                .for_each(|line| prefetch(round, PAGE_BYTES + line));
+                .for_each(|line| prefetch(round, READ_AHEAD + line));
         }
         let position = len - rest.len();
         unrolled(

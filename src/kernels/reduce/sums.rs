@@ -101,6 +101,7 @@ impl<C: Summand> Fold for FloatSum<C> {
 
     const EMPTY: f64 = 0.0;
     const ROW_RUN: usize = 512;
+    const IS_QUARTERED: bool = true;
 
     run_by!(vector_loops);
 
@@ -135,6 +136,7 @@ impl Fold for DoubleSum {
 
     const EMPTY: [f64; 2] = [0.0; 2];
     const ROW_RUN: usize = 256;
+    const IS_QUARTERED: bool = true;
 
     run_by!(vector_loops);
 
@@ -210,6 +212,7 @@ impl<E: FloatBits> VectorFold for FloatProduct<E> {
     type Parts<S: Simd> = F64<S>;
 
     const CHAINS: usize = 2;
+    const IS_COMPUTE_BOUND: bool = true;
 
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F64<S> {

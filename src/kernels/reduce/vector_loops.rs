@@ -26,8 +26,10 @@ pub(crate) trait VectorFold: Fold {
     /// How many vectors of parts take turns along a row: 1, 2 or 4. More hide the latency of a
     /// join and round less, but take more registers.
     const CHAINS: usize = 4;
-    /// Whether its steps do, so that parts need a mask beside them.
+    /// Whether its steps may lose a NaN, so that parts need a mask beside them.
     const LOSES_NANS: bool = false;
+    /// Whether its steps keep the CPU too busy to read ahead by itself.
+    const IS_COMPUTE_BOUND: bool = false;
 
     fn parts<S: Simd>(
         self,

@@ -7,7 +7,7 @@ use crate::kernels::convert::Conversion;
 use crate::kernels::reduce::Block;
 use crate::kernels::transpose::Plane;
 use crate::kernels::with_buffer;
-use crate::simd::{LANES, streams_need_prefetch};
+use crate::simd::LANES;
 use crate::{ET_ScalarType as Dtype, TensorView};
 
 /// Two halves, which each step of gathering and converting goes between.
@@ -100,28 +100,18 @@ impl<'a> Source<'a> {
                 depth,
                 depth_stride,
                 start,
-                prefetches: false,
+                is_far: false,
             };
         }
         let (outer, inner) = (across.strides[0] as usize, bundle.strides[0] as usize);
-        let depth_stride = down.strides[0] as usize;
-        let prefetches = self.input.memory.is_far() && streams_need_prefetch();
+        let (depth_stride, is_far) = (down.strides[0] as usize, self.input.memory.is_far());
         let data = self.run(
             at,
             (width - 1) * outer + (bundle.size - 1) * inner + (depth - 1) * depth_stride + 1,
         );
         let (width, width_stride) =
             if bundle.size > 1 { (bundle.size, inner) } else { (width, outer) };
-        Block {
-            data,
-            group_stride: outer,
-            width,
-            width_stride,
-            depth,
-            depth_stride,
-            start,
-            prefetches,
-        }
+        Block { data, group_stride: outer, width, width_stride, depth, depth_stride, start, is_far }
     }
 
     /// Where a number is in the input's memory, in bytes.

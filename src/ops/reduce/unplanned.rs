@@ -43,7 +43,7 @@ pub(super) fn whole_block<'a>(
         depth,
         depth_stride,
         start: 0,
-        prefetches: false,
+        is_far: false,
     })
 }
 
