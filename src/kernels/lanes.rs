@@ -19,7 +19,10 @@ pub(crate) trait Codec: Copy + Sync {
 }
 
 macro_rules! codecs {
-    ($($name:ident($raw:ty $(, common: $common:literal)?): |$simd:ident, $lanes:ident| $decode:expr, |$values:ident| $encode:expr;)*) => {$(
+    ($(
+        $name:ident($raw:ty $(, common: $common:literal)?):
+        |$simd:ident, $lanes:ident| $decode:expr, |$values:ident| $encode:expr;
+    )*) => {$(
         #[derive(Clone, Copy)]
         pub(crate) struct $name;
 
@@ -46,11 +49,12 @@ codecs! {
     Float(f32, common: true): |simd, lanes| F32::from_array(simd, lanes),
         |values| values.to_array();
     Half(u16, common: true): |simd, lanes| F32::from_f16(simd, lanes), |values| values.to_f16();
-    BFloat16(u16, common: true): |simd, lanes| F32::from_bits(I32::from_u16(simd, lanes) << 16), |values| {
-        let bits = values.to_bits();
-        let rounded = bits + 0x7fff + ((bits >> 16) & 1);
-        (values.is_nan().select(I32::splat(values.simd(), ANY_NAN), rounded) >> 16).low_u16()
-    };
+    BFloat16(u16, common: true): |simd, lanes| F32::from_bits(I32::from_u16(simd, lanes) << 16),
+        |values| {
+            let bits = values.to_bits();
+            let rounded = bits + 0x7fff + ((bits >> 16) & 1);
+            (values.is_nan().select(I32::splat(values.simd(), ANY_NAN), rounded) >> 16).low_u16()
+        };
     // For values that need no rounding.
     ExactBFloat16(u16): |simd, lanes| BFloat16.decode(simd, lanes),
         |values| (values.to_bits() >> 16).low_u16();

@@ -166,8 +166,10 @@ impl Simd for Avx2 {
             cast(_mm256_permute4x64_epi64::<UNMIX>(words))
         }
         fn f16_to_f32(lanes: [u16; LANES]) -> Self::F32 {
+            // By way of one register, or the compiler works out the lanes in halves too.
             let both: __m256i = cast(lanes);
-            [_mm256_cvtph_ps(_mm256_castsi256_si128(both)), _mm256_cvtph_ps(_mm256_extracti128_si256::<1>(both))]
+            let (low, high) = (_mm256_castsi256_si128(both), _mm256_extracti128_si256::<1>(both));
+            [_mm256_cvtph_ps(low), _mm256_cvtph_ps(high)]
         }
         fn f32_to_f16(a: Self::F32) -> [u16; LANES] {
             cast([_mm256_cvtps_ph::<NEAREST>(a[0]), _mm256_cvtps_ph::<NEAREST>(a[1])])

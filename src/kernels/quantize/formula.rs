@@ -293,5 +293,5 @@ fn four_restored<S: Simd, C: Codec>(
         restored(codec.decode(simd, x[2]), scale, zero),
         restored(codec.decode(simd, x[3]), scale, zero),
     ];
-    (S::IS_ROOMY).then_some(fours)
+    S::IS_ROOMY.then_some(fours)
 }

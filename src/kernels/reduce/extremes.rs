@@ -124,7 +124,7 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
     fn join(self, earlier: f32, later: f32) -> f32 {
         let wins = if SMALLEST { later < earlier } else { later > earlier };
         let best = if wins { later } else { earlier };
-        // Choosing between `earlier` and `later` alone compiles to a masked store, which AMD is slow at.
+        // A mere choice of the two would compile to a masked store, which AMD is slow at.
         f32::from_bits(best.to_bits() | u32::from(later.is_nan()).wrapping_neg())
     }
 
