@@ -4,7 +4,7 @@ use core::iter::zip;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::{ANY_NAN, CACHE_LINE, F32, I32, LANES, Simd, prefetch};
+use crate::simd::{ANY_NAN, F32, I32, LANES, Simd, prefetch, prefetch_all};
 
 /// A way to store numbers, with the conversions of a cast.
 pub(crate) trait Codec: Copy + Sync {
@@ -107,10 +107,9 @@ pub(crate) fn map_lanes<S: Simd, A: Pod, B: Pod>(
             (from[start..stop].as_chunks().0, to[start..stop].as_chunks_mut().0);
         if by_pairs && S::IS_ROOMY {
             let (pairs, target_pairs);
-            ((pairs, from), (target_pairs, to)) = (from.as_chunks(), to.as_chunks_mut());
+            ((pairs, from), (target_pairs, to)) = (from.as_chunks(), to.as_chunks_mut::<2>());
             for (&[a, b], to) in zip(pairs, target_pairs) {
-                let lines = (0..size_of_val(to)).step_by(CACHE_LINE);
-                lines.for_each(|line| prefetch(&raw const *to, WRITE_AHEAD + line));
+                prefetch_all(to, WRITE_AHEAD);
                 *to = [body(a), body(b)];
             }
         }

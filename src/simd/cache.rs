@@ -16,6 +16,12 @@ pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
     let _ = address;
 }
 
+/// [`prefetch`] for as many lines as `data` has.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(data: &[T], ahead: usize) {
+    (0..size_of_val(data)).step_by(CACHE_LINE).for_each(|line| prefetch(data, ahead + line));
+}
+
 /// Whether a light loop that reads in order gains by [`prefetch`]. Intel's own prefetching stops at
 /// the end of each page. AMD's keeps up with memory, and loses a fifth of that speed if it is helped.
 #[cfg(feature = "reduce")]

@@ -29,7 +29,7 @@ mod vector;
 pub(crate) use backend::{LANES, Simd};
 #[cfg(feature = "reduce")]
 pub(crate) use cache::streams_need_prefetch;
-pub(crate) use cache::{CACHE_LINE, prefetch};
+pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all};
 pub use level::SimdLevel;
 pub(crate) use level::{Token, dispatch};
 #[cfg(neon)]

@@ -3,7 +3,7 @@
 //! The length picks the loop, once, and a run then costs one or two moves. The baseline's vectors
 //! serve: memory sets the pace of long runs, and AVX-512 would only lower the clock.
 
-use crate::simd::{CACHE_LINE, prefetch};
+use crate::simd::{CACHE_LINE, prefetch, prefetch_all};
 use crate::tensor::Memory;
 use crate::tensor::axes::Axis;
 
@@ -71,8 +71,9 @@ impl Content for Forwards {
 
     fn library_call(self) -> Option<impl Fn(&[u8], &mut [u8])> {
         Some(|source: &[u8], target: &mut [u8]| {
-            let lines = if target.len() < LIBRARY_BYTES { target.len() } else { 0 };
-            (0..lines).step_by(CACHE_LINE).for_each(|at| prefetch(target, at + AHEAD));
+            if target.len() < LIBRARY_BYTES {
+                prefetch_all(target, AHEAD);
+            }
             target.copy_from_slice(source);
         })
     }

@@ -176,7 +176,7 @@ impl Position<i32, true> {
         vector_loops::run(self, block, data, totals);
     }
 
-    /// A maximum is found in half the time of its position. So only the best piece is searched, and
+    /// A maximum is found sooner than its position. So only the best piece is searched, and
     /// what follows the last.
     #[inline(never)]
     fn search_long_rows(self, block: &Block<'_>, data: &[i32], totals: &mut [[i64; 2]]) {

@@ -11,7 +11,7 @@ use bytemuck::Zeroable;
 use super::fold::Run;
 use super::vector_loops::{Elements, VectorFold, merge_vector, unrolled, vector_at};
 use super::{Block, SHORT_ROW};
-use crate::simd::{CACHE_LINE, LANES, Mask, Shuffle, Simd, prefetch, streams_need_prefetch};
+use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch_all, streams_need_prefetch};
 
 /// How many bytes ahead to prefetch: a page.
 const READ_AHEAD: usize = 4096;
@@ -146,9 +146,7 @@ fn long_run<S: Simd, F: VectorFold>(
     let turns = if S::IS_ROOMY { 2 } else { 1 };
     while let Some((round, later)) = rest.split_at_checked(turns * F::CHAINS * LANES) {
         if prefetches {
-            (0..size_of_val(round))
-                .step_by(CACHE_LINE)
-                .for_each(|line| prefetch(round, READ_AHEAD + line));
+            prefetch_all(round, READ_AHEAD);
         }
         let position = len - rest.len();
         unrolled(
