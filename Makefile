@@ -65,7 +65,7 @@ lint: lint-rust lint-cpp lint-scripts
 lint-rust: $(EXECUTORCH_DIR)
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --all-targets -- -D warnings
-	$(CARGO) clippy --no-default-features --features cast,pad,reduce,quantize,linear -- -D warnings
+	$(CARGO) clippy --no-default-features --features all-families -- -D warnings
 	EXECUTORCH_DIR=$(EXECUTORCH_DIR) $(CARGO) clippy --all-targets --features $(CARGO_FEATURES) \
 	  -- -D warnings
 

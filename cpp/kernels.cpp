@@ -23,7 +23,7 @@ using executorch::runtime::OpFunction;
 using executorch::runtime::Span;
 
 // Rust's MAX_OPERATORS, which it enforces.
-constexpr size_t kMaxOperators = 256;
+constexpr size_t kMaxOperators = 512;
 
 // The registry aborts when it is full and does not tell its size, which is this unless its build
 // was given another.

@@ -27,7 +27,7 @@ test-arm-rust: $(CROSS_RUST)
 	$(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-g++ \
 	  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU)" \
 	  cargo test $(QUICK_BUILD) --test '*' --target $(ARM_TARGET) --target-dir $(ARM_BUILD)/rust \
-	  --no-default-features --features std,cast,pad,reduce,quantize,linear -- $(FILTER)
+	  --no-default-features --features std,all-families -- $(FILTER)
 
 test-arm-cpp: $(CROSS_RUST)
 	$(ARM_MAKE) test-cpp

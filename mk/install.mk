@@ -3,6 +3,7 @@
 CTEST = $(dir $(CMAKE))ctest
 # The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
 SHARED_CARGO = $(abspath $(BUILD))/etbridge-cargo
+FAMILIES = cast pad reduce quantize linear math move norm attention
 USER_CRATES = examples/operator tests/operators
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH="$(dir $(CMAKE)):$(dir $(NINJA)):$$PATH" CMAKE_GENERATOR=Ninja \
@@ -43,4 +44,4 @@ test-size: $(USER_NEEDS)
 	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all
 
 sizes: $(USER_NEEDS)
-	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size none cast pad reduce quantize linear all
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size none $(FAMILIES) all

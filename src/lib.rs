@@ -23,13 +23,7 @@
 
 #![no_std]
 #![cfg_attr(
-    not(all(
-        feature = "cast",
-        feature = "linear",
-        feature = "pad",
-        feature = "quantize",
-        feature = "reduce"
-    )),
+    not(feature = "all-families"),
     allow(dead_code, unused_imports, reason = "the families share code, and any may be left out")
 )]
 
@@ -69,15 +63,7 @@ pub use tensor::Tensor;
 pub use tensor::{MAX_RANK, Output, TensorView, TensorViewMut, TypedView, TypedViewMut};
 
 /// The manual's examples, as doctests.
-#[cfg(all(
-    doctest,
-    feature = "alloc",
-    feature = "cast",
-    feature = "linear",
-    feature = "pad",
-    feature = "quantize",
-    feature = "reduce"
-))]
+#[cfg(all(doctest, feature = "alloc", feature = "all-families"))]
 mod manual {
     macro_rules! pages {
         ($($name:ident)*) => {$(

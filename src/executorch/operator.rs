@@ -11,7 +11,7 @@ use super::function::Entry;
 use super::report::guard;
 
 /// The most operators that one program can export, the built-in ones included.
-pub const MAX_OPERATORS: usize = 256;
+pub const MAX_OPERATORS: usize = 512;
 
 /// A function with the name that programs call it by. [`operators!`](crate::operators) makes them.
 #[derive(Clone, Copy, Debug)]
@@ -157,7 +157,7 @@ impl OperatorTable {
     /// The built-in operators, and then `exported`.
     pub const fn new(exported: &'static [&'static [Operator]]) -> Self {
         let table = Self([super::operators::BUILT_IN, exported]);
-        assert!(table.len() <= MAX_OPERATORS, "a program can export at most 256 operators");
+        assert!(table.len() <= MAX_OPERATORS, "a program can export at most 512 operators");
         table
     }
 

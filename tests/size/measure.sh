@@ -11,7 +11,7 @@ added() { echo $(($(bytes "$build/$1_with") - $(bytes "$build/$1_without"))); }
 printf '%-36s %8s %16s\n' "kB" "plain" "--gc-sections"
 for selection in "${@:2}"; do
   options=()
-  for family in cast pad reduce quantize linear; do
+  for family in cast pad reduce quantize linear math move norm attention; do
     [[ $selection == @(all|$family) ]] && switch=ON || switch=OFF
     options+=("-DETBRIDGE_${family^^}=$switch")
   done
