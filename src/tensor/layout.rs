@@ -14,8 +14,9 @@ pub(crate) struct Layout {
     len: usize,
     /// Kept, since nearly every call asks, and most go a shorter way if it holds.
     is_contiguous: bool,
-    sizes: PerAxis<usize>,
-    strides: PerAxis<isize>,
+    /// Whoever changes these calls [`recount`](Self::recount), unless only sizes of one come or go.
+    pub(super) sizes: PerAxis<usize>,
+    pub(super) strides: PerAxis<isize>,
 }
 
 impl Layout {
@@ -114,6 +115,12 @@ impl Layout {
         }
         layout.is_contiguous = layout.is_stored_in(0..sizes.len());
         Ok(layout)
+    }
+
+    /// Works out again what follows from the sizes and the strides.
+    pub(super) fn recount(&mut self) {
+        self.len = self.sizes.iter().product();
+        self.is_contiguous = self.is_stored_in(0..self.rank());
     }
 
     #[inline]

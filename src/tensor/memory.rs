@@ -52,6 +52,13 @@ impl<'a> Memory<'a> {
         self.len == 0
     }
 
+    /// The `len` bytes from `offset` on, for a view of some of the elements.
+    #[inline]
+    pub fn narrow(self, offset: usize, len: usize) -> Self {
+        assert!(len <= self.len && offset <= self.len - len);
+        Self { start: self.start.wrapping_add(offset), len, ..self }
+    }
+
     /// `len` adjacent elements, `offset` elements from the lowest. They must be the view's own.
     #[inline(always)]
     pub fn run<T: Pod>(self, offset: isize, len: usize) -> &'a [T] {

@@ -9,6 +9,8 @@ mod output;
 #[cfg(feature = "alloc")]
 mod owned;
 mod per_axis;
+mod relayout;
+mod subview;
 mod typed;
 mod view;
 mod view_mut;
