@@ -6,6 +6,8 @@ pub(crate) mod convert;
 mod float8;
 pub(crate) mod lanes;
 mod route;
+#[cfg(any(feature = "attention", feature = "linear"))]
+pub(crate) mod tile;
 pub(crate) mod transpose;
 
 #[cfg(feature = "linear")]
