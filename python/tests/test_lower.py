@@ -3,7 +3,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from executorch.exir import to_edge
+from executorch.backends.xnnpack.partition.config import ReLUConfig
+from executorch.exir import ExecutorchBackendConfig, to_edge
+from executorch.exir.dialects._ops import ops
+from executorch.exir.pass_base import ExportPass
 from models import (
     FLOAT8,
     FUSIBLE,
@@ -188,3 +191,40 @@ def test_a_declared_operator_is_one_call():
 def test_a_schema_without_outs_or_namespace_is_refused(schema):
     with pytest.raises(ValueError, match="expected"):
         etbridge.declare_operator(schema)
+
+
+def test_a_pass_can_be_skipped():
+    program = export(Function(lambda x: F.pad(x, (1, 1), "circular")), (torch.randn(1, 2, 4),))
+    found = instructions(etbridge.lower(program, skip=["keep_circular_padding"]))
+    assert found and PADS["circular"] not in found
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"skip": ["fuse"]}, "skip: expected one of .*keep_circular_padding.*, got 'fuse'"),
+        ({"skip": "fuse"}, "skip: expected a list of names"),
+        ({"partitioners": {"step": []}}, "partitioners: expected one of forward, got 'step'"),
+    ],
+)
+def test_an_unknown_name_is_refused(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        etbridge.lower(export(torch.nn.Tanh(), (torch.randn(3),)), **options)
+
+
+def test_executorchs_own_options_are_passed_on():
+    class TanhToSin(ExportPass):
+        def call_operator(self, op, args, kwargs, meta):
+            op = ops.edge.aten.sin.default if op == ops.edge.aten.tanh.default else op
+            return super().call_operator(op, args, kwargs, meta)
+
+    lowered = etbridge.lower(
+        export(Function(lambda x: x.tanh().relu()), (torch.randn(3),)),
+        partitioners=[etbridge.xnnpack_partitioner(configs=[ReLUConfig])],
+        transform_passes=[TanhToSin()],
+        constant_methods={"get_width": 3},
+        backend_config=ExecutorchBackendConfig(emit_stacktrace=True),
+    )
+    assert instructions(lowered) == ["aten::sin.out", "XnnpackBackend"]
+    assert lowered.config_methods == {"get_width"}
+    assert lowered.executorch_program.execution_plan[0].chains[0].stacktrace

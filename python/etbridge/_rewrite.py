@@ -1,0 +1,88 @@
+"""What every pass needs in order to edit a program without changing its argument."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._export.utils import _detect_fake_mode_from_gm, _is_cia_op, _is_preservable_cia_op
+from torch._ops import HigherOrderOperator, OpOverload
+from torch.export import ExportedProgram
+from torch.fx import Node, map_arg
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+from ._graph import calls, graph_modules, value
+
+aten = torch.ops.aten
+
+
+def rewrite(program: ExportedProgram, edit: Callable[[Node], None]) -> ExportedProgram:
+    """A copy of `program`, after `edit` has seen each call in order, in branches and loops too."""
+    program = editable(program)
+    for node in list(calls(program)):
+        edit(node)
+    return tidy(program)
+
+
+def editable(program: ExportedProgram) -> ExportedProgram:
+    """A copy that is free of mutation and of tensor subclasses. It shares the weights' data."""
+    if not _is_functional(program):
+        program = program.run_decompositions({})
+    program = duplicate(program)
+    for module in graph_modules(program):
+        # These would keep dead nodes alive, and ExecuTorch drops them anyway.
+        target = aten._assert_tensor_metadata.default
+        for node in module.graph.find_nodes(op="call_function", target=target):
+            module.graph.erase_node(node)
+    return program
+
+
+def duplicate(program: ExportedProgram) -> ExportedProgram:
+    """A copy of the graphs and the signature. It shares the weights' data."""
+    copied: ExportedProgram = program._update(
+        copy.deepcopy(program.graph_module),
+        copy.deepcopy(program.graph_signature),
+        state_dict=dict(program.state_dict),
+        constants=dict(program.constants),
+    )
+    return copied
+
+
+def tidy(program: ExportedProgram) -> ExportedProgram:
+    """Ends the editing of `program`: drops dead nodes, and renames the signature's outputs."""
+    for module in reversed(graph_modules(program)):
+        module.graph.eliminate_dead_code()
+        module.recompile()
+    results: Any = program.graph.output_node().args[0]
+    for spec, result in zip(program.graph_signature.output_specs, results, strict=True):
+        if isinstance(result, Node):
+            spec.arg.name = result.name
+    return program
+
+
+def insert(before: Node, operator: Any, *args: Any, **kwargs: Any) -> Node:
+    """A new call, which takes its place in the model's source from `before`."""
+    with before.graph.inserting_before(before):
+        node = before.graph.call_function(operator, args, kwargs)
+    node.meta = {k: before.meta[k] for k in ("stack_trace", "nn_module_stack") if k in before.meta}
+    with _detect_fake_mode_from_gm(before.graph.owning_module):  # type: ignore[arg-type, union-attr]
+        node.meta["val"] = operator(*map_arg(args, value), **map_arg(kwargs, value))
+    return node
+
+
+def _is_functional(program: ExportedProgram) -> bool:
+    """Whether tracing the program again, which is slow, would leave it as it is."""
+    tensors = (*program.state_dict.values(), *program.constants.values())
+    return not any(map(is_traceable_wrapper_subclass, tensors)) and all(
+        _is_functional_operator(node.target) for node in calls(program)
+    )
+
+
+def _is_functional_operator(target: Any) -> bool:
+    if isinstance(target, HigherOrderOperator):
+        return not target.name().startswith("wrap")  # As in `wrap_with_set_grad_enabled`.
+    if not isinstance(target, OpOverload) or target == aten.sym_size.int:
+        return True
+    return not target._schema.is_mutable and (
+        not _is_cia_op(target) or _is_preservable_cia_op(target)
+    )
