@@ -1,0 +1,180 @@
+"""Quantized weights in the layout of docs/linear.md, and the two operators that read them."""
+
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+
+from ._declare import declare_operator
+from ._operators import FLOAT8
+
+# The rows of a panel, and the 4-bit values of a word. Stored files depend on both.
+_PANEL = 16
+_NIBBLES = 8
+_SCALES = (torch.float32, torch.float16, torch.bfloat16)
+
+
+class PackedWeight(NamedTuple):
+    """The arguments that both operators take after their first, in their order."""
+
+    weight: torch.Tensor
+    scale: torch.Tensor
+    zero_point: torch.Tensor | None
+    bits: int
+    group_size: int
+    rows: int
+    columns: int
+
+    def dequantize(self) -> torch.Tensor:
+        """The matrix that this stands for, in float32."""
+        values = _from_panels(self.weight, self.rows)
+        if self.bits == 4:
+            shifts = 4 * torch.arange(_NIBBLES, dtype=torch.int32)
+            values = ((values[..., None] >> shifts & 15) - 8).flatten(1)[:, : self.columns]
+        values = values.float()
+        if self.zero_point is not None:
+            values = values - self._spread(self.zero_point)
+        return values * self._spread(self.scale)
+
+    def _spread(self, table: torch.Tensor) -> torch.Tensor:
+        if table.numel() == 1:
+            return table.float().reshape(1, 1)
+        return _from_panels(table, self.rows).float().repeat_interleave(self.group_size, dim=1)
+
+
+def pack_weight(
+    codes: torch.Tensor,
+    scale: torch.Tensor,
+    zero_point: torch.Tensor | None = None,
+    *,
+    bits: int = 8,
+) -> PackedWeight:
+    """Packs the matrix `(codes - zero_point) * scale`, or raises a ValueError that says why not.
+
+    `codes` is `[rows, columns]`: int8 or uint8 whose values fit in `bits`, 4 or 8, or any float8.
+    `scale` has one element, or is `[rows]` or `[rows, groups]`; it may also have one row for each
+    block of rows. `zero_point` has one element or the sizes of `scale`, and holds whole numbers.
+    """
+    if codes.dim() != 2:
+        raise ValueError(f"codes: expected a matrix, found sizes {list(codes.shape)}")
+    if not scale.is_floating_point():
+        raise ValueError(f"scale: expected floats, found {scale.dtype}")
+    codes, scale = codes.detach(), scale.detach()
+    rows, columns = codes.shape
+    zeros = _zeros_like(scale, zero_point)
+    if codes.dtype in FLOAT8:
+        if bits != 8 or zeros.any():
+            raise ValueError("codes: expected float8 to have 8 bits and no zero points")
+    else:
+        codes, zeros = _signed(codes, zeros, bits)
+
+    scale = _per_group(scale if scale.dtype in _SCALES else scale.float(), rows, columns)
+    zeros = _per_group(zeros.to(torch.int8), rows, columns)
+    group_size = max(1, columns if scale.dim() == 1 else columns // scale.shape[1])
+    weight = _to_panels(_to_words(codes) if bits == 4 else codes)
+    return PackedWeight(
+        weight, scale, zeros if zeros.any() else None, bits, group_size, rows, columns
+    )
+
+
+def _zeros_like(scale: torch.Tensor, zero_point: torch.Tensor | None) -> torch.Tensor:
+    """A zero point for each scale, in a dtype that holds any."""
+    if zero_point is None:
+        return torch.zeros(scale.shape, dtype=torch.float64)
+    zeros = zero_point.detach().double()
+    if zeros.numel() == 1:
+        return zeros.reshape(()).expand(scale.shape)
+    if zeros.squeeze().shape != scale.squeeze().shape:
+        raise ValueError(
+            f"zero_point: expected sizes {list(scale.shape)}, found {list(zeros.shape)}"
+        )
+    return zeros.reshape(scale.shape)
+
+
+def _signed(
+    codes: torch.Tensor, zeros: torch.Tensor, bits: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The codes as int8, and the zero points that go with those."""
+    if bits not in (4, 8):
+        raise ValueError(f"bits: expected 4 or 8, found {bits}")
+    if codes.dtype not in (torch.int8, torch.uint8):
+        raise ValueError(f"codes: expected int8, uint8 or float8, found {codes.dtype}")
+    half = 1 << (bits - 1)
+    shift = half if codes.dtype == torch.uint8 else 0
+    _expect_within("codes", codes, shift - half, shift + half - 1)
+    _expect_within("zero_point", zeros, shift - 128, shift + 127)
+    if not torch.equal(zeros, zeros.round()):
+        raise ValueError("zero_point: expected whole numbers, found a fraction")
+    return (codes - shift).view(torch.int8), zeros - shift
+
+
+def _expect_within(name: str, values: torch.Tensor, least: int, most: int) -> None:
+    for found in (values.min().item(), values.max().item()) if values.numel() else ():
+        if not least <= found <= most:
+            raise ValueError(f"{name}: expected values from {least} to {most}, found {found:g}")
+
+
+def _per_group(table: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
+    """Scales or zero points as the operators take them."""
+    if table.numel() == 1:
+        return table.reshape(1).clone()
+    if rows == 0 or columns == 0:
+        return table.new_zeros(1)
+    blocks, groups = (*table.shape, 1)[:2]
+    if table.dim() > 2 or table.numel() == 0 or rows % blocks or columns % groups:
+        raise ValueError(
+            f"scale: expected sizes that divide {[rows, columns]}, found {list(table.shape)}"
+        )
+    return _to_panels(table.reshape(blocks, groups).repeat_interleave(rows // blocks, dim=0))
+
+
+def _to_words(codes: torch.Tensor) -> torch.Tensor:
+    nibbles = F.pad(codes + 8, (0, -codes.shape[1] % _NIBBLES)).view(torch.uint8)
+    pairs = nibbles[:, 0::2] | nibbles[:, 1::2] << 4
+    words = torch.empty(len(codes), nibbles.shape[1] // _NIBBLES, dtype=torch.int32)
+    words.view(-1).view(torch.uint8).copy_(pairs.flatten())
+    return words
+
+
+def _to_panels(matrix: torch.Tensor) -> torch.Tensor:
+    rows, columns = matrix.shape
+    panels = -(-rows // _PANEL)
+    padded = torch.cat([matrix, matrix.new_zeros(panels * _PANEL - rows, columns)])
+    # Unlike `contiguous`, this also sets the strides of dimensions of size 1.
+    return padded.reshape(panels, _PANEL, columns).mT.clone(memory_format=torch.contiguous_format)
+
+
+def _from_panels(panels: torch.Tensor, rows: int) -> torch.Tensor:
+    return panels.mT.flatten(0, 1)[:rows]
+
+
+def _empty_product(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    return x.new_empty([*x.shape[:-1], PackedWeight(*arguments[:-1]).rows])
+
+
+@declare_operator(
+    "etbridge::linear_packed.out(Tensor input, Tensor weight, Tensor scale, Tensor? zero_point,"
+    " int bits, int group_size, int rows, int columns, Tensor? bias, *, Tensor(a!) out)"
+    " -> Tensor(a!)",
+    fake=_empty_product,
+)
+def linear_packed(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    *packed, bias = arguments
+    out = F.linear(x.float(), PackedWeight(*packed).dequantize())
+    return (out if bias is None else out + bias.float()).to(x.dtype)
+
+
+def _empty_rows(indices: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    *packed, dtype = arguments
+    return indices.new_empty([*indices.shape, PackedWeight(*packed).columns], dtype=dtype)
+
+
+@declare_operator(
+    "etbridge::embedding_packed.out(Tensor indices, Tensor weight, Tensor scale,"
+    " Tensor? zero_point, int bits, int group_size, int rows, int columns, ScalarType dtype, *,"
+    " Tensor(a!) out) -> Tensor(a!)",
+    fake=_empty_rows,
+)
+def embedding_packed(indices: torch.Tensor, *arguments: Any) -> torch.Tensor:
+    *packed, dtype = arguments
+    return F.embedding(indices, PackedWeight(*packed).dequantize()).to(dtype)
