@@ -4,10 +4,10 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{LANES, Simd};
+use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Avx2(());
+pub struct Avx2(());
 
 impl Avx2 {
     pub(super) fn is_supported() -> bool {
@@ -26,7 +26,7 @@ const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
 /// Puts in order the quarters of a register whose halves were each made from two sources.
 const UNMIX: i32 = 0b11_01_10_00;
 
-impl Simd for Avx2 {
+impl Backend for Avx2 {
     type F32 = [__m256; 2];
     type F64 = [__m256d; 4];
     type I32 = [__m256i; 2];
@@ -50,6 +50,7 @@ impl Simd for Avx2 {
         fn sub_f32(a: F32, b: F32) -> F32 = _mm256_sub_ps(a, b);
         fn mul_f32(a: F32, b: F32) -> F32 = _mm256_mul_ps(a, b);
         fn div_f32(a: F32, b: F32) -> F32 = _mm256_div_ps(a, b);
+        fn sqrt_f32(a: F32) -> F32 = _mm256_sqrt_ps(a);
         fn min_f32(a: F32, b: F32) -> F32 = _mm256_min_ps(a, b);
         fn max_f32(a: F32, b: F32) -> F32 = _mm256_max_ps(a, b);
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm256_fmadd_ps(a, b, c);
@@ -80,6 +81,8 @@ impl Simd for Avx2 {
         fn eq_i32(a: I32, b: I32) -> Mask = _mm256_castsi256_ps(_mm256_cmpeq_epi32(a, b));
 
         fn or_mask(a: Mask, b: Mask) -> Mask = _mm256_or_ps(a, b);
+        fn and_mask(a: Mask, b: Mask) -> Mask = _mm256_and_ps(a, b);
+        fn not_mask(a: Mask) -> Mask = _mm256_xor_ps(a, _mm256_castsi256_ps(_mm256_set1_epi32(-1)));
         fn select(mask: Mask, yes: I32, no: I32) -> I32 = _mm256_castps_si256(
             _mm256_blendv_ps(_mm256_castsi256_ps(no), _mm256_castsi256_ps(yes), mask)
         );
@@ -89,6 +92,7 @@ impl Simd for Avx2 {
         fn add_f64(a: F64, b: F64) -> F64 = _mm256_add_pd(a, b);
         fn sub_f64(a: F64, b: F64) -> F64 = _mm256_sub_pd(a, b);
         fn mul_f64(a: F64, b: F64) -> F64 = _mm256_mul_pd(a, b);
+        fn div_f64(a: F64, b: F64) -> F64 = _mm256_div_pd(a, b);
     }
 
     per_vector! {
@@ -114,6 +118,9 @@ impl Simd for Avx2 {
         }
         fn mask_bits(mask: Self::Mask) -> u16 {
             (_mm256_movemask_ps(mask[0]) | (_mm256_movemask_ps(mask[1]) << 8)) as u16
+        }
+        fn f64_to_f32(a: Self::F64) -> Self::F32 {
+            per_register!(@each [0 2], i, { _mm256_setr_m128(_mm256_cvtpd_ps(a[i]), _mm256_cvtpd_ps(a[i + 1])) })
         }
         fn f32_to_f64(a: Self::F32) -> Self::F64 {
             let [a, b, c, d]: [__m128; 4] = cast(a);

@@ -4,10 +4,10 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{LANES, Simd};
+use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Avx512(());
+pub struct Avx512(());
 
 impl Avx512 {
     pub(super) fn is_supported() -> bool {
@@ -24,7 +24,7 @@ impl Avx512 {
 
 const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
 
-impl Simd for Avx512 {
+impl Backend for Avx512 {
     type F32 = [__m512; 1];
     type F64 = [__m512d; 2];
     type I32 = [__m512i; 1];
@@ -48,6 +48,7 @@ impl Simd for Avx512 {
         fn sub_f32(a: F32, b: F32) -> F32 = _mm512_sub_ps(a, b);
         fn mul_f32(a: F32, b: F32) -> F32 = _mm512_mul_ps(a, b);
         fn div_f32(a: F32, b: F32) -> F32 = _mm512_div_ps(a, b);
+        fn sqrt_f32(a: F32) -> F32 = _mm512_sqrt_ps(a);
         fn min_f32(a: F32, b: F32) -> F32 = _mm512_min_ps(a, b);
         fn max_f32(a: F32, b: F32) -> F32 = _mm512_max_ps(a, b);
         fn least_f32(a: F32, b: F32) -> F32 = _mm512_range_ps::<0b0100>(a, b);
@@ -80,6 +81,8 @@ impl Simd for Avx512 {
         fn eq_i32(a: I32, b: I32) -> Mask = _mm512_cmpeq_epi32_mask(a, b);
 
         fn or_mask(a: Mask, b: Mask) -> Mask = a | b;
+        fn and_mask(a: Mask, b: Mask) -> Mask = a & b;
+        fn not_mask(a: Mask) -> Mask = !a;
         fn select(mask: Mask, yes: I32, no: I32) -> I32 = _mm512_mask_blend_epi32(mask, no, yes);
 
         fn widen_u8(; lanes: [u8; LANES]) -> I32 = _mm512_cvtepu8_epi32(cast(lanes));
@@ -95,6 +98,7 @@ impl Simd for Avx512 {
         fn add_f64(a: F64, b: F64) -> F64 = _mm512_add_pd(a, b);
         fn sub_f64(a: F64, b: F64) -> F64 = _mm512_sub_pd(a, b);
         fn mul_f64(a: F64, b: F64) -> F64 = _mm512_mul_pd(a, b);
+        fn div_f64(a: F64, b: F64) -> F64 = _mm512_div_pd(a, b);
     }
 
     #[inline(always)]
@@ -120,6 +124,9 @@ impl Simd for Avx512 {
                 4 => [_mm512_shuffle_i32x4::<0b10_11_00_01>(a[0], a[0])],
                 _ => [_mm512_shuffle_i32x4::<0b01_00_11_10>(a[0], a[0])],
             }
+        }
+        fn f64_to_f32(a: Self::F64) -> Self::F32 {
+            [_mm512_insertf32x8::<1>(_mm512_castps256_ps512(_mm512_cvtpd_ps(a[0])), _mm512_cvtpd_ps(a[1]))]
         }
         fn f32_to_f64(a: Self::F32) -> Self::F64 {
             let (low, high) = (_mm512_castps512_ps256(a[0]), _mm512_extractf32x8_ps::<1>(a[0]));

@@ -5,12 +5,21 @@ use bytemuck::Pod;
 use super::emulate;
 
 /// The lanes of every vector.
-pub(crate) const LANES: usize = 16;
+pub const LANES: usize = 16;
 
-/// An instruction set. A value of this type proves that the CPU has it.
+/// An instruction set. A value of such a type proves that the CPU has it.
+///
+/// Code that is generic over it is compiled once for each set, and gives the same bits on all, but
+/// for which NaN a NaN is. The trait is sealed.
+#[expect(private_bounds, reason = "the bound seals the trait, and hides the primitives")]
+pub trait Simd: Backend {}
+
+impl<B: Backend> Simd for B {}
+
+/// The primitives of an instruction set.
 ///
 /// Every method gives the same bits on every implementation, but for which NaN a NaN is.
-pub(crate) trait Simd: Copy {
+pub(crate) trait Backend: Copy + Send + Sync + 'static {
     type F32: Pod;
     type F64: Pod;
     type I32: Pod;
@@ -29,6 +38,7 @@ pub(crate) trait Simd: Copy {
     fn sub_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn mul_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn div_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
+    fn sqrt_f32(self, a: Self::F32) -> Self::F32;
     fn min_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn max_f32(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn lt_f32(self, a: Self::F32, b: Self::F32) -> Self::Mask;
@@ -62,13 +72,17 @@ pub(crate) trait Simd: Copy {
     fn zip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
 
     fn or_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn and_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn not_mask(self, a: Self::Mask) -> Self::Mask;
     fn mask_bits(self, mask: Self::Mask) -> u16;
     fn select(self, mask: Self::Mask, yes: Self::I32, no: Self::I32) -> Self::I32;
 
     fn f32_to_f64(self, a: Self::F32) -> Self::F64;
+    fn f64_to_f32(self, a: Self::F64) -> Self::F32;
     fn add_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
     fn sub_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
     fn mul_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
+    fn div_f64(self, a: Self::F64, b: Self::F64) -> Self::F64;
 
     fn widen_u8(self, lanes: [u8; LANES]) -> Self::I32;
     fn widen_i8(self, lanes: [i8; LANES]) -> Self::I32;
@@ -119,7 +133,7 @@ pub(crate) trait Simd: Copy {
     }
 }
 
-/// Methods of [`Simd`] that do the same to each register of a vector, listed in `$registers`.
+/// Methods of [`Backend`] that do the same to each register of a vector, listed in `$registers`.
 /// Arguments after a semicolon are not vectors.
 #[cfg(any(sse2, neon))]
 macro_rules! per_register {
@@ -145,7 +159,7 @@ macro_rules! per_register {
     };
 }
 
-/// Methods of [`Simd`] that work on a whole vector at once.
+/// Methods of [`Backend`] that work on a whole vector at once.
 #[cfg(any(sse2, neon))]
 macro_rules! per_vector {
     ($(fn $name:ident($($argument:ident: $ty:ty),*) -> $result:ty $body:block)*) => {$(

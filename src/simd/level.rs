@@ -150,7 +150,7 @@ macro_rules! dispatch {
             $(
                 #[cfg($cfg)]
                 $crate::simd::Token::$level($simd) => {
-                    $crate::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+                    $crate::simd::Backend::vectorize($simd, #[inline(always)] || $body)
                 }
             )*
         }

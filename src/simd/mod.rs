@@ -16,17 +16,22 @@ mod avx2;
 mod avx512;
 mod cache;
 mod emulate;
+mod float;
+mod functions;
 mod level;
+mod mask;
 #[cfg(neon)]
 mod neon;
-#[cfg(portable)]
+#[cfg(any(portable, test))]
 mod portable;
 mod shuffle;
 #[cfg(sse2)]
 mod sse2;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 mod vector;
 
-pub(crate) use backend::{LANES, Simd};
+pub(crate) use backend::{Backend, LANES, Simd};
 #[cfg(feature = "reduce")]
 pub(crate) use cache::streams_need_prefetch;
 pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all};

@@ -5,12 +5,12 @@ use core::arch::asm;
 
 use bytemuck::must_cast as cast;
 
-use super::{LANES, Simd};
+use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Neon;
+pub struct Neon;
 
-impl Simd for Neon {
+impl Backend for Neon {
     type F32 = [float32x4_t; 4];
     type F64 = [float64x2_t; 8];
     type I32 = [int32x4_t; 4];
@@ -29,6 +29,7 @@ impl Simd for Neon {
         fn sub_f32(a: F32, b: F32) -> F32 = vsubq_f32(a, b);
         fn mul_f32(a: F32, b: F32) -> F32 = vmulq_f32(a, b);
         fn div_f32(a: F32, b: F32) -> F32 = vdivq_f32(a, b);
+        fn sqrt_f32(a: F32) -> F32 = vsqrtq_f32(a);
         // `fmin` and `fmax` treat NaN and -0 in their own way.
         fn min_f32(a: F32, b: F32) -> F32 = vbslq_f32(vcltq_f32(a, b), a, b);
         fn max_f32(a: F32, b: F32) -> F32 = vbslq_f32(vcgtq_f32(a, b), a, b);
@@ -66,6 +67,8 @@ impl Simd for Neon {
         fn eq_i32(a: I32, b: I32) -> Mask = vceqq_s32(a, b);
 
         fn or_mask(a: Mask, b: Mask) -> Mask = vorrq_u32(a, b);
+        fn and_mask(a: Mask, b: Mask) -> Mask = vandq_u32(a, b);
+        fn not_mask(a: Mask) -> Mask = vmvnq_u32(a);
         fn select(mask: Mask, yes: I32, no: I32) -> I32 = vbslq_s32(mask, yes, no);
     }
 
@@ -73,6 +76,7 @@ impl Simd for Neon {
         fn add_f64(a: F64, b: F64) -> F64 = vaddq_f64(a, b);
         fn sub_f64(a: F64, b: F64) -> F64 = vsubq_f64(a, b);
         fn mul_f64(a: F64, b: F64) -> F64 = vmulq_f64(a, b);
+        fn div_f64(a: F64, b: F64) -> F64 = vdivq_f64(a, b);
     }
 
     #[inline(always)]
@@ -98,6 +102,9 @@ impl Simd for Neon {
             let weights: uint8x16_t = cast([[1_u8, 2, 4, 8, 16, 32, 64, 128]; 2]);
             let bits = vandq_u8(cast(Neon.low_u8(cast(mask))), weights);
             u16::from_le_bytes([vaddv_u8(vget_low_u8(bits)), vaddv_u8(vget_high_u8(bits))])
+        }
+        fn f64_to_f32(a: Self::F64) -> Self::F32 {
+            per_register!(@each [0 2 4 6], i, { vcvt_high_f32_f64(vcvt_f32_f64(a[i]), a[i + 1]) })
         }
         fn f32_to_f64(a: Self::F32) -> Self::F64 {
             cast(per_register!(@each [0 1 2 3], i, {

@@ -1,11 +1,11 @@
 //! Plain Rust, a lane at a time, for any CPU.
 
-use super::{LANES, Simd, emulate};
+use super::{Backend, LANES, emulate};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Portable;
+pub struct Portable;
 
-/// Methods of [`Simd`] as loops, which the compiler may keep rolled where code must be small.
+/// Methods of [`Backend`] as loops, which the compiler may keep rolled where code must be small.
 macro_rules! per_lane {
     ($(
         fn $name:ident($($vector:ident: $lane:ty),* $(; $plain:ident: $ty:ty)?) -> $result:ty
@@ -21,7 +21,7 @@ macro_rules! per_lane {
     )*};
 }
 
-impl Simd for Portable {
+impl Backend for Portable {
     type F32 = [f32; LANES];
     type F64 = [f64; LANES];
     type I32 = [i32; LANES];
@@ -61,6 +61,7 @@ impl Simd for Portable {
         fn sub_f32(a: f32, b: f32) -> f32 = a - b;
         fn mul_f32(a: f32, b: f32) -> f32 = a * b;
         fn div_f32(a: f32, b: f32) -> f32 = a / b;
+        fn sqrt_f32(a: f32) -> f32 = libm::sqrtf(a);
         fn min_f32(a: f32, b: f32) -> f32 = if a < b { a } else { b };
         fn max_f32(a: f32, b: f32) -> f32 = if a > b { a } else { b };
         fn lt_f32(a: f32, b: f32) -> bool = a < b;
@@ -87,12 +88,16 @@ impl Simd for Portable {
         fn eq_i32(a: i32, b: i32) -> bool = a == b;
 
         fn or_mask(a: bool, b: bool) -> bool = a | b;
+        fn and_mask(a: bool, b: bool) -> bool = a & b;
+        fn not_mask(a: bool) -> bool = !a;
         fn select(mask: bool, yes: i32, no: i32) -> i32 = if mask { yes } else { no };
 
         fn f32_to_f64(a: f32) -> f64 = a.into();
+        fn f64_to_f32(a: f64) -> f32 = a as f32;
         fn add_f64(a: f64, b: f64) -> f64 = a + b;
         fn sub_f64(a: f64, b: f64) -> f64 = a - b;
         fn mul_f64(a: f64, b: f64) -> f64 = a * b;
+        fn div_f64(a: f64, b: f64) -> f64 = a / b;
 
         fn widen_u8(a: u8) -> i32 = a.into();
         fn widen_i8(a: i8) -> i32 = a.into();

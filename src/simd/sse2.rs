@@ -4,12 +4,12 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{LANES, Simd};
+use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Sse2;
+pub struct Sse2;
 
-impl Simd for Sse2 {
+impl Backend for Sse2 {
     type F32 = [__m128; 4];
     type F64 = [__m128d; 8];
     type I32 = [__m128i; 4];
@@ -28,6 +28,7 @@ impl Simd for Sse2 {
         fn sub_f32(a: F32, b: F32) -> F32 = _mm_sub_ps(a, b);
         fn mul_f32(a: F32, b: F32) -> F32 = _mm_mul_ps(a, b);
         fn div_f32(a: F32, b: F32) -> F32 = _mm_div_ps(a, b);
+        fn sqrt_f32(a: F32) -> F32 = _mm_sqrt_ps(a);
         fn min_f32(a: F32, b: F32) -> F32 = _mm_min_ps(a, b);
         fn max_f32(a: F32, b: F32) -> F32 = _mm_max_ps(a, b);
         fn lt_f32(a: F32, b: F32) -> Mask = _mm_castps_si128(_mm_cmplt_ps(a, b));
@@ -54,6 +55,8 @@ impl Simd for Sse2 {
         fn eq_i32(a: I32, b: I32) -> Mask = _mm_cmpeq_epi32(a, b);
 
         fn or_mask(a: Mask, b: Mask) -> Mask = _mm_or_si128(a, b);
+        fn and_mask(a: Mask, b: Mask) -> Mask = _mm_and_si128(a, b);
+        fn not_mask(a: Mask) -> Mask = _mm_xor_si128(a, _mm_set1_epi32(-1));
         fn select(mask: Mask, yes: I32, no: I32) -> I32 =
             _mm_or_si128(_mm_and_si128(mask, yes), _mm_andnot_si128(mask, no));
     }
@@ -62,6 +65,7 @@ impl Simd for Sse2 {
         fn add_f64(a: F64, b: F64) -> F64 = _mm_add_pd(a, b);
         fn sub_f64(a: F64, b: F64) -> F64 = _mm_sub_pd(a, b);
         fn mul_f64(a: F64, b: F64) -> F64 = _mm_mul_pd(a, b);
+        fn div_f64(a: F64, b: F64) -> F64 = _mm_div_pd(a, b);
     }
 
     #[inline(always)]
@@ -107,6 +111,9 @@ impl Simd for Sse2 {
         fn mask_bits(mask: Self::Mask) -> u16 {
             let [a, b, c, d] = mask;
             _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d))) as u16
+        }
+        fn f64_to_f32(a: Self::F64) -> Self::F32 {
+            per_register!(@each [0 2 4 6], i, { _mm_movelh_ps(_mm_cvtpd_ps(a[i]), _mm_cvtpd_ps(a[i + 1])) })
         }
         fn f32_to_f64(a: Self::F32) -> Self::F64 {
             cast(per_register!(@each [0 1 2 3], i, {

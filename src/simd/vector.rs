@@ -1,4 +1,4 @@
-//! The vector types that kernels are written in.
+//! The vector types that kernels are written in, their operators, and what only this crate may use.
 #![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Shl, Shr, Sub};
@@ -7,11 +7,20 @@ use bytemuck::cast;
 
 use super::{LANES, Simd};
 
+/// A vector, or a number that stands for one with that number in every lane.
+pub trait Operand<S: Simd>: Copy {
+    /// The vector that it is or stands for.
+    type Vector;
+
+    #[doc(hidden)]
+    fn into_vector(self, simd: S) -> Self::Vector;
+}
+
 macro_rules! vectors {
-    ($($(#[$doc:meta])* $name:ident $(of $lane:ty)?;)*) => {$(
+    ($($(#[$doc:meta])* $visible:vis struct $name:ident $(of $lane:ty)?;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
-        pub(crate) struct $name<S: Simd>(S, S::$name);
+        $visible struct $name<S: Simd>(S, S::$name);
 
         impl<S: Simd> $name<S> {
             #[inline(always)]
@@ -24,53 +33,77 @@ macro_rules! vectors {
                 self.1
             }
 
+            /// The instruction set, with which to make other vectors.
             #[inline(always)]
             pub fn simd(self) -> S {
                 self.0
             }
 
             $(
+                /// A vector of these lanes.
                 #[inline(always)]
                 pub fn from_array(simd: S, lanes: [$lane; LANES]) -> Self {
                     Self(simd, cast(lanes))
                 }
 
+                /// The lanes.
                 #[inline(always)]
                 pub fn to_array(self) -> [$lane; LANES] {
                     cast(self.1)
                 }
             )?
         }
+
+        impl<S: Simd> Operand<S> for $name<S> {
+            type Vector = Self;
+
+            #[inline(always)]
+            fn into_vector(self, _: S) -> Self {
+                self
+            }
+        }
     )*};
 }
 
 vectors! {
     /// Sixteen `f32`.
-    F32 of f32;
+    ///
+    /// `+`, `-`, `*` and `/` work lane by lane, and are exactly IEEE's. Either side may be an `f32`,
+    /// as may the arguments of most methods.
+    pub struct F32 of f32;
     /// Sixteen `f64`.
-    F64 of f64;
+    pub(crate) struct F64 of f64;
     /// Sixteen `i32`. Arithmetic wraps, and `>>` shifts zeros in.
-    I32 of i32;
-    /// Sixteen truth values.
-    Mask;
+    pub(crate) struct I32 of i32;
+    /// Sixteen truth values, which comparisons give. `&`, `|` and `!` work lane by lane.
+    pub struct Mask;
 }
 
-/// Methods that hand their vectors to one method of [`Simd`].
+impl<S: Simd> Operand<S> for f32 {
+    type Vector = F32<S>;
+
+    #[inline(always)]
+    fn into_vector(self, simd: S) -> F32<S> {
+        F32::splat(simd, self)
+    }
+}
+
+/// Methods that hand their vectors to one primitive.
 macro_rules! methods {
     ($($(#[$doc:meta])* fn $name:ident($($other:ident),*) -> $result:ident = $primitive:ident;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
-        pub fn $name(self $(, $other: Self)*) -> $result<S> {
+        pub(crate) fn $name(self $(, $other: Self)*) -> $result<S> {
             $result(self.0, self.0.$primitive(self.1 $(, $other.1)*))
         }
     )*};
 }
 
-/// Constructors that hand a plain value to one method of [`Simd`].
+/// Constructors that hand a plain value to one primitive.
 macro_rules! constructors {
     ($(fn $name:ident($ty:ty) = $primitive:ident;)*) => {$(
         #[inline(always)]
-        pub fn $name(simd: S, value: $ty) -> Self {
+        pub(crate) fn $name(simd: S, value: $ty) -> Self {
             Self(simd, simd.$primitive(value))
         }
     )*};
@@ -100,13 +133,13 @@ macro_rules! operators {
 }
 
 operators!(F32, f32: Add add = add_f32, Sub sub = sub_f32, Mul mul = mul_f32, Div div = div_f32);
-operators!(F64, f64: Add add = add_f64, Sub sub = sub_f64, Mul mul = mul_f64);
+operators!(F64, f64: Add add = add_f64, Sub sub = sub_f64, Mul mul = mul_f64, Div div = div_f64);
 operators!(I32, i32: Add add = add_i32, Sub sub = sub_i32);
 operators!(I32, i32: BitAnd bitand = and_i32, BitOr bitor = or_i32, BitXor bitxor = xor_i32);
+operators!(Mask, bool: BitAnd bitand = and_mask, BitOr bitor = or_mask);
 
 impl<S: Simd> F32<S> {
     constructors! {
-        fn splat(f32) = splat_f32;
         fn from_f16([u16; LANES]) = f16_to_f32;
     }
 
@@ -119,13 +152,6 @@ impl<S: Simd> F32<S> {
         fn least(other) -> F32 = least_f32;
         /// The greater, likewise.
         fn greatest(other) -> F32 = greatest_f32;
-        /// `self * factor + addend`, rounded once. Slow where the CPU has no such instruction.
-        fn mul_add(factor, addend) -> F32 = mul_add_f32;
-        /// To the nearest whole number, ties to even.
-        fn round() -> F32 = round_f32;
-        fn lt(other) -> Mask = lt_f32;
-        fn le(other) -> Mask = le_f32;
-        fn eq(other) -> Mask = eq_f32;
         /// Where either is NaN.
         fn unordered(other) -> Mask = unordered_f32;
         fn to_bits() -> I32 = f32_to_bits;
@@ -137,33 +163,27 @@ impl<S: Simd> F32<S> {
     }
 
     #[inline(always)]
-    pub fn from_bits(bits: I32<S>) -> Self {
+    pub(crate) fn from_bits(bits: I32<S>) -> Self {
         Self(bits.0, bits.0.f32_from_bits(bits.1))
     }
 
-    /// See [`Simd::try_round_to_i8`].
+    /// See [`Backend::try_round_to_i8`](super::Backend::try_round_to_i8).
     #[inline(always)]
-    pub fn try_round_to_i8([a, b, c, d]: [Self; 4], offset: i16) -> Option<[i8; 4 * LANES]> {
+    pub(crate) fn try_round_to_i8([a, b, c, d]: [Self; 4], offset: i16) -> Option<[i8; 4 * LANES]> {
         a.0.try_round_to_i8([a.1, b.1, c.1, d.1], offset)
     }
 
     #[inline(always)]
-    pub fn to_f16(self) -> [u16; LANES] {
+    pub(crate) fn to_f16(self) -> [u16; LANES] {
         self.0.f32_to_f16(self.1)
-    }
-
-    #[inline(always)]
-    pub fn abs(self) -> Self {
-        Self::from_bits(self.to_bits() & i32::MAX)
-    }
-
-    #[inline(always)]
-    pub fn is_nan(self) -> Mask<S> {
-        self.unordered(self)
     }
 }
 
 impl<S: Simd> F64<S> {
+    methods! {
+        fn to_f32() -> F32 = f64_to_f32;
+    }
+
     #[inline(always)]
     pub fn splat(simd: S, value: f64) -> Self {
         Self::from_array(simd, [value; LANES])
@@ -215,39 +235,5 @@ impl<S: Simd> Shr<u32> for I32<S> {
     #[inline(always)]
     fn shr(self, bits: u32) -> Self {
         Self(self.0, self.0.shr_i32(self.1, bits))
-    }
-}
-
-impl<S: Simd> Mask<S> {
-    methods! {
-        fn or(other) -> Mask = or_mask;
-    }
-
-    /// True in every lane.
-    #[inline(always)]
-    pub fn all(simd: S) -> Self {
-        I32::splat(simd, 0).eq(I32::splat(simd, 0))
-    }
-
-    /// Where this holds, and neither `a` nor `b` is NaN.
-    #[inline(always)]
-    pub fn and_ordered(self, a: F32<S>, b: F32<S>) -> Self {
-        Self(self.0, self.0.and_ordered(self.1, a.1, b.1))
-    }
-
-    /// One bit a lane, the first lowest.
-    #[inline(always)]
-    pub fn bits(self) -> u16 {
-        self.0.mask_bits(self.1)
-    }
-
-    #[inline(always)]
-    pub fn select(self, yes: I32<S>, no: I32<S>) -> I32<S> {
-        I32(self.0, self.0.select(self.1, yes.1, no.1))
-    }
-
-    #[inline(always)]
-    pub fn select_f32(self, yes: F32<S>, no: F32<S>) -> F32<S> {
-        F32::from_bits(self.select(yes.to_bits(), no.to_bits()))
     }
 }

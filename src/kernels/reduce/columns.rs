@@ -67,7 +67,7 @@ fn strip<S: Simd, F: VectorFold, const N: usize>(
 ) {
     let (first, zeros) = (&data[..N * LANES], <Elements<F>>::zeroed());
     let (mut neutrals, mut parts) = ([zeros; N], [fold.parts(simd, zeros, zeros, 0); N]);
-    let mut numbers = [Mask::all(simd); N];
+    let mut numbers = [Mask::splat(simd, true); N];
     unrolled(
         N,
         #[inline(always)]

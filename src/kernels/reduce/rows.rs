@@ -108,7 +108,7 @@ fn short_run<S: Simd, F: VectorFold>(
     // The last vector reads on into the next row, and has at least one lane of its own.
     let last = (len - 1) / LANES * LANES;
     let run = &data[at..][..=last];
-    let (neutrals, mut numbers) = ([fold.neutral(run[0]); LANES], Mask::all(simd));
+    let (neutrals, mut numbers) = ([fold.neutral(run[0]); LANES], Mask::splat(simd, true));
     let nothing = fold.parts(simd, neutrals, neutrals, 0);
     let mut parts = nothing;
     for (index, &vector) in run[..last].as_chunks().0.iter().enumerate() {
@@ -135,7 +135,7 @@ fn long_run<S: Simd, F: VectorFold>(
     let mut rest = &data[at..][..len];
     let neutrals = [fold.neutral(rest[0]); LANES];
     let nothing = fold.parts(simd, neutrals, neutrals, 0);
-    let mut chains = Chains::<S, F> { fold, parts: [nothing; 4], numbers: Mask::all(simd) };
+    let mut chains = Chains::<S, F> { fold, parts: [nothing; 4], numbers: Mask::splat(simd, true) };
     let skew = rest.as_ptr().addr() / size_of::<F::Element>() % LANES;
     if S::IS_ROOMY && (1..=at).contains(&skew) {
         let first = fold.parts(simd, vector_at(data, at - skew), neutrals, skew.wrapping_neg());
