@@ -13,7 +13,7 @@ from executorch.exir import (
 from executorch.exir.backend.partitioner import Partitioner
 from torch.export import ExportedProgram
 
-from ._check import check
+from ._check import check, check_formats
 from ._float8 import fuse_float8_linear
 from ._graph import calls
 from ._padding import ATEN_PADS, keep_circular_padding
@@ -56,6 +56,7 @@ def lower(
     passes = _passes(xnnpack)
     _check_names("skip", skip, passes)
     for method in programs:
+        check_formats(programs[method], method)
         for name, run in passes.items():
             if name not in skip:
                 programs[method] = run(programs[method])

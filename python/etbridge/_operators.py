@@ -34,7 +34,16 @@ _TORCHAO_OUT_SCHEMAS = (
     "torchao::dequantize_affine_float8_non_decomposed.out(Tensor tensor, Tensor scale,"
     " ScalarType output_dtype=6, *, Tensor(a!) out) -> Tensor(a!)",
 )
-for _schema in _TORCHAO_OUT_SCHEMAS:
+# PyTorch defines these two operators, but ExecuTorch has no kernel or out variant for them.
+_GROUP_OUT_SCHEMAS = (
+    "quantized_decomposed::quantize_per_channel_group.out(Tensor input, Tensor scales,"
+    " Tensor zero_points, int quant_min, int quant_max, ScalarType dtype, int group_size, *,"
+    " Tensor(a!) out) -> Tensor(a!)",
+    "quantized_decomposed::dequantize_per_channel_group.out(Tensor input, Tensor scales,"
+    " Tensor? zero_points, int quant_min, int quant_max, ScalarType dtype, int group_size,"
+    " ScalarType output_dtype, *, Tensor(a!) out) -> Tensor(a!)",
+)
+for _schema in (*_TORCHAO_OUT_SCHEMAS, *_GROUP_OUT_SCHEMAS):
     declare_out_variant(_schema)
 
 

@@ -1,37 +1,60 @@
-"""XNNPACK's partitioner, made to leave float8 and padding to etbridge."""
+"""XNNPACK's partitioner, made to take only what the delegate computes rightly."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS
+from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS, LinearConfig
+from executorch.backends.xnnpack.partition.config.gemm_configs import GEMMConfig
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.backends.xnnpack.utils.quant_utils import is_dequant
 from executorch.exir.backend.partitioner import Partitioner, PartitionResult
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx import Node
-from torch.fx.passes.utils.source_matcher_utils import get_source_partitions
+from torch.fx.passes.utils.source_matcher_utils import SourcePartition, get_source_partitions
 
-from ._graph import graph_modules, touches_float8
+from ._graph import graph_modules, operator_of, touches_float8, value
 from ._padding import ATEN_PADS
+from ._xnnpack_quantized import is_misread, mark_misread_weights
+
+aten = torch.ops.aten
 
 
 def xnnpack_partitioner(**options: Any) -> Partitioner:
-    """An `XnnpackPartitioner(**options)` that takes no float8 node and keeps padding whole."""
+    """An `XnnpackPartitioner(**options)` that keeps padding whole, and takes no float8 node and no
+    layer of which the delegate would lose a part."""
     configs = options.pop("configs", None) or ALL_PARTITIONER_CONFIGS
-    guarded = [type(config.__name__, (_RefusesFloat8, config), {}) for config in configs]
-    return _Partitioner(configs=guarded, **options)
+    return _Partitioner(configs=[_guarded(config) for config in configs], **options)
 
 
-class _RefusesFloat8:
+def delegate_takes(linear: Node, program: ExportedProgram) -> bool:
+    """Whether that partitioner would take this node, as one fully connected layer."""
+    return linear.target == aten.linear.default and _guarded(LinearConfig)().check_constraints(
+        linear, program
+    )
+
+
+def _guarded(config: type) -> Any:
+    return type(config.__name__, (_Guard, config), {})
+
+
+class _Guard:
     """A mixin for a partitioner config. Stock checks a node's dtypes, but not those of the
-    neighbours that it takes along."""
+    neighbours that it takes along, nor most of the arguments of either."""
 
     get_node_and_deps: Callable[[Node, ExportedProgram], list[Node]]
 
     def check_constraints(self, node: Node, program: ExportedProgram) -> bool:
-        return super().check_constraints(node, program) and not any(  # type: ignore[misc]
-            map(touches_float8, self.get_node_and_deps(node, program))
+        if not super().check_constraints(node, program):  # type: ignore[misc]
+            return False
+        taken = self.get_node_and_deps(node, program)
+        if any(map(touches_float8, taken)):
+            return False
+        if not isinstance(self, GEMMConfig):
+            return True
+        return _is_plain_product(node) and not any(
+            is_misread(each, node, program) for each in taken
         )
 
 
@@ -39,24 +62,64 @@ class _Partitioner(XnnpackPartitioner):
     def ops_to_not_decompose(
         self, program: ExportedProgram
     ) -> tuple[list[OpOverload], Callable[[Node], bool]]:
+        mark_misread_weights(program)  # `partition` is shown no weight's data.
         # With a partitioner, ExecuTorch ignores `preserve_ops` and asks here. It asks again about
         # Edge operators, to see that they were delegated; those do not compare equal to ours.
         operators, is_supported = super().ops_to_not_decompose(program)
         return [*operators, *ATEN_PADS], lambda node: node.target in ATEN_PADS or is_supported(node)
 
     def partition(self, program: ExportedProgram) -> PartitionResult:
-        _disown_float8_linears(program)
+        _disown_altered_linears(program)
         return super().partition(program)
 
 
-def _disown_float8_linears(program: ExportedProgram) -> None:
-    """XNNPACK rebuilds all that came from one `Linear` as a plain product with the stored weight,
-    which loses a float8 weight's scale. So such nodes forget where they came from."""
+def _is_plain_product(node: Node) -> bool:
+    """The delegate ignores the factors of an `addmm`, and reads its addend as one row."""
+    if operator_of(node) != aten.addmm.default:
+        return True
+    addend: Any = node.args[0]
+    return all(factor == 1 for factor in node.kwargs.values()) and (
+        value(addend).shape == value(node).shape[1:]
+    )
+
+
+def _disown_altered_linears(program: ExportedProgram) -> None:
+    """XNNPACK rebuilds all that came from one `Linear` as a plain product with the stored weight.
+    That loses whatever else a tensor subclass or a hook computed there: a cast, a scale, a pruning
+    mask. So the nodes of such a layer get a source of their own."""
     for module in graph_modules(program):
         sources = get_source_partitions(module.graph, [torch.nn.Linear, torch.nn.functional.linear])
         for layers in sources.values():
             for layer in layers:
-                if any(map(touches_float8, layer.nodes)):
+                if not _is_plain_linear(layer):
                     for node in layer.nodes:
-                        for key in ("source_fn_stack", "torch_fn", "nn_module_stack"):
-                            node.meta.pop(key, None)
+                        node.meta["source_fn_stack"] = [(node.name, node.target)]
+
+
+def _is_plain_linear(layer: SourcePartition) -> bool:
+    """Whether the layer is `view(addmm(bias, view(x), weight.T))`, or that without a bias. Either
+    operand may be dequantized first."""
+    products = [n for n in layer.nodes if operator_of(n) in (aten.mm.default, aten.addmm.default)]
+    if len(products) != 1 or any(map(touches_float8, layer.nodes)):
+        return False
+    product: Any = products[0]
+    *bias, rows, transposed = product.args
+    if operator_of(transposed) != aten.permute_copy.default or transposed.args[1] != [1, 0]:
+        return False
+
+    def is_operand(node: Node) -> bool:
+        return node not in layer.nodes or node.op != "call_function" or is_dequant(node)
+
+    def source(node: Any) -> Any:
+        while node in layer.nodes and operator_of(node) == aten.view_copy.default:
+            node = node.args[0]
+        return node
+
+    results = [each for each in layer.output_nodes if each.op == "call_function"]
+    results = [each for each in results if operator_of(each) != aten.sym_size.int]
+    return (
+        transposed in layer.nodes
+        and all(map(is_operand, [*bias, source(rows), transposed.args[0]]))
+        and [source(each) for each in results] == [product]
+        and value(source(rows)).shape[:-1] == value(results[0]).shape[:-1]
+    )
