@@ -14,6 +14,8 @@ warnings.simplefilter("ignore", UserWarning)
 
 
 def _tensor(address: int, dtype: str, sizes: list[int], strides: list[int]) -> torch.Tensor:
+    if 0 in sizes:
+        return torch.empty(sizes, dtype=DTYPES[dtype])
     memory = (ctypes.c_char * (math.prod(sizes) * DTYPES[dtype].itemsize)).from_address(address)
     return torch.frombuffer(memory, dtype=DTYPES[dtype]).as_strided(sizes, strides)
 
@@ -35,7 +37,7 @@ class Peer:
 
     def fill_outs(self) -> None:
         results = self._names["contender"]()
-        results = results if isinstance(results, tuple) else (results,)
+        results = results if isinstance(results, tuple | list) else (results,)
         for out, result in zip(self._names["outs"], results, strict=True):
             plain = result.int_repr() if result.is_quantized else result.clone()
             out.copy_(plain.reshape(out.shape))

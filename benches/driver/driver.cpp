@@ -46,7 +46,16 @@ bool stock_accepts(const Call& call) {
   return !aborts(attempt) && attempt();
 }
 
+template <class Items>
+std::string python_list(const Items& items);
+
 std::string python_literal(const Arg& arg) {
+  if (const auto* list = std::get_if<Tensors>(&arg.value)) return python_list(*list);
+  if (const auto* list = std::get_if<OptionalTensors>(&arg.value)) {
+    std::vector<Arg> items;
+    for (const auto& item : *list) items.push_back(item ? Arg(*item) : Arg(none));
+    return python_list(items);
+  }
   const Tensor* tensor = arg.tensor();
   if (!tensor) return describe(arg);
   return "tensor(" + std::to_string(reinterpret_cast<uintptr_t>(tensor->data())) + ", '" +
@@ -80,6 +89,7 @@ class Contest {
 
   void clear_outs() const {
     for (const Tensor& out : case_.call.outs) std::fill_n(out.data(), out.nbytes(), kUnwritten);
+    stack_.restore();
   }
 
   std::string disagreement() const {

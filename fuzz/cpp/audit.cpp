@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "fuzz.h"
@@ -122,7 +123,7 @@ void audit_row_major_copy(const Call& done) {
   }
   Call plain = done;
   for (Arg& arg : plain.args) {
-    if (arg.tensor()) arg = arg.tensor()->in_order({});
+    for (Tensor* tensor : arg.places()) *tensor = tensor->in_order({});
   }
   for (Tensor& out : plain.outs) out = Tensor(out.dtype(), out.sizes());
   if (contains(plain.op, "dim_order")) plain.args[2] = none;
@@ -139,6 +140,7 @@ void audit_result(const Call& done) {
 
 // Gives the outs the rank that a refusal asks for; false if it asks for none.
 bool mend_rank(Call& call, const Outcome& outcome) {
+  if (!call.updated().empty()) return false;
   const std::string& text = outcome.log.back().text;
   size_t expected, found;
   const char* complaint = text.c_str() + std::min(text.find("expected rank"), text.size());
@@ -152,6 +154,17 @@ bool mend_rank(Call& call, const Outcome& outcome) {
 }
 
 }  // namespace
+
+const std::string& family_of(const std::string& op) {
+  static const std::map<std::string, std::string> families = [] {
+    std::map<std::string, std::string> found;
+    for (const StoredCase& stored : reference_cases()) {
+      found.emplace(stored.call.op, std::filesystem::path(stored.where).stem());
+    }
+    return found;
+  }();
+  return families.at(op);
+}
 
 extern "C" void fuzz_audit_variation(const uint8_t* bytes, size_t size) {
   Choices choices(bytes, size);

@@ -20,41 +20,35 @@ struct DtypeWriter {
 };
 template struct DtypeWriter<&TensorImpl::type_>;
 
-const Tensor* tensor_in(const Call& call, size_t slot) {
-  return slot < call.args.size() ? call.args[slot].tensor() : &call.outs[slot - call.args.size()];
-}
-
-// The slot of one of the call's tensors.
-size_t tensor_slot(const Call& call, Choices& choices) {
-  size_t slot = choices.below(call.args.size() + call.outs.size());
-  while (!tensor_in(call, slot)) slot++;
-  return slot;
+Call with_tensor(Call call, size_t index, const Tensor& tensor) {
+  *call.places()[index] = tensor;
+  return call;
 }
 
 }  // namespace
 
 Forgery::Forgery(const Call& call, Choices& choices)
     : choices_(choices), pages_(kEdges[choices.below(2)]) {
-  const bool overlaps = choices.one_in(2);
+  const bool overlaps = choices.one_in(2) && call.updated().empty();
   stack_.emplace(overlaps ? overlap(pages_.copy(call)) : pages_.copy(call));
   if (overlaps) return;
   if (choices.one_in(4)) {
     forge_slot();
   } else {
-    const size_t slot = tensor_slot(call, choices);
-    forge_tensor(slot, *tensor_in(stack_->call, slot));
+    forge_tensor();
   }
 }
 
 // Puts an out in one buffer with another tensor: on it, across it, or right beside it.
 Call Forgery::overlap(const Call& call) {
-  const size_t out_slot = call.args.size() + choices_.below(call.outs.size());
-  const size_t other_slot = choices_.one_in(2) ? 0 : tensor_slot(call, choices_);
-  if (other_slot == out_slot || !tensor_in(call, other_slot)) return call;
-  const Tensor out = *tensor_in(call, out_slot), other = *tensor_in(call, other_slot);
+  const Tensors tensors = call.tensors();
+  const size_t out_index = tensors.size() - 1 - choices_.below(call.outs.size());
+  const size_t other_index = choices_.one_in(2) ? 0 : choices_.below(tensors.size());
+  if (other_index == out_index) return call;
+  const Tensor &out = tensors[out_index], &other = tensors[other_index];
   if (choices_.one_in(8) && describe(out) == describe(other)) {
-    story_ = "an out is the tensor in slot " + std::to_string(other_slot);
-    return call.with(out_slot, other);
+    story_ = "an out is tensor " + std::to_string(other_index);
+    return with_tensor(call, out_index, other);
   }
   const size_t before = (out.nbytes() + 15) / 16 * 16, width = size_of(out.dtype());
   const size_t across = choices_.below(before + other.nbytes() + 1) / width * width;
@@ -62,10 +56,10 @@ Call Forgery::overlap(const Call& call) {
       {before, before, before, before - out.nbytes(), before + other.nbytes(), across});
   uint8_t* const buffer = pages_.allocate(2 * before + (other.nbytes() + 15) / 16 * 16);
   std::copy_n(other.data(), other.nbytes(), buffer + before);
-  story_ = "slot " + std::to_string(out_slot) + " starts at byte " + std::to_string(offset) +
-           " and slot " + std::to_string(other_slot) + " at " + std::to_string(before);
-  return call.with(other_slot, other.at_address(buffer + before))
-      .with(out_slot, out.at_address(buffer + offset));
+  story_ = "tensor " + std::to_string(out_index) + " starts at byte " + std::to_string(offset) +
+           " and tensor " + std::to_string(other_index) + " at " + std::to_string(before);
+  const Call moved = with_tensor(call, other_index, other.at_address(buffer + before));
+  return with_tensor(moved, out_index, out.at_address(buffer + offset));
 }
 
 void Forgery::forge_slot() {
@@ -81,17 +75,20 @@ void Forgery::forge_slot() {
   if (fault == 3) *(slots[slot] = stack_->box(none)) = EValue(executorch::aten::Tensor(nullptr));
 }
 
-void Forgery::forge_tensor(size_t slot, const Tensor& tensor) {
+void Forgery::forge_tensor() {
+  const Tensors tensors = stack_->call.tensors();
+  const size_t index = choices_.below(tensors.size());
+  const Tensor& tensor = tensors[index];
   enum Fault { dtype, data, misaligned, device, size, dim_order, stride, no_order, no_strides };
   const auto fault = static_cast<Fault>(choices_.below(no_strides + 1));
   const size_t rank = tensor.rank(), dim = choices_.below(std::max<size_t>(rank, 1));
   const auto number = static_cast<int8_t>(choices_.bytes(1));
-  story_ = "tensor fault " + std::to_string(fault) + " at slot " + std::to_string(slot) + ", dim " +
+  story_ = "tensor fault " + std::to_string(fault) + " at " + std::to_string(index) + ", dim " +
            std::to_string(dim) + ", with " + std::to_string(number);
 
   uint8_t* start = fault == data ? nullptr : tensor.data();
   // An out stays where the audit will look for it.
-  if (fault == misaligned && slot < stack_->call.args.size()) {
+  if (fault == misaligned && index + stack_->call.outs.size() < tensors.size()) {
     start = pages_.allocate(tensor.nbytes() + 16) + (number & 15);
     std::copy_n(tensor.data(), tensor.nbytes(), start);
   }
@@ -110,7 +107,7 @@ void Forgery::forge_tensor(size_t slot, const Tensor& tensor) {
     if (fault == dim_order) order[dim] = number;
     if (fault == stride) strides[dim] = number;
   }
-  *(stack_->slots[slot] = stack_->box(none)) = EValue(executorch::aten::Tensor(&impl));
+  *stack_->tensor_values[index] = EValue(executorch::aten::Tensor(&impl));
 }
 
 }  // namespace fuzz

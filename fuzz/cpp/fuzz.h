@@ -56,7 +56,7 @@ class Forgery {
  private:
   Call overlap(const Call& call);
   void forge_slot();
-  void forge_tensor(size_t slot, const Tensor& tensor);
+  void forge_tensor();
 
   Choices& choices_;
   GuardPages pages_;
@@ -67,7 +67,11 @@ class Forgery {
   std::string story_;
 };
 
-// How the outs of a call that succeeded differ from a naive computation; empty if they do not.
+// The name of the case file that has the operator, such as "pad".
+const std::string& family_of(const std::string& op);
+
+// How the outs of a call that succeeded differ from a naive computation; empty if they do not, or
+// if its family has none.
 std::string check_against_oracle(const Call& call);
 
 }  // namespace fuzz

@@ -1,6 +1,7 @@
 #include "oracle.h"
 
 #include <algorithm>
+#include <map>
 
 namespace fuzz {
 namespace {
@@ -110,7 +111,7 @@ Results naive_pad(const Call& call) {
 }
 
 Results naive_linear(const Call& call) {
-  if (!contains(call.op, "linear")) return {};
+  if (!contains(call.op, "linear_float8")) return {};
   const Doubles x = numbers(call.args[0]), weight = numbers(call.args[1]);
   const Doubles scale = numbers(call.args[2]), bias = numbers(call.args[3]);
   const Sizes sizes = call.args[1].tensor()->sizes();
@@ -133,18 +134,21 @@ Results naive_linear(const Call& call) {
 }
 
 std::string check_against_oracle(const Call& call) {
-  for (auto naive : {naive_copy, naive_pad, naive_reduce, naive_quantize, naive_linear}) {
-    const Results results = naive(call);
-    for (size_t i = 0; i < results.size(); i++) {
-      const Tensor& out = call.outs[i];
-      const Doubles actual = out.values();
-      if (actual.size() != results[i].size()) return "another number of elements";
-      for (size_t at = 0; at < actual.size(); at++) {
-        if (out.dtype() == boolean && out.data()[at] > 1) return "a bool that is not 0 or 1";
-        if (agrees(part_of(out.dtype()), actual[at], results[i][at])) continue;
-        return "element " + std::to_string(at) + " of out " + std::to_string(i) + ": expected " +
-               describe(Arg(results[i][at].value)) + ", found " + describe(Arg(actual[at]));
-      }
+  static const std::map<std::string, Results (*)(const Call&)> kOracles = {
+      {"cast", naive_copy},         {"linear", naive_linear}, {"pad", naive_pad},
+      {"quantize", naive_quantize}, {"reduce", naive_reduce},
+  };
+  const auto oracle = kOracles.find(family_of(call.op));
+  const Results results = oracle == kOracles.end() ? Results{} : oracle->second(call);
+  for (size_t i = 0; i < results.size(); i++) {
+    const Tensor& out = call.outs[i];
+    const Doubles actual = out.values();
+    if (actual.size() != results[i].size()) return "another number of elements";
+    for (size_t at = 0; at < actual.size(); at++) {
+      if (out.dtype() == boolean && out.data()[at] > 1) return "a bool that is not 0 or 1";
+      if (agrees(part_of(out.dtype()), actual[at], results[i][at])) continue;
+      return "element " + std::to_string(at) + " of out " + std::to_string(i) + ": expected " +
+             describe(Arg(results[i][at].value)) + ", found " + describe(Arg(actual[at]));
     }
   }
   return "";

@@ -21,7 +21,7 @@ inline constexpr Element kUnknown{0, NAN};
 using Result = std::vector<Element>;
 using Results = std::vector<Result>;
 
-// Each is empty for an operator of another family.
+// One for each family. It is empty for an operator that it does not know.
 Results naive_copy(const Call& call);
 Results naive_pad(const Call& call);
 Results naive_reduce(const Call& call);

@@ -62,11 +62,7 @@ class Varier {
     return found;
   }
 
-  std::vector<Tensor*> tensors() {
-    std::vector<Tensor*> all = args_of_type<Tensor>();
-    for (Tensor& out : call_.outs) all.push_back(&out);
-    return all;
-  }
+  std::vector<Tensor*> tensors() { return call_.places(); }
 
   int32_t size() {
     if (choices_.one_in(16)) return choices_.pick<int32_t>({0, 0, 0, 65536, 1 << 30, INT32_MAX});
@@ -102,8 +98,10 @@ class Varier {
       std::replace(sizes.begin(), sizes.end(), from, to);
       *tensor = resized(*tensor, sizes);
     }
-    if (!contains(call_.op, "affine")) return;
-    for (Ints* block : args_of_type<Ints>()) std::replace(block->begin(), block->end(), from, to);
+    const auto lists_sizes = [&](const char* name) { return contains(call_.op, name); };
+    const auto names = {"affine", "::full.", "::expand", "::split", "layer_norm"};
+    if (std::none_of(names.begin(), names.end(), lists_sizes)) return;
+    for (Ints* sizes : args_of_type<Ints>()) std::replace(sizes->begin(), sizes->end(), from, to);
   }
 
   void resize_one() {
@@ -182,11 +180,28 @@ class Varier {
     if (auto* flag = std::get_if<bool>(&value)) *flag = !*flag;
     if (auto* number = std::get_if<int64_t>(&value)) *number = integer();
     if (auto* number = std::get_if<double>(&value)) *number = real();
+    if (auto* list = std::get_if<Doubles>(&value); list && !list->empty()) {
+      (*list)[choices_.below(list->size())] = real();
+    }
+    if (auto* list = std::get_if<Tensors>(&value)) edit_list(*list);
+    if (auto* list = std::get_if<OptionalTensors>(&value)) {
+      edit_list(*list);
+      if (choices_.one_in(2)) list->emplace(list->begin() + choices_.below(list->size() + 1));
+    }
     if (auto* list = std::get_if<Ints>(&value)) {
       if (list->empty() || choices_.one_in(3)) list->resize(choices_.below(list->size() + 3));
       if (choices_.one_in(32)) list->resize(choices_.below(40));
       if (!list->empty()) (*list)[choices_.below(list->size())] = integer();
     }
+  }
+
+  // Drops an item, or repeats one.
+  template <class List>
+  void edit_list(List& list) {
+    if (list.empty()) return;
+    const size_t at = choices_.below(list.size());
+    const auto item = list[at];
+    choices_.one_in(2) ? list.erase(list.begin() + at) : list.insert(list.begin() + at, item);
   }
 
   void replace_arg() {
@@ -207,7 +222,14 @@ class Varier {
 Call vary(Call call, Choices& choices) {
   Varier varier(call, choices);
   for (size_t steps = choices.below(7); steps > 0; steps--) varier.step();
-  if (choices.one_in(8)) return call.with_blank_outs();
+  // A stand-in follows its argument, which it can only if that is still a tensor.
+  const std::vector<size_t> updated = call.updated();
+  for (size_t i = 0; i < updated.size(); i++) {
+    Arg& arg = call.args[updated[i]];
+    if (!arg.tensor()) arg = call.outs[i];
+    call.outs[i] = *arg.tensor();
+  }
+  if (choices.one_in(8) || !updated.empty()) return call.with_blank_outs();
 
   // Only the kernel knows the sizes of the result, so the outs get room for it to resize them.
   size_t room = 1024;

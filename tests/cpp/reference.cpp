@@ -15,6 +15,23 @@ namespace {
 
 const std::vector<std::string> kFiles = files_in(ETBRIDGE_ROOT "/tests/reference", ".cases");
 
+// An operator need not run in place, but if it agrees to, its result is the same.
+void check_in_place(const StoredCase& stored) {
+  if (!stored.call.updated().empty()) return;
+  const Tensor& out = stored.call.outs[0];
+  for (size_t index = 0; index < stored.call.args.size(); index++) {
+    const Tensor* input = stored.call.args[index].tensor();
+    if (!input || input->sizes() != out.sizes() || input->nbytes() != out.nbytes()) continue;
+    const Call call = in_place(stored.call, index);
+    if (run(Library::ours, call).error != Error::Ok) {
+      check_refused(in_place(stored.call, index), "");
+    } else {
+      const std::string problem = stored.mismatch(call.outs);
+      check(problem.empty(), problem + "\n    in place on argument " + std::to_string(index));
+    }
+  }
+}
+
 void check_case(const StoredCase& stored) {
   const Note note(stored.where);
   if (stored.refused) {
@@ -28,6 +45,7 @@ void check_case(const StoredCase& stored) {
     const std::string problem = stored.mismatch(call.outs);
     if (!check(problem.empty(), problem + "\n    in " + describe(call))) return;
   }
+  check_in_place(stored);
 }
 
 // One test for each file, such as "reference.cast".
@@ -40,7 +58,8 @@ void check_case(const StoredCase& stored) {
   return true;
 }();
 
-// For each operator, the first good case that has an input of several elements and no empty tensor.
+// For each operator, the first good case whose first tensor has several elements, and in which
+// nothing but a later out is empty.
 const std::map<std::string, Call>& typical_calls() {
   static const std::map<std::string, Call> calls = [] {
     std::map<std::string, Call> found;
@@ -48,7 +67,8 @@ const std::map<std::string, Call>& typical_calls() {
       for (const StoredCase& stored : read_cases(path)) {
         const Tensors tensors = stored.call.tensors();
         const auto empty = [](const Tensor& tensor) { return tensor.numel() == 0; };
-        if (stored.refused || std::any_of(tensors.begin(), tensors.end(), empty)) continue;
+        const auto later_outs = tensors.end() - (stored.call.outs.size() - 1);
+        if (stored.refused || std::any_of(tensors.begin(), later_outs, empty)) continue;
         if (tensors[0].numel() > 1) found.emplace(stored.call.op, stored.call);
       }
     }
@@ -68,9 +88,17 @@ std::string trace(Library library, const Call& call) {
   for (const Profiler::Event& event : profiler.events) {
     text += event.name + (event.duration ? "" : " (unfinished)");
   }
+  std::vector<executorch::aten::Tensor> logged;
   for (const EValue& value : profiler.logged) {
+    if (!value.isTensorList()) {
+      logged.push_back(value.toTensor());
+      continue;
+    }
+    for (const auto& item : value.toTensorList()) logged.push_back(item);
+  }
+  for (const auto& tensor : logged) {
     const auto is_logged = [&](const Tensor& out) {
-      return value.isTensor() && value.toTensor().const_data_ptr() == out.data();
+      return out.aten().unsafeGetTensorImpl() == tensor.unsafeGetTensorImpl();
     };
     const auto out = std::find_if(call.outs.begin(), call.outs.end(), is_logged);
     text += " " + std::to_string(out - call.outs.begin());

@@ -52,7 +52,17 @@ class Tolerance:
 
 
 AnyTensor: TypeAlias = torch.Tensor | Stored
-Arg: TypeAlias = bool | int | float | str | torch.dtype | Sequence[int] | AnyTensor | None
+
+
+@dataclass(frozen=True)
+class OptionalTensors:
+    """A `Tensor?[]`. A plain list of tensors is a `Tensor[]`, and one of floats a `float[]`."""
+
+    items: Sequence[AnyTensor | None]
+
+
+List: TypeAlias = Sequence[int] | Sequence[float] | Sequence[AnyTensor] | OptionalTensors
+Arg: TypeAlias = bool | int | float | str | torch.dtype | List | AnyTensor | None
 Outs: TypeAlias = AnyTensor | Sequence[AnyTensor]
 
 
@@ -129,7 +139,12 @@ class CaseFile:
         if isinstance(arg, torch.Tensor | Stored):
             (stored,) = _as_list(arg)
             return _describe(stored) + self._data(stored.tensor, share=True)
-        return f"[{_commas(arg)}]"
+        if isinstance(arg, OptionalTensors):
+            return f"?({';'.join(map(self._arg, arg.items))})"
+        items: Sequence[Arg] = arg
+        if any(isinstance(item, torch.Tensor | Stored) for item in items):
+            return f"({';'.join(map(self._arg, items))})"
+        return f"[{','.join(self._arg(int(x) if isinstance(x, bool) else x) for x in items)}]"
 
     def _data(self, tensor: torch.Tensor, share: bool) -> str:
         data = _shortest(tensor)

@@ -43,9 +43,10 @@ bool check_same(const Tensor& actual, const Tensor& expected, std::optional<Tole
 
 bool check_runs(const Call& call, Where where) {
   const Note note(describe(call));
+  Stack stack(call);
   const Tensors tensors = call.tensors();
   const std::vector<Bytes> before = memory_of(tensors);
-  const Outcome outcome = run(Library::ours, call);
+  const Outcome outcome = run(Library::ours, stack);
   bool ok = check(outcome.error == Error::Ok && outcome.log.empty(),
                   "expected a quiet success, found " + describe(outcome), where);
   ok &= check(outcome.allocations == 0, "the call allocated", where);
@@ -67,6 +68,18 @@ bool check_gives(const Call& call, const Tensors& expected, std::optional<Tolera
     ok &= check_same(call.outs[i], expected[i], tolerance, where);
   }
   return ok;
+}
+
+Call in_place(const Call& call, size_t index) {
+  Call changed = call.with_blank_outs();
+  const Tensor shared = call.args[index].tensor()->in_order(call.outs[0].order());
+  changed.args[index] = shared;
+  changed.outs[0] = call.outs[0].at_address(shared.data());
+  return changed;
+}
+
+bool check_runs_in_place(const Call& call, size_t index, Where where) {
+  return check_runs(call, where) && check_gives(in_place(call, index), call.outs, kExact, where);
 }
 
 bool check_same_as_stock(const Call& call, std::optional<Tolerance> tolerance, Where where) {

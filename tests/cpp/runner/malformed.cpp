@@ -1,43 +1,49 @@
-#include <etbridge/kernels.h>
-
 #include <algorithm>
 
 #include "runner/test.h"
+#include "support/schema.h"
 
 namespace support {
 namespace {
 
-// "op(Tensor self, *, int[] dim=[0,1], Tensor(a!) out) -> ..." has self, dim and out.
-std::vector<std::string> argument_names(const std::string& schema) {
-  const size_t open = schema.find('(');
-  std::string list = schema.substr(open + 1, schema.rfind(") ->") - open - 1) + ", ";
-  std::vector<std::string> names;
-  for (size_t start = 0, end; (end = list.find(", ", start)) != list.npos; start = end + 2) {
-    std::string declaration = list.substr(start, end - start);
-    declaration = declaration.substr(0, declaration.find('='));
-    const size_t space = declaration.rfind(' ');
-    if (space != declaration.npos) names.push_back(declaration.substr(space + 1));
-  }
-  return names;
-}
-
+// Tensors are counted as in `Call::tensors`, and slots as on the stack.
 struct Spoiler {
-  const Call& good;
-  const std::vector<std::string>& names;
-  Where where;
+  Spoiler(const Call& call, std::vector<Parameter> parameters, Where where)
+      : good(call), parameters(std::move(parameters)), where(where) {
+    // Without its stand-in, an updated argument reaches the kernel as it is spoiled.
+    const std::vector<size_t> updated = call.updated();
+    for (size_t slot : updated) good.args[slot] = call.args[slot].tensor()->shifted(0);
+    good.outs.erase(good.outs.begin(), good.outs.begin() + updated.size());
+    tensors = good.tensors();
+    for (size_t slot = 0; slot < good.args.size(); slot++) {
+      slot_of.insert(slot_of.end(), good.args[slot].places().size(), slot);
+    }
+    for (size_t out = 0; out < good.outs.size(); out++) {
+      slot_of.push_back(std::min(good.args.size() + out, this->parameters.size() - 1));
+    }
+  }
 
-  const Tensor* tensor_at(size_t index) const {
-    const size_t args = good.args.size();
-    return index < args ? good.args[index].tensor() : &good.outs[index - args];
+  Call good;
+  const std::vector<Parameter> parameters;
+  Where where;
+  Tensors tensors;
+  std::vector<size_t> slot_of;
+
+  const Parameter& parameter_of(size_t index) const { return parameters[slot_of[index]]; }
+
+  static Call with_tensor(Call call, size_t index, const Tensor& tensor) {
+    *call.places()[index] = tensor;
+    return call;
   }
 
   void refuses(const char* fault, size_t index, const Tensor& tensor) const {
-    const Note note(names[index] + " " + fault);
-    check_refused(good.with(index, tensor), names[index], Error::InvalidArgument, where);
+    const std::string& name = parameter_of(index).name;
+    const Note note(name + " " + fault);
+    check_refused(with_tensor(good, index, tensor), name, Error::InvalidArgument, where);
   }
 
   void stack_length() const {
-    for (size_t length : {size_t{0}, names.size(), names.size() + 2}) {
+    for (size_t length : {size_t{0}, parameters.size(), parameters.size() + 2}) {
       const Note note("a stack of " + std::to_string(length));
       Stack stack(good);
       stack.slots.resize(length, stack.box(none));
@@ -45,21 +51,29 @@ struct Spoiler {
     }
   }
 
-  void tag(size_t index) const {
-    std::vector<Arg> wrong = {Bools{true}, Doubles{1.5}, tensor_at(index) ? Arg(1) : good.outs[0]};
-    if (index >= good.args.size()) {
-      wrong.push_back(none);
-    } else if (std::holds_alternative<Ints>(good.args[index].value)) {
+  // Values of other tags than the schema allows. An operand of the driver may be a tensor or a
+  // number, whichever of the two the schema says.
+  std::vector<Arg> wrong_for(size_t slot) const {
+    const std::string& type = parameters[slot].type;
+    const auto is = [&](const char* start) { return type.rfind(start, 0) == 0; };
+    const bool is_operand = is("Tensor") || type == "Scalar" || type == "Scalar?";
+    std::vector<Arg> wrong = {Bools{true}};
+    wrong.push_back(is("float[") ? Arg(Ints{1}) : Arg(Doubles{1.5}));
+    wrong.push_back(is_operand && !parameters[slot].is_list() ? Arg("1") : Arg(Tensor(f32, {1})));
+    if (parameters[slot].is_out || parameters[slot].is_updated) {
+      wrong.insert(wrong.end(), {none, 1});
+    } else if (std::holds_alternative<Ints>(good.args[slot].value)) {
       wrong.push_back(MixedInts{{0, 1.5}});
     }
-    for (const Arg& arg : wrong) {
-      // An optional tensor that was left out may well be a tensor.
-      const bool absent = index < good.args.size() && good.args[index].value.index() == 0;
-      if (absent && arg.tensor()) continue;
-      const Note note(names[index] + " given as " + describe(arg));
+    return wrong;
+  }
+
+  void tag(size_t slot) const {
+    for (const Arg& arg : wrong_for(slot)) {
+      const Note note(parameters[slot].name + " given as " + describe(arg));
       Stack stack(good);
-      stack.slots[index] = stack.box(arg);
-      check_refused(stack, names[index], Error::InvalidType, where);
+      stack.slots[slot] = stack.box(arg);
+      check_refused(stack, parameters[slot].name, Error::InvalidType, where);
     }
   }
 
@@ -95,10 +109,10 @@ struct Spoiler {
     if (other.nbytes() <= offset) return;
     const Tensor buffer(u8, {static_cast<int32_t>(other.nbytes() + offset + out.nbytes())});
     std::copy_n(other.data(), other.nbytes(), buffer.data());
-    const Note note(names[index] + " overlapping " + names[other_index]);
-    check_refused(good.with(other_index, other.at_address(buffer.data()))
-                      .with(index, out.at_address(buffer.data() + offset)),
-                  "", Error::InvalidArgument, where);
+    const Note note(parameter_of(index).name + " overlapping " + parameter_of(other_index).name);
+    const Call moved = with_tensor(good, other_index, other.at_address(buffer.data()));
+    check_refused(with_tensor(moved, index, out.at_address(buffer.data() + offset)), "",
+                  Error::InvalidArgument, where);
   }
 };
 
@@ -106,18 +120,20 @@ struct Spoiler {
 
 void check_refuses_malformed(const Call& good, Where where) {
   if (!check_runs(good.with_blank_outs(), where)) return;
-  const std::vector<std::string> names = argument_names(etbridge::schema(good.op.c_str()));
-  if (!check_equal(names.size(), good.args.size() + good.outs.size(), "arguments", where)) return;
-  const Spoiler spoil{good, names, where};
+  const std::vector<Parameter> parameters = parameters_of(good.op);
+  if (!check_equal(parameters.size() + 1, Stack(good).slots.size(), "slots", where)) return;
+  const Spoiler spoil(good, parameters, where);
   spoil.stack_length();
-  for (size_t index = 0; index < names.size(); index++) {
-    spoil.tag(index);
-    const Tensor* tensor = spoil.tensor_at(index);
-    if (tensor) spoil.memory_and_order(index, *tensor);
-    if (index < good.args.size()) continue;
-    spoil.shape(index, *tensor);
-    for (size_t other = 0; other < index; other++) {
-      if (spoil.tensor_at(other)) spoil.overlap(index, *tensor, other, *spoil.tensor_at(other));
+  for (size_t slot = 0; slot < parameters.size(); slot++) spoil.tag(slot);
+  for (size_t index = 0; index < spoil.tensors.size(); index++) {
+    const Tensor& tensor = spoil.tensors[index];
+    const Parameter& parameter = spoil.parameter_of(index);
+    if (tensor.numel() == 0) continue;
+    spoil.memory_and_order(index, tensor);
+    if (parameter.is_out) spoil.shape(index, tensor);
+    if (!parameter.is_out && !parameter.is_updated) continue;
+    for (size_t other = 0; other < spoil.tensors.size(); other++) {
+      if (other != index) spoil.overlap(index, tensor, other, spoil.tensors[other]);
     }
   }
 }

@@ -72,6 +72,13 @@ bool check_runs(const Call& call, Where where = {});
 bool check_gives(const Call& call, const Tensors& expected,
                  std::optional<Tolerance> tolerance = kExact, Where where = {});
 
+// The call with its first out over a copy of argument `index`, which must have the out's sizes and
+// element size. The copy takes the out's dim order.
+Call in_place(const Call& call, size_t index);
+
+// `check_runs`, and the outs are the same when the call runs `in_place` on argument `index`.
+bool check_runs_in_place(const Call& call, size_t index, Where where = {});
+
 // `check_runs`, and stock gives the same outs. Stock aborts the process on much that it dislikes.
 bool check_same_as_stock(const Call& call, std::optional<Tolerance> tolerance = kExact,
                          Where where = {});
@@ -84,9 +91,9 @@ bool check_refused(const Call& call, const std::string& argument,
 bool check_refused(Stack& stack, const std::string& argument, Error error = Error::InvalidArgument,
                    Where where = {});
 
-// Spoils a good call, none of whose tensors is empty, in each way that every operator must refuse:
-// the stack's length; each tag; each tensor's pointer, alignment and dim order; each out's rank,
-// sizes and bound; and each out overlapping each other tensor.
+// Spoils a good call in each way that every operator must refuse: the stack's length; each tag;
+// each tensor's pointer, alignment and dim order; each out's rank, sizes and bound; and each tensor
+// that is written overlapping each other one. Tensors that are empty are left as they are.
 void check_refuses_malformed(const Call& good, Where where = {});
 
 }  // namespace support

@@ -2,10 +2,13 @@
 
 #include <etbridge/kernels.h>
 #include <executorch/extension/memory_allocator/malloc_memory_allocator.h>
+#include <executorch/runtime/core/exec_aten/util/tensor_util.h>
 #include <executorch/runtime/kernel/kernel_runtime_context.h>
 
 #include <algorithm>
 #include <cstdio>
+
+#include "support/schema.h"
 
 namespace support {
 namespace {
@@ -19,10 +22,17 @@ struct Overloaded : Handlers... {
 template <class... Handlers>
 Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
+template <class Item>
+Arg as_arg(const Item& item) {
+  return item;
+}
+
+Arg as_arg(const std::optional<Tensor>& item) { return item ? Arg(*item) : Arg(none); }
+
 template <class Items>
 std::string describe_list(const Items& items) {
   std::string text;
-  for (const auto& item : items) text += (text.empty() ? "" : ",") + describe(Arg(item));
+  for (const auto& item : items) text += (text.empty() ? "" : ",") + describe(as_arg(item));
   return "[" + text + "]";
 }
 
@@ -34,6 +44,20 @@ OpFunction search(runtime::Span<const runtime::Kernel> kernels, const std::strin
 }
 
 }  // namespace
+
+std::vector<Tensor*> Arg::places() {
+  std::vector<Tensor*> all;
+  if (auto* tensor = std::get_if<Tensor>(&value)) all.push_back(tensor);
+  if (auto* list = std::get_if<Tensors>(&value)) {
+    for (Tensor& item : *list) all.push_back(&item);
+  }
+  if (auto* list = std::get_if<OptionalTensors>(&value)) {
+    for (std::optional<Tensor>& item : *list) {
+      if (item) all.push_back(&*item);
+    }
+  }
+  return all;
+}
 
 Call Call::with(size_t index, Arg arg) const {
   Call changed = *this;
@@ -52,12 +76,29 @@ Call Call::with_blank_outs() const {
 }
 
 Tensors Call::tensors() const {
+  Call copy = *this;
   Tensors all;
-  for (const Arg& arg : args) {
-    if (arg.tensor()) all.push_back(*arg.tensor());
-  }
-  all.insert(all.end(), outs.begin(), outs.end());
+  for (const Tensor* place : copy.places()) all.push_back(*place);
   return all;
+}
+
+std::vector<Tensor*> Call::places() {
+  std::vector<Tensor*> all;
+  for (Arg& arg : args) {
+    for (Tensor* place : arg.places()) all.push_back(place);
+  }
+  for (Tensor& out : outs) all.push_back(&out);
+  return all;
+}
+
+std::vector<size_t> Call::updated() const {
+  const std::vector<Parameter> parameters = parameters_of(op);
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < std::min(args.size(), parameters.size()); i++) {
+    if (parameters[i].is_updated) indices.push_back(i);
+  }
+  if (args.size() + outs.size() < parameters.size() + indices.size()) indices.clear();
+  return indices;
 }
 
 std::string describe(const Arg& arg) {
@@ -94,8 +135,43 @@ std::string describe(const Outcome& outcome) {
 
 Stack::Stack(Call described) : call(std::move(described)) {
   for (const Arg& arg : call.args) slots.push_back(box(arg));
-  for (const Tensor& out : call.outs) slots.push_back(box(out));
-  slots.push_back(call.outs.size() == 1 ? slots.back() : box(call.outs));
+  const std::vector<size_t> updated = call.updated();
+  for (size_t i = 0; i < updated.size(); i++) slots[updated[i]] = box(call.outs[i]);
+  restore();
+
+  const std::vector<Parameter> parameters = parameters_of(call.op);
+  const Parameter last = parameters.empty() ? Parameter{} : parameters.back();
+  const bool has_list = last.is_out && last.is_list();
+  const Tensors outs(call.outs.begin() + updated.size(), call.outs.end());
+  if (has_list) {
+    slots.push_back(box(outs));
+  } else {
+    for (const Tensor& out : outs) slots.push_back(box(out));
+  }
+
+  const size_t count = tensor_values.size();
+  if (!has_list && outs.size() == 1) {
+    slots.push_back(slots.back());
+  } else if (!has_list && outs.empty()) {
+    // The kernel is to make this the tensor that it updated.
+    slots.push_back(box(Tensor(u8, {0})));
+  } else {
+    slots.push_back(box(outs));
+  }
+  tensor_values.resize(count);
+}
+
+void Stack::restore() const {
+  const std::vector<size_t> updated = call.updated();
+  for (size_t i = 0; i < updated.size(); i++) {
+    const Tensor *initial = call.args[updated[i]].tensor(), &stand_in = call.outs[i];
+    if (!initial || initial->data() == stand_in.data()) continue;
+    const Error error = runtime::resize_tensor(stand_in.aten(), initial->aten().sizes());
+    ET_CHECK_MSG(error == Error::Ok && stand_in.dtype() == initial->dtype(),
+                 "%s cannot stand in for %s", describe(stand_in).c_str(),
+                 describe(*initial).c_str());
+    stand_in.set_logical_bytes(initial->logical_bytes());
+  }
 }
 
 template <class T, class... Parts>
@@ -109,7 +185,11 @@ T* Stack::keep(Parts&&... parts) {
 template <class Item, class Items>
 EValue Stack::boxed_list(const Items& items, Item placeholder) {
   auto* boxed = keep<std::vector<EValue*>>(items.size() + 1);
-  for (size_t i = 0; i < items.size(); i++) (*boxed)[i] = box(items[i]);
+  for (size_t i = 0; i < items.size(); i++) (*boxed)[i] = box(as_arg(items[i]));
+  // A loaded program has no value at all for a tensor that is absent from a list.
+  if constexpr (std::is_same_v<Items, OptionalTensors>) {
+    for (size_t i = 0; i < items.size(); i++) (*boxed)[i] = items[i] ? (*boxed)[i] : nullptr;
+  }
   auto* unboxed = keep<std::vector<Item>>(items.size() + 1, placeholder);
   return EValue(keep<runtime::BoxedEvalueList<Item>>(boxed->data(), unboxed->data(), items.size()));
 }
@@ -122,7 +202,7 @@ EValue Stack::plain_list(const Items& items) {
 }
 
 EValue* Stack::box(const Arg& arg) {
-  return &values_.emplace_back(std::visit(
+  EValue* const boxed = &values_.emplace_back(std::visit(
       Overloaded{
           [](std::monostate) { return EValue(); },
           [&](const std::string& x) { return plain_list<char>(x); },
@@ -132,9 +212,14 @@ EValue* Stack::box(const Arg& arg) {
           [&](const Doubles& x) { return plain_list<double>(x); },
           [&](const Bools& x) { return plain_list<bool>(x); },
           [&](const Tensors& x) { return boxed_list(x, executorch::aten::Tensor(nullptr)); },
+          [&](const OptionalTensors& x) {
+            return boxed_list(x, std::optional<executorch::aten::Tensor>());
+          },
           [](auto number) { return EValue(number); },
       },
       arg.value));
+  if (arg.tensor()) tensor_values.push_back(boxed);
+  return boxed;
 }
 
 OpFunction find(Library library, const std::string& op) {

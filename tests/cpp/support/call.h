@@ -25,6 +25,7 @@ using Ints = std::vector<int64_t>;
 using Doubles = std::vector<double>;
 using Bools = std::vector<bool>;
 using Tensors = std::vector<Tensor>;
+using OptionalTensors = std::vector<std::optional<Tensor>>;
 // Tagged as a list of integers, but with items of any tag, as in a corrupt program.
 struct MixedInts {
   std::vector<Arg> items;
@@ -49,17 +50,24 @@ struct Arg {
   Arg(Doubles x) : value(std::move(x)) {}
   Arg(Bools x) : value(std::move(x)) {}
   Arg(Tensors x) : value(std::move(x)) {}
+  Arg(OptionalTensors x) : value(std::move(x)) {}
   Arg(MixedInts x) : value(std::move(x)) {}
 
   // Null unless the argument is a tensor.
   const Tensor* tensor() const { return std::get_if<Tensor>(&value); }
+  // The tensor that it is, or those that it lists.
+  std::vector<Tensor*> places();
 
   std::variant<std::monostate, bool, int64_t, double, std::string, Tensor, Ints, Doubles, Bools,
-               Tensors, MixedInts>
+               Tensors, MixedInts, OptionalTensors>
       value;
 };
 
 // An operator's full name, its arguments in schema order, and its outs.
+//
+// Where the schema has a list of outs, `outs` are its items. Where it updates an argument, as
+// `index_put_` does, `outs` start with a stand-in of the same description: the kernel gets that,
+// filled with the argument's elements, so the call can be run again. It may be the argument itself.
 struct Call {
   std::string op;
   std::vector<Arg> args;
@@ -69,8 +77,12 @@ struct Call {
   Call with(size_t index, Arg arg) const;
   // A copy that writes to new, unwritten outs.
   Call with_blank_outs() const;
-  // The tensors among the arguments, then the outs.
+  // The tensors among the arguments and in their lists, then the outs.
   Tensors tensors() const;
+  // The same, to be replaced.
+  std::vector<Tensor*> places();
+  // The indices of the arguments that have stand-ins.
+  std::vector<size_t> updated() const;
 };
 
 std::string describe(const Arg& arg);
@@ -86,9 +98,13 @@ class Stack {
   // Boxes a value that lives as long as the stack, ready to be put in a slot.
   EValue* box(const Arg& arg);
   executorch::runtime::Span<EValue*> span() { return {slots.data(), slots.size()}; }
+  // Fills the stand-ins of updated arguments anew.
+  void restore() const;
 
   const Call call;
   std::vector<EValue*> slots;
+  // The value that holds each of `call.tensors()`.
+  std::vector<EValue*> tensor_values;
 
  private:
   template <class T, class... Parts>

@@ -97,9 +97,18 @@ class Parser {
     if (word == "none") return none;
     if (word == "true" || word == "false") return word == "true";
     if (word.front() == '"') return word.substr(1, word.size() - 2);
-    if (word.front() == '[') return parse_list<Ints>(word.substr(1, word.size() - 2));
+    if (word.front() == '(' || word.front() == '?') return parse_tensors(word);
+    if (word.front() == '[') {
+      const std::string items = word.substr(1, word.size() - 2);
+      return is_integer(items) ? Arg(parse_list<Ints>(items)) : Arg(parse_list<Doubles>(items));
+    }
     if (word.find('[') != std::string::npos) return parse_tensor(word);
-    if (word.find_first_of(".en") == std::string::npos) return parse_integer(word);
+    return is_integer(word) ? Arg(parse_integer(word)) : Arg(parse_real(word));
+  }
+
+  static bool is_integer(const std::string& text) { return text.find_first_of(".en") == text.npos; }
+
+  double parse_real(const std::string& word) const {
     char* end = nullptr;
     const double number = std::strtod(word.c_str(), &end);
     require(*end == '\0', "a number");
@@ -118,9 +127,26 @@ class Parser {
     List list;
     std::istringstream items(text);
     for (std::string item; std::getline(items, item, ',');) {
-      list.push_back(static_cast<typename List::value_type>(parse_integer(item)));
+      if constexpr (std::is_same_v<List, Doubles>) {
+        list.push_back(parse_real(item));
+      } else {
+        list.push_back(static_cast<typename List::value_type>(parse_integer(item)));
+      }
     }
     return list;
+  }
+
+  // "(a;b)" is a list of tensors, and "?(a;none)" one of optional tensors.
+  Arg parse_tensors(const std::string& word) const {
+    const size_t start = word.find('(') + 1;
+    std::istringstream items(word.substr(start, word.size() - start - 1));
+    Tensors present;
+    OptionalTensors all;
+    for (std::string item; std::getline(items, item, ';');) {
+      if (item != "none") present.push_back(parse_tensor(item));
+      all.push_back(item == "none" ? std::nullopt : std::optional(present.back()));
+    }
+    return word.front() == '?' ? Arg(all) : Arg(present);
   }
 
   Tensor parse_tensor(std::string word) const {

@@ -28,10 +28,7 @@ Tensor GuardPages::copy(const Tensor& tensor) {
 }
 
 Call GuardPages::copy(Call call) {
-  for (Arg& arg : call.args) {
-    if (arg.tensor()) arg = copy(*arg.tensor());
-  }
-  for (Tensor& out : call.outs) out = copy(out);
+  for (Tensor* tensor : call.places()) *tensor = copy(*tensor);
   return call;
 }
 
