@@ -40,7 +40,7 @@ mod adapter {
 
     pub fn build() {
         // Without the runtime's headers, operators can still be checked and documented.
-        let Some(flags) = flags_from_cmake().or_else(flags_from_wheel) else { return };
+        let Some(flags) = flags_from_cmake().or_else(flags_from_folder) else { return };
         let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets this"));
         fs::write(out.join("scalar_types.inc"), ROWS).expect("cargo's folder is writable");
 
@@ -81,21 +81,27 @@ mod adapter {
         Some(variable("ETBRIDGE_CXXFLAGS")?.split_terminator('\t').map(String::from).collect())
     }
 
-    /// What ExecuTorch's wheel was built with. Also links its runtime.
-    fn flags_from_wheel() -> Option<Vec<String>> {
+    /// The flags for ExecuTorch's wheel, whose runtime this links, or for its sources, whose
+    /// runtime the program builds and links itself.
+    fn flags_from_folder() -> Option<Vec<String>> {
         let root = variable("EXECUTORCH_DIR")?;
+        let mut macros = vec!["C10_USING_CUSTOM_GENERATED_MACROS"];
+        let wheel = Path::new(&root).join("include/executorch").is_dir();
+        let headers = format!("{root}/{}", if wheel { "include" } else { ".." });
         assert!(
-            Path::new(&root).join("include/executorch").is_dir(),
-            "EXECUTORCH_DIR must be the folder `executorch` of the unzipped wheel, but is {root}"
+            Path::new(&headers).join("executorch/runtime/kernel/operator_registry.h").is_file(),
+            "EXECUTORCH_DIR must be the folder `executorch` of the unzipped wheel, or a checkout \
+             of that name, but is {root}"
         );
-        println!("cargo::rustc-link-search=native={root}/lib");
-        println!("cargo::rustc-link-lib=executorch");
-        println!("cargo::rustc-link-lib=executorch_threadpool");
-        println!("cargo::rustc-link-arg=-Wl,-rpath,{root}/lib");
-        let headers = ["include", "include/executorch/runtime/core/portable_type/c10"];
-        let macros =
-            ["C10_USING_CUSTOM_GENERATED_MACROS", "ET_EVENT_TRACER_ENABLED", "ET_USE_THREADPOOL"];
-        let headers = headers.iter().map(|folder| format!("-isystem{root}/{folder}"));
-        Some(headers.chain(macros.iter().map(|name| format!("-D{name}"))).collect())
+        if wheel {
+            println!("cargo::rustc-link-search=native={root}/lib");
+            println!("cargo::rustc-link-lib=executorch");
+            println!("cargo::rustc-link-lib=executorch_threadpool");
+            println!("cargo::rustc-link-arg=-Wl,-rpath,{root}/lib");
+            macros.extend(["ET_EVENT_TRACER_ENABLED", "ET_USE_THREADPOOL"]);
+        }
+        let folders = ["", "/executorch/runtime/core/portable_type/c10"];
+        let folders = folders.iter().map(|folder| format!("-isystem{headers}{folder}"));
+        Some(folders.chain(macros.iter().map(|name| format!("-D{name}"))).collect())
     }
 }

@@ -3,11 +3,17 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstring>
 #include <iterator>
 #include <utility>
 
 #include "etbridge/src/executorch/bridge.rs.h"
+
+// ExecuTorch's selective build writes this, to size the registry for just its own kernels.
+#if __has_include(<executorch/runtime/kernel/selected_max_kernel_num.h>)
+#include <executorch/runtime/kernel/selected_max_kernel_num.h>
+#endif
 
 // Defined by `export_operators!`, in the last Rust crate of the program.
 extern "C" const etbridge::bridge::OperatorTable* etbridge_operator_table();
@@ -27,8 +33,10 @@ constexpr size_t kMaxOperators = 512;
 
 // The registry aborts when it is full and does not tell its size, which is this unless its build
 // was given another.
-#ifdef MAX_KERNEL_NUM
+#if defined(MAX_KERNEL_NUM)
 constexpr size_t kRegistrySize = MAX_KERNEL_NUM;
+#elif defined(EXECUTORCH_SELECTED_MAX_KERNEL_NUM)
+constexpr size_t kRegistrySize = EXECUTORCH_SELECTED_MAX_KERNEL_NUM;
 #else
 constexpr size_t kRegistrySize = 2000;
 #endif
@@ -68,6 +76,48 @@ Span<const Kernel> build_table() {
   return {table, size};
 }
 
+enum class Others { Keep, Replace };
+
+// for each of ours:
+//   repoint the registry's fallback of that name, if asked to
+//   note whether it needs an entry, and whether another library's kernel can still be chosen
+// add the entries, if all of them fit
+Registration enter_registry(Others others) {
+  static const char* left[kMaxOperators];
+  const Span<const Kernel> ours = kernels(), taken = executorch::runtime::get_registered_kernels();
+  std::bitset<kMaxOperators> missing;
+  size_t left_count = 0;
+  for (size_t index = 0; index < ours.size(); ++index) {
+    const Kernel& kernel = ours[index];
+    bool named = false, has_fallback = false, shared = false;
+    for (const Kernel& entry : taken) {
+      if (std::strcmp(entry.name_, kernel.name_) != 0) continue;
+      named = true;
+      has_fallback |= entry.kernel_key_.is_fallback();
+      if (entry.op_ == kernel.op_) continue;
+      if (others == Others::Replace && entry.kernel_key_.is_fallback()) {
+        // Registering a name again aborts. Only this view of the registry's array is const.
+        const_cast<Kernel&>(entry).op_ = kernel.op_;
+      } else {
+        shared = true;
+      }
+    }
+    missing[index] = others == Others::Replace ? !has_fallback : !named;
+    if (shared) left[left_count++] = kernel.name_;
+  }
+
+  Registration registration{Error::Ok, 0, {left, left_count}};
+  if (missing.any() && taken.size() + missing.count() > kRegistrySize) {
+    registration.error = Error::RegistrationExceedingMaxKernels;
+  }
+  for (size_t index = 0; index < ours.size() && registration.error == Error::Ok; ++index) {
+    if (!missing[index]) continue;
+    registration.error = executorch::runtime::register_kernel(ours[index]);
+    registration.added += registration.error == Error::Ok;
+  }
+  return registration;
+}
+
 }  // namespace
 
 Span<const Kernel> kernels() {
@@ -84,30 +134,9 @@ std::vector<Kernel> kernels_over_stock() {
   return merged;
 }
 
-Registration register_kernels() {
-  static const char* left[kMaxOperators];
-  const Span<const Kernel> taken = executorch::runtime::get_registered_kernels();
-  size_t free_count = 0, left_count = 0;
-  for (const Kernel& kernel : kernels()) {
-    const Kernel* holder = find(taken, kernel.name_);
-    if (holder == nullptr) {
-      ++free_count;
-    } else if (holder->op_ != kernel.op_) {
-      left[left_count++] = kernel.name_;
-    }
-  }
-  Registration registration{Error::Ok, 0, {left, left_count}};
-  if (free_count > 0 && taken.size() + free_count > kRegistrySize) {
-    registration.error = Error::RegistrationExceedingMaxKernels;
-  }
-  for (const Kernel& kernel : kernels()) {
-    if (registration.error != Error::Ok) break;
-    if (find(taken, kernel.name_) != nullptr) continue;
-    registration.error = executorch::runtime::register_kernel(kernel);
-    registration.added += registration.error == Error::Ok;
-  }
-  return registration;
-}
+Registration replace_kernels() { return enter_registry(Others::Replace); }
+
+Registration register_kernels() { return enter_registry(Others::Keep); }
 
 const char* schema(const char* name) {
   const Kernel* kernel = name ? find(kernels(), name) : nullptr;
@@ -117,3 +146,5 @@ const char* schema(const char* name) {
 const char* simd_level() { return bridge::simd_level(); }
 
 }  // namespace etbridge
+
+int etbridge_replace_kernels() { return static_cast<int>(etbridge::replace_kernels().error); }

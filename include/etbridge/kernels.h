@@ -1,6 +1,17 @@
 // etbridge's operators, as ExecuTorch kernels. Linking registers nothing.
 #pragma once
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// etbridge::replace_kernels(), for C and for what calls C. Returns ExecuTorch's error code, which
+// is 0 for success.
+__attribute__((visibility("default"))) int etbridge_replace_kernels(void);
+
+#ifdef __cplusplus
+}
+
 #include <executorch/runtime/kernel/operator_registry.h>
 
 #include <cstddef>
@@ -25,8 +36,15 @@ struct Registration {
   executorch::runtime::Span<const char* const> left;
 };
 
-// Adds to the global registry the operators whose names are free. It can be called again. Like the
-// registry itself, it is not for use while another thread registers kernels or loads a method.
+// Has every method that is loaded from now on call our kernels. In the global registry they take
+// the place of those of the same names, which needs no room, and the rest are added. A kernel that
+// was registered for particular dtypes and dim orders keeps those, and its name is in `left`.
+//
+// Load every stock library first: one that finds a name taken aborts. It can be called again. Like
+// the registry itself, it is not for use while another thread registers kernels or loads a method.
+Registration replace_kernels();
+
+// The same, but it only adds the operators whose names are free.
 Registration register_kernels();
 
 // The schema of one of kernels(), or null if there is none of that name.
@@ -36,3 +54,4 @@ const char* schema(const char* name);
 const char* simd_level();
 
 }  // namespace etbridge
+#endif

@@ -29,6 +29,7 @@ mod lend;
 mod list;
 mod operator;
 mod operators;
+mod registry;
 mod report;
 #[cfg(feature = "cast")]
 mod shortcut;
@@ -40,6 +41,7 @@ pub use function::{Function, Outcome};
 pub use lend::{TensorMut, TensorRef};
 pub use list::{Item, List};
 pub use operator::{MAX_OPERATORS, Operator};
+pub use registry::{RegistryError, replace_kernels, replace_kernels_unchecked};
 
 /// What the macros expand to. None of it is a stable interface.
 #[doc(hidden)]

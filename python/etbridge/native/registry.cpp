@@ -11,21 +11,9 @@ extern "C" {
 
 // Returns ExecuTorch's error code.
 int etbridge_python_register(bool replace_stock) {
-  const auto error = etbridge::register_kernels().error;
-  if (error != executorch::runtime::Error::Ok || !replace_stock) {
-    return static_cast<int>(error);
-  }
-  // Python cannot give a method a kernel list of its own, and a second
-  // registration aborts. So each entry is repointed where it stands, in an
-  // array that only this view of it makes const.
-  for (const Kernel& ours : etbridge::kernels()) {
-    for (const Kernel& entry : get_registered_kernels()) {
-      if (entry.kernel_key_.is_fallback() && std::strcmp(entry.name_, ours.name_) == 0) {
-        const_cast<Kernel&>(entry).op_ = ours.op_;
-      }
-    }
-  }
-  return 0;
+  const auto registration =
+      replace_stock ? etbridge::replace_kernels() : etbridge::register_kernels();
+  return static_cast<int>(registration.error);
 }
 
 size_t etbridge_python_count() { return etbridge::kernels().size(); }
