@@ -14,18 +14,10 @@ _etbridge_choose_families(families)
 list(APPEND features ${families})
 list(JOIN features "," features)
 
-# The hot loops are unrolled by hand where that pays. The compiler's own unrolling adds to the size,
-# and leaves more of a short row to scalar code.
-set(tuning -Cllvm-args=-unroll-runtime=false -Cllvm-args=-force-vector-interleave=1)
-# Skylake and its kin decode a loop anew each time if its branch ends at or crosses such a boundary.
-_etbridge_rust_target(triple)
-if(triple MATCHES "^x86_64")
-  list(APPEND tuning -Cllvm-args=-x86-align-branch-boundary=32 -Cllvm-args=-x86-align-branch=fused+jcc)
-endif()
 etbridge_add_operators(
   etbridge_kernels
   MANIFEST Cargo.toml
-  CARGO_ARGS --locked --no-default-features --features ${features} -- --cfg etbridge_standalone ${tuning})
+  CARGO_ARGS --locked --no-default-features --features ${features} -- --cfg etbridge_standalone)
 add_library(etbridge::kernels ALIAS etbridge_kernels)
 
 # Inside another project, the archive is built only for a target that links it.

@@ -3,26 +3,30 @@
 # Sets `result` to the families that are on. Each is by default, but a project that set an option of
 # the first five has made its choice, and gets a later family only by naming it.
 function(_etbridge_choose_families result)
-  set(first cast pad reduce quantize linear)
-  set(later math move norm attention)
-  set(default_of_later ON)
-  set(chosen "")
-  foreach(family IN LISTS first later)
+  set(families "")
+  foreach(family cast pad reduce quantize linear)
     string(TOUPPER "ETBRIDGE_${family}" switch)
     set(help "Build etbridge's ${family} operators")
-    if(family IN_LIST first)
-      # An entry that is on and has our own help text is only the default of an earlier run.
-      get_property(found_help CACHE ${switch} PROPERTY HELPSTRING)
-      if(DEFINED ${switch} AND NOT (${switch} AND found_help STREQUAL help))
-        set(default_of_later OFF)
-      endif()
-      option(${switch} "${help}" ON)
-    else()
-      option(${switch} "${help}" ${default_of_later})
+    # An entry that is on and has our own help text is only the default of an earlier run. `option`
+    # gives that text to any entry, so a choice has to be remembered.
+    get_property(found_help CACHE ${switch} PROPERTY HELPSTRING)
+    if(DEFINED ${switch} AND NOT (${switch} AND found_help STREQUAL help))
+      set(_ETBRIDGE_FAMILIES_CHOSEN ON CACHE INTERNAL "")
     endif()
+    option(${switch} "${help}" ON)
     if(${switch})
-      list(APPEND chosen ${family})
+      list(APPEND families ${family})
     endif()
   endforeach()
-  set(${result} ${chosen} PARENT_SCOPE)
+
+  # These are not options, whose cached default would outlast a choice that is made later.
+  foreach(family math move norm attention)
+    string(TOUPPER "ETBRIDGE_${family}" switch)
+    set(${switch} "" CACHE STRING
+        "Build etbridge's ${family} operators: ON, OFF, or empty for on unless families were chosen")
+    if(${switch} OR ("${${switch}}" STREQUAL "" AND NOT _ETBRIDGE_FAMILIES_CHOSEN))
+      list(APPEND families ${family})
+    endif()
+  endforeach()
+  set(${result} ${families} PARENT_SCOPE)
 endfunction()

@@ -1,8 +1,8 @@
 # Finds the ExecuTorch runtime that the user's project has.
 
-# Sets `out_target` to the runtime's target, the wheel's or a source build's, and `out_version` to
-# its version, or to nothing where the runtime does not tell.
-function(_etbridge_find_runtime out_target out_version)
+# Sets `out_targets` to the runtime and its thread pool, the wheel's or a source build's, and
+# `out_version` to its version, or to nothing where the runtime does not tell.
+function(_etbridge_find_runtime out_targets out_version)
   set(oldest 1.5.1)
   if(NOT TARGET executorch::runtime AND NOT TARGET executorch_core)
     find_package(executorch REQUIRED GLOBAL)
@@ -14,9 +14,9 @@ function(_etbridge_find_runtime out_target out_version)
   endif()
 
   if(TARGET executorch::runtime)
-    set(target executorch::runtime)
+    set(targets executorch::runtime)
   elseif(TARGET executorch_core)
-    set(target executorch_core)
+    set(targets executorch_core "$<TARGET_NAME_IF_EXISTS:extension_threadpool>")
     get_target_property(imported executorch_core IMPORTED)
     get_target_property(sources executorch_core SOURCE_DIR)
     if(NOT imported AND EXISTS "${sources}/version.txt")
@@ -32,8 +32,22 @@ function(_etbridge_find_runtime out_target out_version)
   if(version AND version VERSION_LESS oldest)
     message(FATAL_ERROR "etbridge needs ExecuTorch ${oldest} or later, but found ${version}.")
   endif()
-  set(${out_target} ${target} PARENT_SCOPE)
+  set(${out_targets} ${targets} PARENT_SCOPE)
   set(${out_version} "${version}" PARENT_SCOPE)
+endfunction()
+
+# A source build keeps its registry's size to one target, as a macro or in a header that it writes.
+# This appends them to the lists that `include_list` and `macro_list` name.
+function(_etbridge_add_registry_size include_list macro_list)
+  if(TARGET executorch::runtime)
+    return()
+  endif()
+  set(own "$<FILTER:$<TARGET_PROPERTY:executorch_core,COMPILE_DEFINITIONS>,INCLUDE,^MAX_KERNEL_NUM=>")
+  # An installed build no longer knows, so there the project gives the variable that sized it.
+  set(given "$<$<BOOL:${MAX_KERNEL_NUM}>:MAX_KERNEL_NUM=${MAX_KERNEL_NUM}>")
+  set(${macro_list} "${${macro_list}};$<IF:$<BOOL:${own}>,${own},${given}>" PARENT_SCOPE)
+  set(${include_list} "${${include_list}};$<TARGET_PROPERTY:executorch_core,INCLUDE_DIRECTORIES>"
+      PARENT_SCOPE)
 endfunction()
 
 # ExecuTorch has no stable ABI, so an installed archive serves only the version it was built for.

@@ -87,6 +87,20 @@ function(_etbridge_is_bare_metal result)
   set(${result} "${found}" PARENT_SCOPE)
 endfunction()
 
+# Sets `result` to the flags that tune rustc's code for kernels.
+function(_etbridge_tuning_flags result)
+  # The hot loops are unrolled by hand where that pays. The compiler's own unrolling adds to the size,
+  # and leaves more of a short row to scalar code.
+  set(options -unroll-runtime=false -force-vector-interleave=1)
+  # Skylake and its kin decode a loop anew each time if its branch ends at or crosses such a boundary.
+  _etbridge_rust_target(triple)
+  if(triple MATCHES "^x86_64")
+    list(APPEND options -x86-align-branch-boundary=32 -x86-align-branch=fused+jcc)
+  endif()
+  list(TRANSFORM options PREPEND -Cllvm-args=)
+  set(${result} ${options} PARENT_SCOPE)
+endfunction()
+
 # Sets `result` to the flags that CMake gives the C++ compiler whatever the target.
 function(_etbridge_toolchain_flags result)
   separate_arguments(flags NATIVE_COMMAND "${CMAKE_CXX_COMPILER_ARG1} ${CMAKE_CXX_FLAGS}")

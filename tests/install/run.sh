@@ -3,13 +3,17 @@
 # `make test-install` runs this, and sets EXECUTORCH_SDK and SHARED_CARGO.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
-work=$(mktemp -d)
+# Every path has a space, as users' do.
+work=$(mktemp -d -t 'etbridge test.XXXXXX')
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 unset MAKEFLAGS MAKELEVEL
+downloads=$EXECUTORCH_SDK/../..
+ln -s "$EXECUTORCH_SDK" sdk
+EXECUTORCH_SDK=$work/sdk
 
-# The working tree as a repository, under a name with a space as users' folders have.
-etbridge="$work/et bridge"
+# The working tree, as a repository.
+etbridge=$work/etbridge
 mkdir "$etbridge"
 git -C "$checkout" ls-files -z --cached --others --exclude-standard |
   tar -C "$checkout" --null --ignore-failed-read -T - -c | tar -C "$etbridge" -x
@@ -35,9 +39,10 @@ configure() {
 user_project() {
   local source=$etbridge
   [[ $1 != FetchContent ]] || source=${url#file://}
-  configure cpp "build/$1" -DWAY="$1" -DETBRIDGE="$source" -DCRATE="${2:-}"
+  configure cpp "build/$1" -DWAY="$1" -DETBRIDGE="$source" -DCRATE="${2:-}" "${@:3}"
   cmake --build "build/$1"
   expect "$((${2:+1} + 4)) operators: 1 -2" "$("build/$1/user")"
+  expect "error 0" "$("build/$1/host")"
 }
 
 # The installed tree is moved, and its build is gone, before anything uses it.
@@ -107,7 +112,62 @@ try_source_build() {
   expect "needs ExecuTorch 1.5.1 or later, but found 1.2.0a0" \
     "$(! configure cpp build/old -DWAY=source_build -DETBRIDGE="$etbridge" 2>&1)"
   echo 1.6.0a0 >source_build/version.txt
-  user_project source_build
+  user_project source_build "" -DPOOL=ON -DREGISTRY_SIZE=1000
+  expect "U executorch::extension::parallel_for" "$(nm -C build/source_build/user)"
+
+  # With no pool, and a registry that is full.
+  configure cpp build/source_build -DPOOL=OFF -DREGISTRY_SIZE=
+  cmake --build build/source_build
+  expect "0 operators: 1 -2" "$(build/source_build/user)"
+  expect "error $((0x15))" "$(build/source_build/host)"
+}
+
+try_families() {
+  # The families that cargo is asked for, after configuring build/$1 with the other arguments.
+  families() {
+    cmake -S cpp -B "build/$1" -DETBRIDGE="$etbridge" -DCMAKE_PREFIX_PATH="$EXECUTORCH_SDK" "${@:2}" >/dev/null
+    sed -n 's/.*executorch,std,\([a-z,]*\).*/<\1>/p' "build/$1"/etbridge/etbridge_kernels-cargo/build.cmake
+  }
+  local first=cast,pad,reduce,quantize,linear
+  expect "<$first,math,move,norm,attention>" "$(families all)"
+  expect "<$first,math,move,norm,attention>" "$(families all)"
+  expect "<$first,math,norm,attention>" "$(families all -DETBRIDGE_MOVE=OFF)"
+  expect "<cast,reduce,quantize,linear>" "$(families all -DETBRIDGE_PAD=OFF)"
+  expect "<$first>" "$(families named -DETBRIDGE_CAST=ON)"
+  expect "<$first>" "$(families named)"
+  expect "<$first,norm>" "$(families named -DETBRIDGE_NORM=ON)"
+  echo 'set(ETBRIDGE_REDUCE OFF)' >choice.cmake
+  expect "<cast,pad,quantize,linear>" "$(families set -DCMAKE_PROJECT_user_INCLUDE="$work/choice.cmake")"
+}
+
+# A dependency of a user's crate gets our tuning, and the user's own flags from wherever they are.
+try_rustflags() {
+  cargo new --quiet --vcs none --lib flags
+  cargo new --quiet --vcs none --lib dependency
+  (cd flags && cargo add --quiet --path ../dependency && mkdir .cargo)
+  echo 'fn main() { println!("cargo::warning={:?}", std::env::var("CARGO_ENCODED_RUSTFLAGS")) }' \
+    >dependency/build.rs
+  configure cpp build/flags -DETBRIDGE="$etbridge" -DCRATE="$work/flags"
+  gets() {
+    local log
+    log=$(env "${@:2}" cmake --build build/flags --target my_ops_cargo 2>&1)
+    expect -unroll-runtime=false "$log"
+    expect "$1" "$log"
+  }
+  gets "dependency@"
+  echo 'build.rustflags = "--cfg=from_build"' >flags/.cargo/config.toml
+  gets from_build
+  echo "target.'cfg(unix)'.rustflags = ['--cfg=from_target']" >>flags/.cargo/config.toml
+  gets from_target
+  gets from_variable RUSTFLAGS=--cfg=from_variable
+  gets "with space" CARGO_ENCODED_RUSTFLAGS="-Lwith space"
+}
+
+try_make() {
+  cp -r "$etbridge" copy
+  mkdir copy/build
+  ln -s "$downloads" copy/build/downloads
+  env -u DOWNLOADS make -C copy configure
 }
 
 try_fetch_content() {
@@ -144,7 +204,7 @@ try_cargo_package() {
 }
 
 (($#)) || set -- find_package without_rust cross_targets command_line another_runtime \
-  add_subdirectory source_build fetch_content own_operators cargo_add cargo_package
+  add_subdirectory source_build families rustflags make fetch_content own_operators cargo_add cargo_package
 for way; do
   echo "== $way, after $SECONDS s"
   "try_$way"

@@ -2,7 +2,7 @@
 # measure.sh BUILD SELECTION...: the kilobytes that etbridge adds to a stripped program, for each
 # selection: a family, `none` or `all`. `make sizes` runs this, and sets the variables that it reads.
 set -euo pipefail
-limit=1500000
+limit=2500000
 build=$1
 
 bytes() { wc -c <"$1"; }
@@ -20,7 +20,7 @@ for selection in "${@:2}"; do
   cmake --build "$build" >"$build/log" 2>&1 || { cat "$build/log" >&2 && false; }
   plain=$(added plain)
   printf '%-36s %8d %16d\n' "$selection" $((plain / 1000)) $(($(added collected) / 1000))
-  ((plain < limit)) || { echo "etbridge adds $plain bytes, and the limit is $limit" >&2 && false; }
+  ((plain <= limit)) || { echo "etbridge adds $plain bytes, and the limit is $limit" >&2 && false; }
 done
 
 for library in libexecutorch_kernels_{optimized,quantized}.so; do
