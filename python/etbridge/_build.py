@@ -19,20 +19,57 @@ _LIBRARY = "etbridge_python.so"
 
 def native_library() -> Path:
     """The shared library, from the user's cache, where it is built if it is missing."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "etbridge"
-    library = cache / f"{_fingerprint()}.so"
+    library = _cache() / f"{_fingerprint()}.so"
     if not library.exists():
         cmake = _find_tools()
-        cache.mkdir(parents=True, exist_ok=True)
-        print(f"etbridge: compiling the kernels into {cache}, once", file=sys.stderr)
+        library.parent.mkdir(parents=True, exist_ok=True)
+        print(f"etbridge: compiling the kernels into {library.parent}, once", file=sys.stderr)
         # A folder of its own and a rename: builds that race or are interrupted do no harm.
-        with tempfile.TemporaryDirectory(dir=cache) as build:
-            prefixes = ";".join(executorch.__path__)
-            options = ["-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_PREFIX_PATH={prefixes}"]
-            _run(cmake, "-S", str(_SOURCES), "-B", build, *options)
-            _run(cmake, "--build", build)
-            Path(build, _LIBRARY).replace(library)
+        with tempfile.TemporaryDirectory(dir=library.parent) as build:
+            _build(cmake, Path(build)).replace(library)
     return library
+
+
+def crate_library(crate: Path) -> Path:
+    """The shared library of a user's crate, brought up to date in a build that is kept."""
+    import fcntl  # Windows lacks it, and can still export.
+
+    manifest = (crate if crate.name == "Cargo.toml" else crate / "Cargo.toml").resolve()
+    if not manifest.is_file():
+        raise FileNotFoundError(f"crate: expected a Cargo.toml or its folder, found {crate}")
+    cmake = _find_tools()
+    # CMake ties a build to the places of its sources.
+    places = f"{manifest} {_SOURCES} {executorch.__path__}"
+    build = _cache() / f"{_fingerprint()}-{_digest(os.fsencode(places))}"
+    if not build.exists():
+        print(f"etbridge: compiling {manifest.parent} into {build}", file=sys.stderr)
+        build.mkdir(parents=True, exist_ok=True)
+    with open(build / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        built = _build(cmake, build, f"-DUSERS_MANIFEST={manifest}")
+        # A process loads each path only once, so each version of the library has its own.
+        library = build / f"version-{_digest(built.read_bytes())}.so"
+        if not library.exists():
+            for outdated in build.glob("version-*.so"):
+                outdated.unlink()
+            Path(shutil.copy(built, build / "partial")).replace(library)
+    return library
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "etbridge"
+
+
+def _build(cmake: str, build: Path, *options: str) -> Path:
+    prefixes = ";".join(executorch.__path__)
+    options += ("-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_PREFIX_PATH={prefixes}")
+    _run(cmake, "-S", str(_SOURCES), "-B", str(build), *options)
+    _run(cmake, "--build", str(build))
+    return build / _LIBRARY
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _fingerprint() -> str:

@@ -3,10 +3,12 @@
 import ctypes
 import functools
 import importlib
+import os
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
-from ._build import native_library
+from ._build import crate_library, native_library
 
 
 @dataclass(frozen=True)
@@ -17,15 +19,20 @@ class Registration:
     stock: frozenset[str]
 
 
-def register_kernels(*, replace_stock: bool = True) -> Registration:
+def register_kernels(
+    crate: str | os.PathLike[str] | None = None, *, replace_stock: bool = True
+) -> Registration:
     """Has the methods that `executorch.runtime` loads from now on call etbridge's kernels.
 
-    They replace stock's, as with `kernels_over_stock()` in C++, and a warning lists any that could
+    They replace stock's, as with `replace_kernels()` in C++, and a warning lists any that could
     not. Without `replace_stock` only the operators that have no kernel are added.
+
+    `crate` is the folder or the Cargo.toml of a crate that calls `export_operators!`. The kernels
+    are then its own, and those of the families that it chose. Each call builds what has changed.
 
     The first call on a machine compiles them, with cargo, CMake and a C++ compiler.
     """
-    library = _load()
+    library = _load_ours() if crate is None else _load_crate(Path(crate))
     if error := library.etbridge_python_register(replace_stock):
         raise RuntimeError(f"ExecuTorch refused etbridge's kernels with error {error:#x}")
     in_charge = {
@@ -40,8 +47,22 @@ def register_kernels(*, replace_stock: bool = True) -> Registration:
 
 
 @functools.cache
-def _load() -> ctypes.PyDLL:
-    path = native_library()
+def _load_ours() -> ctypes.PyDLL:
+    return _load(native_library())
+
+
+def _load_crate(crate: Path) -> ctypes.PyDLL:
+    path = crate_library(crate)
+    try:
+        return _load(path)
+    except OSError as error:
+        raise RuntimeError(
+            f"cannot load {crate}: expected a crate that calls `export_operators!`, and depends on"
+            f" this version of etbridge with the feature `executorch` ({error})"
+        ) from error
+
+
+def _load(path: Path) -> ctypes.PyDLL:
     _load_stock_kernels()
     # PyDLL keeps the GIL, so that no other Python thread loads a method halfway through.
     library = ctypes.PyDLL(str(path))

@@ -1,0 +1,54 @@
+"""A user's crate of operators, run from Python."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import etbridge
+
+ROOT = Path(__file__).parents[2]
+
+# In a process of its own, since the registry is the process's.
+SCRIPT = """
+import pathlib, sys, torch, etbridge
+from executorch.runtime import Runtime
+
+crate = pathlib.Path(sys.argv[1])
+logits = torch.tensor([-100, -1, 9, 40], dtype=torch.int32)
+
+def check(squeeze):
+    ours = etbridge.register_kernels(crate).ours
+    assert {"my_ops::soft_cap.out", "dim_order_ops::_to_dim_order_copy.out"} <= ours
+    forward = Runtime.get().load_program(crate / "model.pte").load_method("forward")
+    torch.testing.assert_close(forward.execute([logits])[0], 30 * squeeze((logits + 1) / 30))
+
+check(torch.tanh)
+source = crate / "src/lib.rs"
+source.write_text(source.read_text().replace(".tanh()", ".atan()"))
+check(torch.atan)
+"""
+
+
+def test_the_example_runs_and_follows_an_edit(tmp_path):
+    crate = tmp_path / "my ops"
+    shutil.copytree(ROOT / "examples/operator", crate, ignore=shutil.ignore_patterns("target"))
+    manifest = crate / "Cargo.toml"
+    # Unoptimised, it builds in a fraction of the time.
+    text = manifest.read_text().replace("lto = true", "opt-level = 0")
+    manifest.write_text(text.replace('"../.."', f"'{ROOT}'"))
+    done = subprocess.run([sys.executable, "-c", SCRIPT, crate], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_crate_that_cannot_serve_is_a_clear_error(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"expected a Cargo\.toml or its folder"):
+        etbridge.register_kernels(tmp_path)
+    subprocess.run(["cargo", "init", "--lib", "--vcs=none", "--name=plain", tmp_path], check=True)
+    with pytest.raises(RuntimeError, match="expected a crate that calls `export_operators!`"):
+        etbridge.register_kernels(tmp_path / "Cargo.toml")
+    (tmp_path / "src/lib.rs").write_text("pub const WRONG: u8 = missing;")
+    with pytest.raises(RuntimeError, match="cannot find value `missing`"):
+        etbridge.register_kernels(tmp_path)
