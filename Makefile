@@ -11,11 +11,17 @@ BUILD ?= build/$(FLAVOR)
 CMAKE_FLAGS ?=
 
 FLAVOR = executorch-$(EXECUTORCH_VERSION)$(addprefix -,$(WHEEL_PLATFORM))
-EXECUTORCH_DIR = $(abspath $(DOWNLOADS))/$(FLAVOR)/executorch
+EXECUTORCH_DIR = $(DOWNLOADS)/$(FLAVOR)/executorch
+unexport EXECUTORCH_DIR
 CARGO_FEATURES = executorch,portable,ndarray,rayon
 
+# The checkout's path may have a space, which a target's name cannot. So paths stay relative, and a
+# command that needs a whole one gets it from this.
+absolute = '$(abspath $(1))'
+WITH_RUNTIME = EXECUTORCH_DIR=$(call absolute,$(EXECUTORCH_DIR))
+
 # A tool is a pinned PyPI package in a folder of its own. Name it as a prerequisite to fetch it.
-TOOLS = $(abspath $(DOWNLOADS))/tools
+TOOLS = $(DOWNLOADS)/tools
 CMAKE_TOOL = $(TOOLS)/cmake@4.5.1
 NINJA_TOOL = $(TOOLS)/ninja@1.13.2
 CLANG_FORMAT_TOOL = $(TOOLS)/clang-format@23.1.5
@@ -26,8 +32,10 @@ NINJA = $(NINJA_TOOL)/bin/ninja
 CLANG_FORMAT = $(CLANG_FORMAT_TOOL)/clang_format/data/bin/clang-format
 RUFF = $(RUFF_TOOL)/bin/ruff
 MYPY = PYTHONPATH=$(MYPY_TOOL) $(PYTHON) -m mypy
+CONFIGURE = $(CMAKE) -G Ninja -DCMAKE_MAKE_PROGRAM=$(call absolute,$(NINJA)) \
+  -DCMAKE_BUILD_TYPE=Release -Dexecutorch_DIR=$(call absolute,$(EXECUTORCH_DIR)/share/cmake)
 
-CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.h')
+CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h')
 SCRIPTS = $(wildcard benches/*.py tests/reference/*.py examples/demo/*.py)
 GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY),*).py))
 
@@ -37,12 +45,13 @@ GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY
 .PHONY: lint lint-rust lint-cpp lint-scripts format clean
 
 demo: build-etbridge_demo
-	@$(RUNNER) $(BUILD)/etbridge_demo $(if $(MODEL),--model "$$MODEL",--stored examples/demo/models)
+	@$(RUNNER) $(BUILD)/etbridge_demo \
+	  $(if $(MODEL)$(CRATE),--model "$${MODEL:-$$CRATE/model.pte}",--stored examples/demo/models)
 
 test: demo test-rust test-cpp
 
 test-rust: $(EXECUTORCH_DIR)
-	EXECUTORCH_DIR=$(EXECUTORCH_DIR) $(CARGO) test --features $(CARGO_FEATURES)
+	$(WITH_RUNTIME) $(CARGO) test --features $(CARGO_FEATURES)
 
 test-cpp: build-etbridge_tests
 	$(RUNNER) $(BUILD)/etbridge_tests $(FILTER)
@@ -66,7 +75,7 @@ lint-rust: $(EXECUTORCH_DIR)
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --all-targets -- -D warnings
 	$(CARGO) clippy --no-default-features --features all-families -- -D warnings
-	EXECUTORCH_DIR=$(EXECUTORCH_DIR) $(CARGO) clippy --all-targets --features $(CARGO_FEATURES) \
+	$(WITH_RUNTIME) $(CARGO) clippy --all-targets --features $(CARGO_FEATURES) \
 	  -- -D warnings
 
 lint-cpp: $(CLANG_FORMAT_TOOL)
@@ -89,8 +98,7 @@ clean:
 downloads: $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 
 configure: downloads
-	@$(CMAKE) -S dev -B $(BUILD) -G Ninja -DCMAKE_MAKE_PROGRAM=$(NINJA) -DCMAKE_BUILD_TYPE=Release \
-	  -Dexecutorch_DIR=$(EXECUTORCH_DIR)/share/cmake $(CMAKE_FLAGS) >/dev/null
+	@$(CONFIGURE) -S dev -B $(BUILD) -DETBRIDGE_CRATE="$$CRATE" $(CMAKE_FLAGS) >/dev/null
 
 # Builds one target of the CMake project.
 build-%: configure

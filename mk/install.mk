@@ -2,28 +2,28 @@
 
 CTEST = $(dir $(CMAKE))ctest
 # The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
-SHARED_CARGO = $(abspath $(BUILD))/etbridge-cargo
+SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
 FAMILIES = cast pad reduce quantize linear math move norm attention
 USER_CRATES = examples/operator tests/operators
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
-USER_TOOLS = PATH="$(dir $(CMAKE)):$(dir $(NINJA)):$$PATH" CMAKE_GENERATOR=Ninja \
-  EXECUTORCH_SDK=$(EXECUTORCH_DIR) SHARED_CARGO=$(SHARED_CARGO)
+USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA))):"$$PATH" \
+  CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO)
 
 SCRIPTS += examples/operator/export_model.py
 
-.PHONY: test-operators lint-operators test-install test-versions test-size sizes
+.PHONY: test-operators lint-operators test-install test-rust-host test-versions test-size sizes
 
 test: test-operators
 lint-rust: lint-operators
 
 test-operators: $(USER_NEEDS)
-	@$(CMAKE) -S tests/operators -B $(BUILD)/operators -G Ninja -DCMAKE_MAKE_PROGRAM=$(NINJA) \
-	  -DCMAKE_BUILD_TYPE=Release -Dexecutorch_DIR=$(EXECUTORCH_DIR)/share/cmake \
+	@$(CONFIGURE) -S tests/operators -B $(BUILD)/operators \
 	  -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO) $(CMAKE_FLAGS) >/dev/null
 	@$(CMAKE) --build $(BUILD)/operators
 	$(CTEST) --test-dir $(BUILD)/operators --output-on-failure --no-tests=error $(addprefix -R ,$(FILTER))
 
 lint-operators:
+	$(CARGO) fmt --manifest-path tests/install/rust_host/Cargo.toml --check
 	set -e; for crate in $(USER_CRATES); do \
 	  $(CARGO) fmt --manifest-path $$crate/Cargo.toml --check; \
 	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --target-dir target -- -D warnings; \
@@ -31,6 +31,14 @@ lint-operators:
 
 test-install: $(USER_NEEDS)
 	$(USER_TOOLS) tests/install/run.sh $(FILTER)
+
+# Through the crate `executorch`, which is for the oldest runtime that we serve, and needs libclang.
+test-rust-host:
+	$(MAKE) run-rust-host EXECUTORCH_VERSION=1.5.1
+
+run-rust-host: $(EXECUTORCH_DIR)
+	$(WITH_RUNTIME) EXECUTORCH_RS_LINK=0 $(CARGO) run --target-dir build/rust-host \
+	  --manifest-path tests/install/rust_host/Cargo.toml examples/demo/models/casts.pte
 
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
 test-versions: refuses-1.4.1 refuses-1.5.0

@@ -1,7 +1,7 @@
 # The Rust tests that have C++ of their own, and so a crate of their own.
 
 MIXED = --manifest-path tests/mixed/Cargo.toml
-MIXED_CARGO = EXECUTORCH_DIR=$(EXECUTORCH_DIR) CARGO_TARGET_DIR=$(abspath target) $(CARGO)
+MIXED_CARGO = $(WITH_RUNTIME) CARGO_TARGET_DIR=$(call absolute,target) $(CARGO)
 
 .PHONY: test-mixed lint-mixed
 

@@ -1,7 +1,7 @@
 # The targets that need PyTorch. They install it, some 6 GB, into build/python/venv, unless
 # TORCH_PYTHON names an interpreter that has it with ExecuTorch and torchao.
 
-PYTHON_BUILD = $(abspath build/python)
+PYTHON_BUILD = build/python
 TORCH_PYTHON ?= $(PYTHON_BUILD)/venv/bin/python
 PYTEST_TOOL = $(TOOLS)/pytest@9.2.0
 XDIST_TOOL = $(TOOLS)/pytest-xdist@3.9.0
@@ -14,8 +14,9 @@ TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUI
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
 # A second worker lowers models while the first compiles.
 test-python: lint-python install-python $(PYTEST_TOOL) $(XDIST_TOOL) $(CMAKE_TOOL)
-	PATH="$(dir $(CMAKE)):$$PATH" PYTHONPATH=$(PYTHON_BUILD)/site:$(PYTEST_TOOL):$(XDIST_TOOL) \
-	  XDG_CACHE_HOME=$(PYTHON_BUILD)/cache $(TORCH_PYTHON) -m pytest python/tests \
+	PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
+	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)):$(call absolute,$(XDIST_TOOL)) \
+	  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON) -m pytest python/tests \
 	  --numprocesses=2 --dist=loadfile $(if $(FILTER),-k '$(FILTER)')
 
 lint-python: $(TORCH_READY) $(RUFF_TOOL) $(MYPY_TOOL)

@@ -2,8 +2,8 @@
 
 # RUSTC_BOOTSTRAP lets stable Rust, which ships the sanitizer's runtime, take the nightly flag. The
 # C++ that cargo builds is instrumented too; it traps on undefined behaviour, which needs no runtime.
-SANITIZED_BUILD = $(abspath build/sanitized)
-SANITIZED_ENV = RUSTC_BOOTSTRAP=1 EXECUTORCH_DIR=$(EXECUTORCH_DIR) \
+SANITIZED_BUILD = $(call absolute,build/sanitized)
+SANITIZED_ENV = RUSTC_BOOTSTRAP=1 $(WITH_RUNTIME) \
   CXXFLAGS="-fsanitize=address,undefined -fsanitize-undefined-trap-on-error"
 # A test asks for more memory than there is, and expects an error.
 SANITIZED_TEST = $(SANITIZED_ENV) ASAN_OPTIONS=allocator_may_return_null=1 \

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -26,6 +27,8 @@ constexpr auto kTimeForAModel = std::chrono::milliseconds(400);
 // How far a user's model may be from stock's answer, as a share of its largest value. The two round
 // sums differently, and the layers that follow can magnify that.
 constexpr double kShareOfLargest = 0.01;
+constexpr size_t kCostliestShown = 5;
+constexpr char kDelegateEvent[] = "DELEGATE_CALL";
 
 double microseconds(Clock::duration duration) {
   return std::chrono::duration<double, std::micro>(duration).count();
@@ -76,25 +79,28 @@ class Runner {
     // A method with state, such as a cache that fills up, may not run for ever.
     if (!ok) return;
     whole.push_back(took);
+    outside.push_back(0);
 
     for (const Profiler::Event& event : std::exchange(profiler_.events, {})) {
-      if (event.name.rfind(event_name(""), 0) != 0 && event.name != "DELEGATE_CALL") continue;
+      if (event.name.rfind(event_name(""), 0) != 0 && event.name != kDelegateEvent) continue;
+      const double duration = microseconds(event.duration.value_or(Clock::duration()));
       Operator& op = operators[event.name];
       op.calls += whole.size() == 1;
       op.times.resize(whole.size());
-      op.times.back() += microseconds(event.duration.value_or(Clock::duration()));
+      op.times.back() += duration;
+      if (event.name != kDelegateEvent) outside.back() += duration;
     }
   }
 
   std::string failure;
-  Times whole;
+  Times whole, outside;                       // the second, in kernels and not in delegates
   std::map<std::string, Operator> operators;  // by the name of their event
 
  private:
   Error load(Module& module, EventTracer* tracer) const {
     if (module.is_method_loaded(method_)) return Error::Ok;
     if (library_ == Library::stock) return module.load_method(method_, nullptr, tracer);
-    // This is all that it takes to use etbridge.
+    // A list leaves the registry to stock. A program that wants only ours calls replace_kernels().
     return module.load_method(method_, nullptr, tracer, nullptr, etbridge::kernels_over_stock());
   }
 
@@ -113,6 +119,16 @@ void print_row(const std::string& name, const std::string& calls, const Times& s
   } else {
     std::printf(" %11s %11.1f\n", "-", ours);
   }
+}
+
+std::string operator_of(const std::string& event) { return event.substr(event_name("").size()); }
+
+std::string duration_text(double microseconds) {
+  char text[32];
+  const bool brief = microseconds < 1000;
+  std::snprintf(text, sizeof text, "%.1f %s", microseconds / (brief ? 1 : 1000),
+                brief ? "us" : "ms");
+  return text;
 }
 
 // A method on both libraries.
@@ -138,18 +154,57 @@ struct Comparison {
 
     std::printf("  %-56s %5s %11s %11s %9s\n", "operator (* runs on etbridge)", "calls",
                 "stock, us", "ours, us", "speedup");
-    for (bool is_ours : {true, false}) {
-      for (const auto& [event, op] : ours.operators) {
-        if (taken.count(event) != is_ours) continue;
-        const std::string name = is_ours ? "* " + taken[event]
-                                 : event == "DELEGATE_CALL"
-                                     ? "  (delegates)"
-                                     : "  " + event.substr(event_name("").size());
-        print_row(name, std::to_string(op.calls), stock.operators[event].times, op.times);
-      }
+    for (const std::string& event : costliest_first()) {
+      const Runner::Operator& op = ours.operators[event];
+      print_row(taken.count(event) ? "* " + taken[event] : "  " + operator_of(event),
+                std::to_string(op.calls), stock.operators[event].times, op.times);
+    }
+    if (ours.operators.count(kDelegateEvent)) {
+      const Runner::Operator& delegates = ours.operators[kDelegateEvent];
+      print_row("outside the delegate", "", stock.outside, ours.outside);
+      print_row("inside the delegate", std::to_string(delegates.calls),
+                stock.operators[kDelegateEvent].times, delegates.times);
     }
     print_row("whole model", "", stock.whole, ours.whole);
     if (!stock.failure.empty()) std::printf("  stock cannot run it: %s\n", stock.failure.c_str());
+  }
+
+  void print_summary() const {
+    if (ours.whole.empty()) return;
+    const double before = median(stock.whole), after = median(ours.whole);
+    if (stock.whole.empty()) {
+      std::printf("\n  With etbridge it takes %s, of which %s is outside the delegate.\n",
+                  duration_text(after).c_str(), duration_text(median(ours.outside)).c_str());
+    } else {
+      std::printf("\n  Speedup: %.2fx, from %s to %s.\n", before / after,
+                  duration_text(before).c_str(), duration_text(after).c_str());
+      std::printf("  Outside the delegate: %s before, %s after.\n",
+                  duration_text(median(stock.outside)).c_str(),
+                  duration_text(median(ours.outside)).c_str());
+    }
+    std::vector<std::string> left = costliest_first();
+    for (const auto& kernel : etbridge::kernels()) {
+      left.erase(std::remove(left.begin(), left.end(), event_name(kernel.name_)), left.end());
+    }
+    left.resize(std::min(left.size(), kCostliestShown));
+    std::printf(left.empty() ? "  No operator is still stock's.\n"
+                             : "  The costliest operators that are still stock's:\n");
+    for (const std::string& event : left) {
+      const double time = median(ours.operators.at(event).times);
+      std::printf("    %-40s %10s %5.1f%% of the model\n", operator_of(event).c_str(),
+                  duration_text(time).c_str(), 100 * time / after);
+    }
+  }
+
+  // The events of the operators, by the time that they take with our kernels in front.
+  std::vector<std::string> costliest_first() const {
+    std::multimap<double, std::string, std::greater<>> by_time;
+    for (const auto& [event, op] : ours.operators) {
+      if (event != kDelegateEvent) by_time.emplace(median(op.times), event);
+    }
+    std::vector<std::string> events;
+    for (const auto& [time, event] : by_time) events.push_back(event);
+    return events;
   }
 
   Runner stock, ours;
@@ -243,6 +298,7 @@ bool run_generated(const std::string& path, const std::string& method, const Inp
                 describe(ours[i]).c_str(), error, largest);
     agree &= error <= kShareOfLargest * largest;
   }
+  both.print_summary();
   return agree || fail("our answer is more than 1% from stock's; check both against PyTorch");
 }
 

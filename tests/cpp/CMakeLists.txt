@@ -4,7 +4,7 @@ add_library(etbridge_support STATIC ${support_sources})
 target_include_directories(etbridge_support PUBLIC .)
 target_link_libraries(
   etbridge_support
-  PUBLIC etbridge::kernels executorch::runtime executorch::threadpool executorch::kernels_optimized
+  PUBLIC ${kernels} executorch::runtime executorch::threadpool executorch::kernels_optimized
          executorch::kernels_quantized executorch::backend_xnnpack)
 
 option(ETBRIDGE_COUNT_ALLOCATIONS "Count calls to malloc; sanitizers need this off" ON)
