@@ -36,7 +36,8 @@ mod adapter {
 
     include!("src/dtype/table.rs");
 
-    const BRIDGES: [&str; 2] = ["src/executorch/bridge.rs", "src/executorch/direct.rs"];
+    const BRIDGES: [&str; 3] =
+        ["src/executorch/bridge.rs", "src/executorch/direct.rs", "src/executorch/table.rs"];
 
     pub fn build() {
         // Without the runtime's headers, operators can still be checked and documented.

@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "etbridge/src/executorch/bridge.rs.h"
+#include "etbridge/src/executorch/table.rs.h"
 
 namespace etbridge::bridge {
 namespace {
@@ -186,19 +187,32 @@ void Frame::enter(runtime::KernelRuntimeContext& context, runtime::Span<runtime:
   read_stack(context, stack, run);
 }
 
-bool Frame::resize(size_t slot, rust::Slice<const int32_t> sizes) const {
-  const Tensor& tensor = stack_[slot]->toTensor();
+bool Frame::resize(size_t slot, size_t item, rust::Slice<const int32_t> sizes, bool keeps) const {
+  const runtime::EValue& value = *stack_[slot];
+  const Tensor tensor = value.isTensor() ? value.toTensor() : (*value.tryToTensorList())[item];
   // A tensor with no strides or no dim order cannot be resized.
   if (tensor.strides().data() == nullptr || tensor.dim_order().data() == nullptr) return false;
-  Resized& resized = resized_[resized_count_];
-  resized.slot = slot;
+  Resized resized{tensor.unsafeGetTensorImpl(), {}};
   std::copy(tensor.sizes().begin(), tensor.sizes().end(), resized.old_sizes.begin());
   if (runtime::resize_tensor(tensor, {sizes.data(), sizes.size()}) != runtime::Error::Ok) {
     return false;
   }
-  ++resized_count_;
-  tensors_[slot] = parts_of(tensor);
+  if (!keeps) {
+    resized.undo();
+  } else if (resized_count_ < resized_.size()) {
+    resized_[resized_count_++] = resized;
+  }
+  if (value.isTensor()) tensors_[slot] = parts_of(tensor);
   return true;
+}
+
+void Frame::Resized::undo() const {
+  (void)runtime::resize_tensor(Tensor(tensor), {old_sizes.data(), tensor->sizes().size()});
+}
+
+void Frame::give_back(size_t slot) const {
+  runtime::EValue* result = stack_[stack_.size() - 1];
+  if (result != nullptr && result != stack_[slot] && result->isTensor()) *result = *stack_[slot];
 }
 
 uint8_t* Frame::allocate(size_t bytes, size_t alignment) const {
@@ -207,11 +221,7 @@ uint8_t* Frame::allocate(size_t bytes, size_t alignment) const {
 }
 
 void Frame::fail(Failure failure, [[maybe_unused]] rust::Slice<const uint8_t> message) const {
-  while (resized_count_ > 0) {
-    const Resized& resized = resized_[--resized_count_];
-    const Tensor& tensor = stack_[resized.slot]->toTensor();
-    (void)runtime::resize_tensor(tensor, {resized.old_sizes.data(), tensor.sizes().size()});
-  }
+  while (resized_count_ > 0) resized_[--resized_count_].undo();
   ET_LOG(Error, "%.*s", static_cast<int>(message.size()),
          reinterpret_cast<const char*>(message.data()));
   context_.fail(error_code(failure));

@@ -63,15 +63,19 @@ class Frame {
                     executorch::runtime::Span<executorch::runtime::EValue*> stack,
                     executorch::runtime::FunctionRef<void(const Frame&, const Value*)> run);
 
-  bool resize(size_t slot, rust::Slice<const int32_t> sizes) const;
+  bool resize(size_t slot, size_t item, rust::Slice<const int32_t> sizes, bool keeps) const;
+  void give_back(size_t slot) const;
   uint8_t* allocate(size_t bytes, size_t alignment) const;
-  // Also gives the outputs their old sizes back, so that a refused call leaves no trace.
+  // Also gives the first kMaxArguments outputs that were resized their old sizes back, so that a
+  // refused call leaves no trace.
   void fail(Failure failure, rust::Slice<const uint8_t> message) const;
 
  private:
   struct Resized {
-    size_t slot;
+    executorch::aten::TensorImpl* tensor;
     std::array<int32_t, kMaxRank> old_sizes;
+
+    void undo() const;
   };
 
   template <class Run>

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "etbridge/src/executorch/bridge.rs.h"
+#include "etbridge/src/executorch/table.rs.h"
 
 // ExecuTorch's selective build writes this, to size the registry for just its own kernels.
 #if __has_include(<executorch/runtime/kernel/selected_max_kernel_num.h>)

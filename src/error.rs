@@ -42,6 +42,9 @@ pub enum ErrorKind {
     /// The wrong size in one dimension.
     #[error("expected size {expected} in dimension {dim}, found {found}")]
     Size { dim: usize, expected: usize, found: usize },
+    /// A size that does not broadcast with those of the inputs before it.
+    #[error("expected size {expected} or 1 in dimension {dim}, found {found}")]
+    Broadcast { dim: usize, expected: usize, found: usize },
     /// A list or a buffer of the wrong length.
     #[error("expected {expected} elements, found {found}")]
     Length { expected: usize, found: usize },

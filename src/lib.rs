@@ -23,8 +23,8 @@
 
 #![no_std]
 #![cfg_attr(
-    not(feature = "all-families"),
-    allow(dead_code, unused_imports, reason = "the families share code, and any may be left out")
+    not(all(feature = "all-families", feature = "executorch")),
+    allow(dead_code, unused_imports, reason = "the features share code, and any may be left out")
 )]
 
 #[cfg(feature = "alloc")]
@@ -32,35 +32,58 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+mod driver;
 mod dtype;
 mod error;
 #[cfg(feature = "executorch")]
 pub mod executorch;
 mod kernels;
 mod ops;
-mod simd;
+pub mod simd;
 mod tensor;
 mod threads;
 
+pub use driver::Input;
+pub use driver::public::{AsInput, IntoOutputs, map, map_rows, reduce_rows, update};
+pub use driver::user_row::{Row, RowMut};
 pub use dtype::{
     DType, ET_ScalarType, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, FloatDType, Overflow, Scalar,
+    Unchecked,
 };
 pub use error::{Error, ErrorKind};
 pub use half::{bf16, f16};
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "linear")]
-pub use ops::linear::*;
+pub use ops::linear::linear_float8;
 #[cfg(feature = "pad")]
-pub use ops::pad::*;
+pub use ops::pad::{
+    Pad, PadBuilder, Padded, circular_pad, constant_pad, reflection_pad, replication_pad,
+};
 #[cfg(feature = "quantize")]
-pub use ops::quantize::*;
+pub use ops::quantize::{
+    Granularity, MappingType, QParams, choose_qparams, choose_qparams_affine, dequantize,
+    dequantize_affine, dequantize_float8, pack_quantized, quantize, quantize_affine,
+    quantize_float8, quantized_embedding, unpack_quantized,
+};
 #[cfg(feature = "reduce")]
-pub use ops::reduce::*;
-pub use simd::SimdLevel;
+pub use ops::reduce::{
+    ReduceOp, any, argmax, argmin, max_with_indices, mean, min_with_indices, reduce, var, var_mean,
+};
+pub use simd::level::SimdLevel;
 #[cfg(feature = "alloc")]
 pub use tensor::Tensor;
-pub use tensor::{MAX_RANK, Output, TensorView, TensorViewMut, TypedView, TypedViewMut};
+pub use tensor::{
+    MAX_RANK, Output, Outputs, Region, TensorView, TensorViewMut, TypedView, TypedViewMut,
+};
+
+/// What the macros expand to. None of it is a stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::driver::public::Runs;
+    pub use crate::driver::user_row::Rows;
+    pub use crate::simd::level::{Token, vectorize};
+}
 
 /// The manual's examples, as doctests.
 #[cfg(all(doctest, feature = "alloc", feature = "all-families"))]

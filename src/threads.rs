@@ -1,6 +1,7 @@
 //! Splitting work over a pool that someone else owns: the host's, or rayon's.
 
 use core::ops::Range;
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 /// The least work worth waking a thread for, counted in bytes copied or what takes as long.
 const GRAIN_COST: usize = 512 << 10;
@@ -10,38 +11,22 @@ pub(crate) type Task<'a> = &'a (dyn Fn(Range<usize>) + Sync);
 
 /// Calls `task` on ranges that cover `0..units` once, each of about `grain` units or more, on any
 /// threads, and returns when all have.
-#[cfg(feature = "executorch")]
 pub(crate) type Pool = fn(units: usize, grain: usize, task: Task<'_>);
 
-#[cfg(feature = "executorch")]
-mod host {
-    use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+static HOST_POOL: AtomicPtr<Pool> = AtomicPtr::new(core::ptr::null_mut());
 
-    use super::Pool;
-
-    static POOL: AtomicPtr<Pool> = AtomicPtr::new(core::ptr::null_mut());
-
-    /// Sends all later work to `pool`.
-    ///
-    /// # Safety
-    ///
-    /// `pool` must do what [`Pool`] says: no unit may be in two ranges.
-    pub(crate) unsafe fn use_pool(pool: &'static Pool) {
-        POOL.store(core::ptr::from_ref(pool).cast_mut(), Relaxed);
-    }
-
-    pub(super) fn pool() -> Option<Pool> {
-        // SAFETY: the pointer is null, or was a `&'static Pool`.
-        unsafe { POOL.load(Relaxed).as_ref().copied() }
-    }
+/// Sends all later work to `pool`.
+///
+/// # Safety
+///
+/// `pool` must do what [`Pool`] says: no unit may be in two ranges.
+pub(crate) unsafe fn use_pool(pool: &'static Pool) {
+    HOST_POOL.store(core::ptr::from_ref(pool).cast_mut(), Relaxed);
 }
 
-#[cfg(feature = "executorch")]
-pub(crate) use host::use_pool;
-
 fn run_in_pool(units: usize, grain: usize, task: Task<'_>) {
-    #[cfg(feature = "executorch")]
-    if let Some(pool) = host::pool() {
+    // SAFETY: the pointer is null, or was a `&'static Pool`.
+    if let Some(pool) = unsafe { HOST_POOL.load(Relaxed).as_ref() } {
         return pool(units, grain, task);
     }
     #[cfg(feature = "rayon")]
@@ -53,10 +38,7 @@ fn run_in_pool(units: usize, grain: usize, task: Task<'_>) {
         starts.for_each(|start| task(start..units.min(start + step)));
     }
     #[cfg(not(feature = "rayon"))]
-    {
-        let _ = grain;
-        task(0..units);
-    }
+    task(0..units);
 }
 
 /// An output that is written in units, one after another.

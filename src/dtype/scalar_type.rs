@@ -111,7 +111,6 @@ impl ET_ScalarType {
     }
 
     /// The bytes of a layout's `len` elements, which only with 32 bits can be too many.
-    #[cfg(any(feature = "alloc", feature = "executorch"))]
     #[inline(always)]
     pub(crate) fn bytes_of(self, len: usize) -> Result<usize, ErrorKind> {
         let bytes = len as u64 * self.element_size() as u64;
@@ -156,7 +155,7 @@ impl fmt::Display for ET_ScalarType {
 const _: () = assert!(size_of::<ET_ScalarType>() == 1);
 
 // SAFETY: both sides are one-byte enums, and `build.rs` has the C++ compiler check the size, each
-// value and the count. C++ also has `Undefined`, which a bridge must never pass by this type.
+// value and the count. C++ also has `Undefined`, so a bridge receives an `Unchecked`.
 #[cfg(feature = "cxx")]
 unsafe impl cxx::ExternType for ET_ScalarType {
     type Id = cxx::type_id!("etbridge::ET_ScalarType");

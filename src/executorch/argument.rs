@@ -4,12 +4,13 @@ use core::slice;
 
 use bytemuck::{Pod, checked};
 
-use super::bridge::ffi::{Frame, Tag, Value};
+use super::bridge::ffi::{Tag, TensorParts, Value};
 use super::call::Call;
 use super::tensor::Described;
-use crate::tensor::{Memory, no_bytes};
+use crate::tensor::Place;
 use crate::{
-    DType, ET_ScalarType, Error, ErrorKind, FloatDType, Output, Scalar, TensorView, TypedView,
+    DType, ET_ScalarType, Error, ErrorKind, FloatDType, Input, Output, Outputs, Scalar, TensorView,
+    TensorViewMut, TypedView, TypedViewMut,
 };
 
 /// A type that an operator's function can take. This trait is sealed.
@@ -17,7 +18,10 @@ use crate::{
 /// | in the schema | in Rust |
 /// |---|---|
 /// | `Tensor` | [`TensorView`] or `&TensorView`, or [`TypedView<T>`] to accept one dtype |
-/// | `Tensor(a!)` | [`Output`] |
+/// | `Tensor` or `Scalar`, to read elementwise | [`Input`] |
+/// | `Tensor(a!)`, an out | [`Output`] |
+/// | `Tensor(a!)[]`, a list of outs | [`Outputs`] |
+/// | `Tensor(a!)`, to update in place | [`TensorViewMut`] or [`TypedViewMut<T>`] |
 /// | `int`, `SymInt`, `MemoryFormat` | `i64` |
 /// | `float`, `bool`, `str` | `f64`, `bool`, `&str` |
 /// | `Scalar` | [`Scalar`] |
@@ -25,11 +29,12 @@ use crate::{
 /// | `int[]`, `float[]`, `bool[]` | `&[i64]`, `&[f64]`, `&[bool]` |
 /// | `Tensor[]`, `Tensor?[]`, `ScalarType[]` | [`List<T>`](super::List) |
 /// | `T?` | `Option<T>` |
-/// | nothing | [`Scratch`] |
+/// | nothing | [`Scratch`](super::Scratch) |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument of an ExecuTorch operator",
     label = "this function has a parameter of type `{Self}`",
     note = "a tensor is a `TensorView`, a `&TensorView` or a `TypedView<T>`, and an out is an `Output`",
+    note = "a tensor to update in place is a `TensorViewMut`, and a list of outs is `Outputs`",
     note = "plain arguments are `i64`, `f64`, `bool`, `&str`, `Scalar`, `ET_ScalarType`, `&[i64]`, \
             `&[f64]`, `&[bool]` or a `List<T>`, and any of these in an `Option`"
 )]
@@ -45,6 +50,9 @@ pub trait Argument<'a>: Sized {
 #[derive(Clone, Copy)]
 pub enum Role {
     Input,
+    /// An input that may be the very elements of a tensor that is written.
+    Elementwise,
+    Updated,
     Output,
     /// It takes no slot.
     Context,
@@ -68,35 +76,17 @@ impl<'a, 'v> Slot<'a, 'v> {
         if self.value.tag == tag { Ok(self.value) } else { Err(self.mismatch(expected)) }
     }
 
-    /// The tensor, which from now on no output may overlap.
     #[inline(always)]
     fn tensor(&self) -> Result<Described<'v>, Error> {
-        let parts = self.value.parts().ok_or_else(|| self.mismatch("Tensor"))?;
-        self.call.tensors.update(|slots| slots | (1 << self.index));
-        Described::new(parts)
+        Described::new(self.value.parts().ok_or_else(|| self.mismatch("Tensor"))?)
     }
 
     /// Makes `view`, which is blank, a view of the tensor.
-    #[inline(always)]
+    #[inline(never)]
     fn read_view(&self, view: &mut TensorView<'a>) -> Result<(), Error> {
-        #[inline(never)]
-        fn read_usual(value: &Value, view: &mut TensorView<'_>) -> Option<()> {
-            let tensor = Described::new(value.parts()?).ok()?;
-            let (start, len) = tensor.read_usual(&mut view.layout)?;
-            // SAFETY: the pointer was checked and the elements are the tensor's. During a call only
-            // its outputs are written, and none is lent that overlaps these.
-            (view.memory, view.dtype) = (unsafe { Memory::from_raw(start, len) }, tensor.dtype);
-            Some(())
-        }
-
-        #[inline(never)]
-        fn read_any(slot: Slot<'_, '_>, view: &mut TensorView<'_>) -> Result<(), Error> {
-            // SAFETY: as above.
-            unsafe { slot.tensor()?.read_view(view) }
-        }
-
-        self.call.tensors.update(|slots| slots | (1 << self.index));
-        read_usual(self.value, view).map_or_else(|| read_any(Slot { ..*self }, view), Ok)
+        // SAFETY: during a call only what `Call::lend` gives is written, which is apart from these
+        // elements, unless they are an elementwise input's and its view is emptied.
+        unsafe { self.tensor()?.read_view(view) }
     }
 
     /// A view of the tensor, in the room that the call has for this slot.
@@ -196,9 +186,14 @@ impl<'a, T: DType> Argument<'a> for TypedView<'a, T> {
 }
 
 impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
+    const ROLE: Role = if let Role::Elementwise = T::ROLE { T::ROLE } else { Role::Input };
+
     #[inline]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        const { assert!(matches!(T::ROLE, Role::Input), "only an input of an operator can be optional") };
+        const {
+            let is_input = matches!(T::ROLE, Role::Input | Role::Elementwise);
+            assert!(is_input, "only an input of an operator can be optional");
+        };
         if slot.value.tag == Tag::None { Ok(None) } else { T::decode(slot).map(Some) }
     }
 }
@@ -208,62 +203,79 @@ impl<'a> Argument<'a> for Output<'a> {
 
     #[inline(always)]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        let dtype = slot.tensor()?.dtype;
-        slot.call.outputs.update(|slots| slots | (1 << slot.index));
+        let (dtype, place) = (slot.tensor()?.dtype, Place { slot: slot.index, item: 0 });
         // SAFETY: this consumes the only `Slot` for its index.
-        Ok(unsafe { Output::hosted(slot.call, slot.index, dtype) })
+        Ok(unsafe { Output::hosted(slot.call, place, dtype) })
     }
 }
 
-/// The input of an elementwise operator, which may be the very elements of its one output.
-/// Only `elementwise::map` can read it.
+impl<'a> Argument<'a> for Outputs<'a, 'a> {
+    const ROLE: Role = Role::Output;
+
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        let len = slot.expect(Tag::Tensors, "Tensor[]")?.len;
+        for index in 0..len {
+            Described::new(&slot.value.item(index).ok_or(ErrorKind::Null)?)?;
+        }
+        // SAFETY: this consumes the only `Slot` for its index.
+        Ok(unsafe { Outputs::hosted(slot.call, slot.index, len) })
+    }
+}
+
+impl<'a> Argument<'a> for TensorViewMut<'a> {
+    const ROLE: Role = Role::Updated;
+
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        let mut view = TensorViewMut::blank();
+        view.dtype = slot.tensor()?.dtype;
+        // SAFETY: this consumes the only `Slot` for its index.
+        unsafe { slot.call.lend(Place { slot: slot.index, item: 0 }, None, &mut view) }?;
+        Ok(view)
+    }
+}
+
+impl<'a, T: DType> Argument<'a> for TypedViewMut<'a, T> {
+    const ROLE: Role = Role::Updated;
+
+    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        TensorViewMut::decode(slot)?.typed()
+    }
+}
+
+/// An [`Input`] that is a tensor, for the operations that take a view and only pass it to the driver.
 pub(super) struct InPlace<'a>(pub &'a TensorView<'a>);
 
 impl<'a> Argument<'a> for InPlace<'a> {
-    #[inline(always)]
+    const ROLE: Role = Role::Elementwise;
+
+    #[inline(never)]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        let (call, index) = (slot.call, slot.index);
-        let view = slot.keep_view()?;
-        let out = call.values.last().and_then(Value::parts);
-        if out.is_some_and(|out| out.data.cast_const() == view.memory.as_ptr()) && !view.is_empty()
-        {
-            call.in_place.set(1 << index);
-            view.memory = Memory::new(no_bytes());
+        let (call, view) = (slot.call, slot.keep_view()?);
+        let start = view.memory.as_ptr();
+        let is_written = |(slot, value): (usize, &Value)| {
+            let is_here = |parts: &TensorParts| parts.data.cast_const() == start;
+            call.roles.get().written >> slot & 1 == 1
+                && (value.parts().is_some_and(is_here)
+                    || (0..value.tensor_count())
+                        .filter_map(|i| value.item(i))
+                        .any(|parts| is_here(&parts)))
+        };
+        if call.values.iter().enumerate().any(is_written) {
+            view.memory = view.memory.emptied();
         }
         Ok(Self(view))
     }
 }
 
-/// The runtime's scratch memory, which lasts until the operator returns.
-/// It is a parameter of the function, in any place, and not of the schema.
-#[derive(Clone, Copy)]
-pub struct Scratch<'a>(&'a Frame);
+impl<'a> Argument<'a> for Input<'a> {
+    const ROLE: Role = Role::Elementwise;
 
-impl<'a> Scratch<'a> {
-    /// `len` zeros. Fails if the runtime has no temp allocator, or not that much left.
-    pub fn zeros<T: DType>(&self, len: usize) -> Result<&'a mut [T], Error> {
-        if len == 0 {
-            return Ok(&mut []);
-        }
-        let bytes =
-            core::alloc::Layout::array::<T>(len).or(Err(ErrorKind::TooLarge.at("scratch")))?.size();
-        let start = self.0.allocate(bytes, align_of::<T>()).cast::<T>();
-        if start.is_null() || !start.is_aligned() {
-            return Err(ErrorKind::NoMemory { bytes }.at("scratch"));
-        }
-        // SAFETY: the allocator gave these bytes to no one else, and takes them back only after the
-        // call. Zero bytes are a value of every `DType`.
-        unsafe {
-            start.write_bytes(0, len);
-            Ok(slice::from_raw_parts_mut(start, len))
-        }
-    }
-}
-
-impl<'a> Argument<'a> for Scratch<'a> {
-    const ROLE: Role = Role::Context;
-
+    #[inline]
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        Ok(Self(slot.call.frame))
+        match slot.value.tag {
+            Tag::Tensor => InPlace::decode(slot).map(|input| input.0.into()),
+            Tag::Int | Tag::Double | Tag::Bool => Scalar::decode(slot).map(Input::from),
+            _ => Err(slot.mismatch("Tensor or Scalar")),
+        }
     }
 }

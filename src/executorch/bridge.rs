@@ -1,9 +1,8 @@
-//! All that crosses between the two languages. `cpp/bridge.h` is the other side.
+//! What Rust asks of the runtime. `cpp/bridge.h` is the other side.
 
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::operator::{Operator, OperatorTable};
-use super::report::guard;
+use super::panic::guard;
 use crate::{SimdLevel, threads};
 
 #[cxx::bridge(namespace = "etbridge::bridge")]
@@ -38,6 +37,7 @@ pub(super) mod ffi {
     }
 
     /// A tensor as its methods describe it, unchecked.
+    #[derive(Clone, Copy)]
     struct TensorParts {
         /// Equal for handles of the same tensor.
         identity: usize,
@@ -103,8 +103,18 @@ pub(super) mod ffi {
         /// A kernel's context and stack.
         type Frame;
 
-        /// Also brings the slot's `TensorParts` up to date.
-        unsafe fn resize(self: &Frame, slot: usize, sizes: &[i32]) -> bool;
+        /// Resizes the tensor in `slot`, or that `item` of a list, and brings the slot's
+        /// `TensorParts` up to date. Unless it `keeps` them, it gets its old sizes back at once.
+        unsafe fn resize(
+            self: &Frame,
+            slot: usize,
+            item: usize,
+            sizes: &[i32],
+            keeps: bool,
+        ) -> bool;
+        /// Puts the tensor in `slot` in the return slot, if that holds one, as an operator with no
+        /// out must.
+        fn give_back(self: &Frame, slot: usize);
         fn allocate(self: &Frame, bytes: usize, alignment: usize) -> *mut u8;
         unsafe fn fail(self: &Frame, failure: Failure, message: &[u8]);
 
@@ -115,32 +125,35 @@ pub(super) mod ffi {
     }
 
     extern "Rust" {
-        type Operator;
-
-        fn name_ptr(self: &Operator) -> *const c_char;
-        fn event_ptr(self: &Operator) -> *const c_char;
-        fn schema_ptr(self: &Operator) -> *const c_char;
-        unsafe fn run(
-            self: &Operator,
-            frame: &Frame,
-            values: *const Value,
-            stack_size: usize,
-        ) -> u32;
-    }
-
-    extern "Rust" {
-        type OperatorTable;
-
-        fn len(self: &OperatorTable) -> usize;
-        fn get(self: &OperatorTable, index: usize) -> &Operator;
-    }
-
-    extern "Rust" {
         type Work<'a>;
 
         fn run(self: &Work, start: usize, end: usize);
         fn use_host_pool();
         fn simd_level() -> *const c_char;
+    }
+}
+
+impl ffi::Value {
+    /// The tensor, if this is one.
+    #[inline(always)]
+    pub(super) fn parts(&self) -> Option<&ffi::TensorParts> {
+        // SAFETY: with this tag `items` is a `TensorParts`, which outlives the value.
+        (self.tag == ffi::Tag::Tensor).then(|| unsafe { &*self.items.cast() })
+    }
+
+    /// The length of this list of tensors, or zero if it is none.
+    #[inline(always)]
+    pub(super) fn tensor_count(&self) -> usize {
+        if matches!(self.tag, ffi::Tag::Tensors | ffi::Tag::OptionalTensors) { self.len } else { 0 }
+    }
+
+    /// A tensor of this list, unless this is none, or the tensor is past its end or absent.
+    #[inline(never)]
+    pub(super) fn item(&self, index: usize) -> Option<ffi::TensorParts> {
+        // SAFETY: this is a list of more than `index` tensors, which outlive the value.
+        let tensor =
+            (index < self.tensor_count()).then(|| unsafe { ffi::tensor_at(self, index).as_ref() });
+        tensor.flatten().map(ffi::describe)
     }
 }
 

@@ -5,8 +5,9 @@
 use self::ffi::Stack;
 use super::argument::InPlace;
 use super::bridge::ffi::{Frame, Value};
-use super::function::{Entry, invoke};
-use super::operator::{Operator, names, names_len, operator};
+use super::call::{self, Entry};
+use super::function::invoke;
+use super::names::{Names, join, joined_len};
 use crate::{ET_ScalarType, Output, Scalar, TensorView};
 #[cfg(feature = "quantize")]
 use crate::{Granularity, QParams};
@@ -67,9 +68,9 @@ mod ffi {
     }
 }
 
-fn run(operator: &Operator, stack: &Stack, function: &dyn Fn(Entry<'_>)) {
+fn run(names: &Names, stack: &Stack, function: &dyn Fn(Entry<'_>)) {
     // SAFETY: only `cpp/direct.cpp` makes a `Stack`, from a frame that it is inside and its values.
-    unsafe { operator.run_as(function, &*stack.frame, stack.values, stack.size) };
+    unsafe { call::run(names, function, &*stack.frame, stack.values, stack.size) };
 }
 
 /// Defines a function of the bridge from its plain parameters, those on the stack, and a body.
@@ -83,9 +84,9 @@ macro_rules! direct {
             const SCHEMA: &str = concat!(
                 "etbridge::", stringify!($name), "(", $("Any ", stringify!($boxed), ", ",)+ ")"
             );
-            static OPERATOR: Operator = operator(&names::<{ names_len(SCHEMA) }>(SCHEMA), |_| ());
+            static NAMES: Names = Names::new(&join::<{ joined_len(SCHEMA) }>(SCHEMA));
             let function = |$($boxed: $boxed_type),+| $body;
-            run(&OPERATOR, stack, &|entry| invoke(function, entry));
+            run(&NAMES, stack, &|entry| invoke(function, entry));
         }
     )*};
 }

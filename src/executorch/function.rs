@@ -4,7 +4,8 @@ use core::any::Any;
 use core::fmt::Display;
 
 use super::argument::{Argument, Role, Slot};
-use super::call::Call;
+use super::bridge::ffi::Failure;
+use super::call::{Call, Entry, Roles};
 use crate::Error;
 
 /// A function or closure of up to 16 parameters, whose types are the tuple `A`.
@@ -24,36 +25,46 @@ pub trait Function<A> {
 ///
 /// An error is logged on one line, after the operator's name, and fails the method with
 /// `InvalidArgument`. An [`Error`] whose kind has a closer code in ExecuTorch gives that.
+///
+/// This trait is sealed.
+///
+/// ```compile_fail,E0277
+/// struct Mine;
+/// impl etbridge::executorch::Outcome for Mine {}
+/// ```
 #[diagnostic::on_unimplemented(
     message = "an ExecuTorch operator cannot return `{Self}`",
     label = "expected a function that returns `()` or `Result<(), impl Display>`",
     note = "results are written to parameters of type `Output`"
 )]
-pub trait Outcome {
-    #[doc(hidden)]
+pub trait Outcome: Report {}
+
+impl Outcome for () {}
+impl<E: Display + 'static> Outcome for Result<(), E> {}
+
+/// No other crate can name this. One that could would get a second `Entry`, and a second `Output`
+/// for each out.
+pub trait Report {
     fn report(self, entry: Entry<'_>);
 }
 
-impl Outcome for () {
+impl Report for () {
     #[inline]
     fn report(self, _: Entry<'_>) {}
 }
 
-impl<E: Display + 'static> Outcome for Result<(), E> {
+impl<E: Display + 'static> Report for Result<(), E> {
     #[inline]
     fn report(self, entry: Entry<'_>) {
         match &self {
             Ok(()) => {}
             Err(error) => match (error as &dyn Any).downcast_ref::<Error>() {
                 Some(error) => entry.0.refuse(error),
-                None => entry.0.refuse_with(error),
+                None => entry.0.fail(Failure::InvalidArgument, error),
             },
         }
     }
 }
-
-/// The right to decode a call's arguments, which is given out once.
-pub struct Entry<'a>(pub(super) &'a Call<'a>);
 
 /// A tuple of [`Argument`]s.
 pub trait Arguments<'a>: Sized {
@@ -72,27 +83,41 @@ where
     F::Output: Outcome,
 {
     let call = entry.0;
+    let (slots, roles) = const { survey(A::ROLES) };
     // After the arguments comes one slot for what the schema returns.
-    let expected = const { count_slots(A::ROLES) } + 1;
-    if call.stack_size != expected || call.values.len() != expected - 1 {
-        return call.refuse_stack(expected);
+    if call.stack_size != slots + 1 || call.values.len() != slots {
+        return call.refuse_stack(slots + 1);
     }
+    call.roles.set(roles);
     A::apply(function, entry);
+    if const { !has_outs(A::ROLES) } && call.roles.get().written != 0 {
+        call.frame.give_back(roles.written.trailing_zeros() as usize);
+    }
 }
 
-const fn count_slots(mut roles: &[Role]) -> usize {
-    let (mut inputs, mut outputs) = (0, 0);
-    while let [role, rest @ ..] = roles {
+/// The number of slots that parameters take, and what becomes of each.
+const fn survey(mut parameters: &[Role]) -> (usize, Roles) {
+    let (mut slots, mut roles, mut is_after_out) = (0, Roles { written: 0, elementwise: 0 }, false);
+    while let [role, rest @ ..] = parameters {
         match role {
-            Role::Input if outputs > 0 => panic!("an operator's `Output` parameters come last"),
-            Role::Input => inputs += 1,
-            Role::Output => outputs += 1,
             Role::Context => {}
+            Role::Output => (roles.written, is_after_out) = (roles.written | 1 << slots, true),
+            _ if is_after_out => panic!("an operator's `Output` parameters come last"),
+            Role::Updated => roles.written |= 1 << slots,
+            Role::Elementwise => roles.elementwise |= 1 << slots,
+            Role::Input => {}
         }
-        roles = rest;
+        (slots, parameters) = (slots + !matches!(role, Role::Context) as usize, rest);
     }
-    assert!(outputs > 0, "an operator needs a parameter of type `Output` for its result");
-    inputs + outputs
+    assert!(roles.written != 0, "an operator needs a parameter of type `Output` for its result");
+    (slots, roles)
+}
+
+const fn has_outs(parameters: &[Role]) -> bool {
+    match parameters {
+        [] => false,
+        [first, rest @ ..] => matches!(first, Role::Output) || has_outs(rest),
+    }
 }
 
 /// The next argument, or nothing if the call has been refused for it.

@@ -73,7 +73,8 @@ impl<'a> TensorRef<'a> {
 
 impl<'a> TensorMut<'a> {
     /// Fails if the view has a size or a stride beyond 32 bits.
-    pub fn new(view: TensorViewMut<'a>) -> Result<Self, Error> {
+    pub fn new(mut view: TensorViewMut<'a>) -> Result<Self, Error> {
+        view.settle();
         // SAFETY: the bytes are borrowed mutably for `'a`.
         Ok(Self(unsafe { lend(view.dtype, &view.layout, view.data.as_mut_ptr()) }?, PhantomData))
     }

@@ -1,9 +1,7 @@
 //! Lists whose items are decoded one by one.
 
-use core::marker::PhantomData;
-
 use super::argument::{Argument, Slot};
-use super::bridge::ffi::{Tag, Value};
+use super::bridge::ffi::{Tag, TensorParts, Value};
 use super::call::Call;
 use crate::{DType, ET_ScalarType, Error, TensorView, TypedView};
 
@@ -13,10 +11,18 @@ use crate::{DType, ET_ScalarType, Error, TensorView, TypedView};
     note = "it holds `TensorView`, `TypedView<T>`, an `Option` of either, or `ET_ScalarType`",
     note = "lists of numbers are `&[i64]`, `&[f64]` and `&[bool]`"
 )]
-pub trait Item<'a>: Argument<'a> {
+pub trait Item<'a>: Argument<'a> + Copy + Sealed {
     #[doc(hidden)]
     const OF_TENSORS: bool = true;
 }
+
+/// No other crate can name this. An item that is a reference or an out would share its slot.
+pub trait Sealed {}
+
+impl Sealed for TensorView<'_> {}
+impl<T: DType> Sealed for TypedView<'_, T> {}
+impl<T: Sealed> Sealed for Option<T> {}
+impl Sealed for ET_ScalarType {}
 
 impl<'a> Item<'a> for TensorView<'a> {}
 impl<'a> Item<'a> for Option<TensorView<'a>> {}
@@ -27,23 +33,37 @@ impl Item<'_> for ET_ScalarType {
 }
 
 /// An operator's `Tensor[]`, `Tensor?[]` or `ScalarType[]`. Every item has been checked.
+///
+/// A test makes one from a slice, with `List::from`.
 #[derive(Clone, Copy)]
-pub struct List<'a, T> {
+pub struct List<'a, T>(Items<'a, T>);
+
+#[derive(Clone, Copy)]
+enum Items<'a, T> {
+    Slice(&'a [T]),
+    Boxed(Boxed<'a>),
+}
+
+#[derive(Clone, Copy)]
+struct Boxed<'a> {
     call: &'a Call<'a>,
     slot: usize,
-    value: &'a Value,
-    item: PhantomData<T>,
+    /// [`Value::item`], by a pointer, so that a program with no boxed list links without C++.
+    item: fn(&Value, usize) -> Option<TensorParts>,
 }
 
 impl<'a, T: Item<'a>> List<'a, T> {
     /// The number of items.
     pub fn len(&self) -> usize {
-        self.value.len
+        match &self.0 {
+            Items::Slice(items) => items.len(),
+            Items::Boxed(list) => list.call.values[list.slot].len,
+        }
     }
 
     /// Whether there are no items.
     pub fn is_empty(&self) -> bool {
-        self.value.len == 0
+        self.len() == 0
     }
 
     /// The item at `index`, if there is one.
@@ -57,23 +77,29 @@ impl<'a, T: Item<'a>> List<'a, T> {
     }
 
     fn checked(&self, index: usize) -> T {
-        self.decode_item(index).expect("every item was decoded once before")
+        match &self.0 {
+            Items::Slice(items) => items[index],
+            Items::Boxed(list) => list.decode(index).expect("every item was decoded once before"),
+        }
     }
+}
 
+impl<'a, T: Item<'a>> From<&'a [T]> for List<'a, T> {
+    fn from(items: &'a [T]) -> Self {
+        Self(Items::Slice(items))
+    }
+}
+
+impl<'a> Boxed<'a> {
     /// `index` is less than the length.
-    fn decode_item(&self, index: usize) -> Result<T, Error> {
+    fn decode<T: Item<'a>>(&self, index: usize) -> Result<T, Error> {
+        let list = &self.call.values[self.slot];
         let slot = |value| Slot { call: self.call, index: self.slot, value };
-        let parts = self.value.item(index);
+        let parts = (self.item)(list, index);
         let value = match &parts {
-            Some(parts) => {
-                Value { tag: Tag::Tensor, items: (&raw const *parts).cast(), ..*self.value }
-            }
-            None if T::OF_TENSORS => Value { tag: Tag::None, ..*self.value },
-            None => Value {
-                tag: Tag::Int,
-                bits: <&[i64]>::decode(slot(self.value))?[index],
-                ..*self.value
-            },
+            Some(parts) => Value { tag: Tag::Tensor, items: (&raw const *parts).cast(), ..*list },
+            None if T::OF_TENSORS => Value { tag: Tag::None, ..*list },
+            None => Value { tag: Tag::Int, bits: <&[i64]>::decode(slot(list))?[index], ..*list },
         };
         T::decode(slot(&value))
     }
@@ -86,9 +112,8 @@ impl<'a, T: Item<'a>> Argument<'a> for List<'a, T> {
             (true, _) => return Err(slot.mismatch("Tensor[]")),
             (false, _) => return Err(slot.mismatch("ScalarType[]")),
         }
-        let value = &slot.call.values[slot.index];
-        let list = Self { call: slot.call, slot: slot.index, value, item: PhantomData };
-        (0..list.len()).try_for_each(|index| list.decode_item(index).map(drop))?;
-        Ok(list)
+        let list = Boxed { call: slot.call, slot: slot.index, item: Value::item };
+        (0..slot.value.len).try_for_each(|index| list.decode::<T>(index).map(drop))?;
+        Ok(Self(Items::Boxed(list)))
     }
 }

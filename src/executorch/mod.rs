@@ -27,27 +27,33 @@ mod direct;
 mod function;
 mod lend;
 mod list;
+mod names;
 mod operator;
 mod operators;
+mod outs;
+mod panic;
 mod registry;
-mod report;
-#[cfg(feature = "cast")]
-mod shortcut;
+mod scratch;
+mod table;
 mod tensor;
 
-pub use argument::{Argument, Scratch};
+pub use argument::Argument;
 pub use bridge::ffi::Tensor;
 pub use function::{Function, Outcome};
 pub use lend::{TensorMut, TensorRef};
 pub use list::{Item, List};
-pub use operator::{MAX_OPERATORS, Operator};
+pub use operator::Operator;
 pub use registry::{RegistryError, replace_kernels, replace_kernels_unchecked};
+pub use scratch::{Scratch, ScratchMemory};
+pub use table::MAX_OPERATORS;
 
 /// What the macros expand to. None of it is a stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use super::function::{Entry, invoke};
-    pub use super::operator::{OperatorTable, names, names_len, operator};
+    pub use super::function::invoke;
+    pub use super::names::{join, joined_len};
+    pub use super::operator::operator;
+    pub use super::table::OperatorTable;
 }
 
 // The archive that CMake builds is the last Rust crate of its program, so the table is ours to export.

@@ -26,7 +26,7 @@ impl Tensor {
         // SAFETY: `bytes` checked the pointer, the elements are the tensor's, and nothing else
         // reaches them while C++ lends a `Tensor&`.
         let data = unsafe { slice::from_raw_parts_mut(start, len) };
-        Ok(TensorViewMut { layout, data, dtype: described.dtype })
+        Ok(TensorViewMut::new(layout, data, described.dtype))
     }
 }
 
@@ -65,31 +65,11 @@ impl<'a> Described<'a> {
 
     /// The dim order, which is row-major if the tensor has none.
     #[inline(always)]
-    fn dim_order(self) -> impl Dims {
+    pub fn dim_order(self) -> impl Dims {
         const ROW_MAJOR: [u8; MAX_RANK] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
         let order =
             if self.parts.dim_order.is_null() { ROW_MAJOR.as_ptr() } else { self.parts.dim_order };
         self.per_axis(order).unwrap_or_default().iter().map(|&dim| dim.into())
-    }
-
-    /// What [`Self::read_layout`] and [`Self::bytes`] do, in a third of the instructions, for the
-    /// usual tensor: row-major and not empty. It need not say what is wrong with any other.
-    #[inline(always)]
-    pub fn read_usual(self, layout: &mut Layout) -> Option<(*mut u8, usize)> {
-        self.read_row_major(layout).then(|| self.bytes(self.parts.len).ok())?
-    }
-
-    #[inline(always)]
-    fn read_row_major(self, layout: &mut Layout) -> bool {
-        let TensorParts { strides, dim_order, len, .. } = *self.parts;
-        let (Some(strides), Some(order)) = (self.per_axis(strides), self.per_axis(dim_order))
-        else {
-            return false;
-        };
-        let sizes = self.sizes();
-        layout.try_row_major(sizes.len(), len, |dim| {
-            (usize::from(order[dim]) == dim).then(|| [sizes[dim] as u32, strides[dim] as u32])
-        })
     }
 
     /// Sets `layout` to the tensor's own, with which its count and its strides must agree.

@@ -17,6 +17,10 @@ use crate::{ET_ScalarType as Dtype, Overflow};
 /// Small, so that reading the source and writing the target overlap in time.
 const BUFFER_BYTES: usize = 2048;
 
+/// The work for a float8 element, in bytes copied or what takes as long.
+const DECODING_COST: usize = 4;
+const ENCODING_COST: usize = 9;
+
 /// A cast between two dtypes.
 #[derive(Clone, Copy)]
 pub(crate) struct Conversion {
@@ -32,6 +36,14 @@ impl Conversion {
     #[inline]
     pub fn new(from: Dtype, to: Dtype) -> Self {
         Self { from, to, route: Route::between(from, to), overflow: None }
+    }
+
+    /// [`Self::new`], with each element made a `middle` on the way.
+    #[inline]
+    pub fn via(from: Dtype, middle: Dtype, to: Dtype) -> Self {
+        let direct = Self::new(from, to);
+        let is_direct = middle == from || middle == to;
+        if is_direct { direct } else { Self { route: Route::Through(middle), ..direct } }
     }
 
     /// `overflow` is `None` unless the target is a float8 dtype.
@@ -53,6 +65,28 @@ impl Conversion {
     #[inline]
     pub fn is_copy(self) -> bool {
         self.route == Route::Copy
+    }
+
+    /// [`Self::is_copy`], or it only makes bools zeros and ones, which a reader does not need.
+    #[inline]
+    pub fn keeps_bytes(self) -> bool {
+        self.is_copy() || (self.from == Dtype::Bool && self.to == Dtype::Bool)
+    }
+
+    /// The bytes of an element before, and after.
+    #[inline]
+    pub fn sizes(self) -> [usize; 2] {
+        [self.from.element_size(), self.to.element_size()]
+    }
+
+    /// The work for an element, in bytes copied or what takes as long.
+    #[inline]
+    pub fn cost(self) -> usize {
+        let work = |dtype: Dtype, float8| match dtype.float8_format() {
+            Some(_) if !self.is_copy() => float8,
+            _ => dtype.element_size(),
+        };
+        work(self.from, DECODING_COST) + work(self.to, ENCODING_COST)
     }
 
     /// Converts all of `source` into all of `target`, which are aligned for their dtypes.
@@ -269,11 +303,11 @@ fn recode<A: Codec, B: Codec>(from: A, to: B, source: &[u8], target: &mut [u8]) 
         let (from, to) = (from, to);
         map_lanes(
             simd,
-            source,
-            target,
+            [source],
+            [target],
             A::IS_COMMON && B::IS_COMMON,
             #[inline(always)]
-            |lanes| to.encode(from.decode(simd, lanes)),
+            |[lanes]| [to.encode(from.decode(simd, lanes))],
         );
     });
 }

@@ -1,5 +1,6 @@
 //! Between elements in memory and vectors of `f32`.
 
+use core::array::from_fn;
 use core::iter::zip;
 
 use bytemuck::{Pod, Zeroable};
@@ -76,46 +77,62 @@ codecs! {
 /// timidly for stores: it doubles the speed of a large widening cast.
 pub(crate) const WRITE_AHEAD: usize = 2048;
 
-/// Sets `target` to `body` of `source`, a vector at a time, or two if it goes `by_pairs`.
+/// Sets the `targets` to `body` of the `sources`, a vector at a time, or two if it goes `by_pairs`.
+/// All have the same length.
 ///
-/// The same `body` serves the ends, which therefore cannot disagree with the middle: vectors there
-/// overlap their neighbours, and slices shorter than one are padded with zeros.
+/// The same `body` serves the ends, which therefore cannot disagree with the middle.
+///
+/// ```text
+/// if there is less than a vector: work on copies that are padded with zeros
+/// one vector at the start, if the first target is long and not aligned
+/// whole vectors from its first aligned element on
+/// one vector that ends at the end, if any elements are left
+/// ```
 #[inline(always)]
-pub(crate) fn map_lanes<S: Simd, A: Pod, B: Pod>(
+pub(crate) fn map_lanes<S: Simd, A: Pod, B: Pod, const N: usize, const M: usize>(
     _simd: S,
-    source: &[A],
-    target: &mut [B],
+    sources: [&[A]; N],
+    mut targets: [&mut [B]; M],
     by_pairs: bool,
-    body: impl Fn([A; LANES]) -> [B; LANES],
+    body: impl Fn([[A; LANES]; N]) -> [[B; LANES]; M],
 ) {
-    let len = target.len();
-    let source = &source[..len];
-    let (mut short_source, mut short_target) = <([A; LANES], [B; LANES])>::zeroed();
-    let (from, to) = if len < LANES {
-        copy_short(source, &mut short_source);
-        (&short_source[..], &mut short_target[..])
+    let len = targets[0].len();
+    let mut short_sources = [<[A; LANES]>::zeroed(); N];
+    let mut short_targets = [<[B; LANES]>::zeroed(); M];
+    let (from, mut to) = if len < LANES {
+        zip(sources, &mut short_sources).for_each(|(from, short)| copy_short(&from[..len], short));
+        (short_sources.each_ref().map(|at| &at[..]), short_targets.each_mut().map(|at| &mut at[..]))
     } else {
-        (source, &mut *target)
+        (sources, targets.each_mut().map(|target| &mut **target))
     };
-    let end = to.len();
+    let end = to[0].len();
     // Stores that straddle cache lines are slow enough to be worth one more vector.
-    let skew = to.as_ptr().addr().wrapping_neg() / size_of::<B>() % LANES;
+    let skew = to[0].as_ptr().addr().wrapping_neg() / size_of::<B>() % LANES;
     let aligned = if end < 8 * LANES { 0 } else { skew };
     let (mut start, mut stop) = (0, if aligned == 0 { end } else { LANES });
     loop {
-        let (mut from, mut to) =
-            (from[start..stop].as_chunks().0, to[start..stop].as_chunks_mut().0);
+        let count = (stop - start) / LANES;
+        let from = from.map(|from| &from[start..].as_chunks::<LANES>().0[..count]);
+        let mut to = to.each_mut().map(|to| &mut to[start..].as_chunks_mut::<LANES>().0[..count]);
+        let mut done = 0;
         if by_pairs && S::IS_ROOMY {
-            let (pairs, target_pairs);
-            ((pairs, from), (target_pairs, to)) = (from.as_chunks(), to.as_chunks_mut::<2>());
-            for (&[a, b], to) in zip(pairs, target_pairs) {
-                prefetch_all(to, WRITE_AHEAD);
-                *to = [body(a), body(b)];
+            let from = from.map(|from| &from.as_chunks::<2>().0[..count / 2]);
+            let mut to = to.each_mut().map(|to| &mut to.as_chunks_mut::<2>().0[..count / 2]);
+            for pair in 0..count / 2 {
+                let results =
+                    [body(from_fn(|i| from[i][pair][0])), body(from_fn(|i| from[i][pair][1]))];
+                for (out, to) in to.iter_mut().enumerate() {
+                    prefetch_all(&to[pair], WRITE_AHEAD);
+                    to[pair] = [results[0][out], results[1][out]];
+                }
             }
+            done = count / 2 * 2;
         }
-        for (from, to) in zip(from, to) {
-            prefetch(&raw const *to, WRITE_AHEAD);
-            *to = body(*from);
+        for index in done..count {
+            for (to, result) in zip(&mut to, body(from_fn(|i| from[i][index]))) {
+                prefetch(&raw const to[index], WRITE_AHEAD);
+                to[index] = result;
+            }
         }
         (start, stop) = match (stop - start) % LANES {
             _ if stop < end => (aligned, end),
@@ -124,7 +141,7 @@ pub(crate) fn map_lanes<S: Simd, A: Pod, B: Pod>(
         };
     }
     if len < LANES {
-        copy_short(&short_target[..len], target);
+        zip(&short_targets, targets).for_each(|(short, to)| copy_short(&short[..len], to));
     }
 }
 

@@ -299,19 +299,6 @@ macro_rules! by_size {
     };
 }
 
-/// Copies the elements of `size` bytes from the first of each pair of `places` to the second.
-#[inline]
-pub(crate) fn pick(source: Memory<'_>, places: &[[isize; 2]], size: usize, target: &mut [u8]) {
-    #[inline(always)]
-    fn sized<const SIZE: usize>(source: Memory<'_>, places: &[[isize; 2]], target: &mut [u8]) {
-        let target = target.as_chunks_mut::<SIZE>().0;
-        for &[from, to] in places {
-            target[to as usize] = source.run(from, 1)[0];
-        }
-    }
-    by_size!(size, sized(source, places, target));
-}
-
 /// Copies elements of `size` bytes to places `step` elements apart.
 pub(crate) fn scatter(source: &[u8], size: usize, target: &mut [u8], step: usize) {
     #[inline(always)]

@@ -1,8 +1,8 @@
 //! Changing a tensor's dtype, its layout, or both.
 
-use super::elementwise::{self, Kernel};
+use crate::driver;
 use crate::kernels::convert::Conversion;
-use crate::{ET_ScalarType as Dtype, Error, Output, Overflow, TensorView, TensorViewMut};
+use crate::{Error, Output, Overflow, TensorView, TensorViewMut};
 
 /// Converts `input` to the dtype and the dim order of `out`, as PyTorch's `to` does.
 ///
@@ -100,50 +100,19 @@ pub(crate) fn convert(
         };
     };
     let view = &mut TensorViewMut::blank();
-    out.resize_into(input.sizes(), view)?;
+    out.resize_region(input.sizes(), view)?;
     if let Some(order) = dim_order {
         check_dim_order(order, view)?;
     }
-    run(conversion.with_overflow(overflow), input, view);
-    Ok(())
-}
-
-#[inline]
-pub(crate) fn is_row_major_order(order: &[i64], rank: usize) -> bool {
-    order.len() == rank && order.iter().zip(0..).all(|(&dim, place)| dim == place)
+    driver::copy(input, conversion.with_overflow(overflow), view)
 }
 
 #[inline]
 fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> {
-    if out.is_contiguous() && is_row_major_order(order, out.rank()) {
-        return Ok(());
-    }
     let order = order.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX));
     match out.layout.has_dim_order(order) {
         Ok(true) => Ok(()),
         Ok(false) => Err(Error::invalid("dim_order", "the dim order of out")),
         Err(error) => Err(error.at("dim_order")),
-    }
-}
-
-/// The work for a float8 element, in bytes copied or what takes as long.
-const DECODING_COST: usize = 4;
-const ENCODING_COST: usize = 9;
-
-#[inline(always)]
-fn run(conversion: Conversion, input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
-    let (from, to) = (input.dtype(), out.dtype());
-    let cost = || {
-        let work =
-            |dtype: Dtype, float8| dtype.float8_format().map_or(dtype.element_size(), |_| float8);
-        work(from, DECODING_COST) + work(to, ENCODING_COST)
-    };
-    // Bools are rearranged sooner as plain bytes.
-    let moves_bools =
-        (from, to) == (Dtype::Bool, Dtype::Bool) && !input.layout.matches(&out.layout);
-    let kernel: Kernel<'_> = &|_, source, target| conversion.run(source, target);
-    elementwise::map(input, out, cost, (!conversion.is_copy() && !moves_bools).then_some(kernel));
-    if moves_bools {
-        elementwise::mend_bools(input, out);
     }
 }

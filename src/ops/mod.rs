@@ -1,7 +1,5 @@
 //! The operations: each checks its arguments, reduces the shape to a few slice calls, and runs.
 
-pub(crate) mod elementwise;
-
 #[cfg(feature = "cast")]
 pub(crate) mod cast;
 

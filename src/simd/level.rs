@@ -3,6 +3,7 @@
 use core::fmt;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+use super::Simd;
 #[cfg(neon)]
 use super::neon::Neon;
 #[cfg(portable)]
@@ -104,7 +105,8 @@ impl fmt::Display for SimdLevel {
 }
 
 /// The proof of the current level, for [`dispatch!`].
-pub(crate) enum Token {
+#[allow(missing_docs)]
+pub enum Token {
     #[cfg(portable)]
     Portable(Portable),
     #[cfg(sse2)]
@@ -118,6 +120,7 @@ pub(crate) enum Token {
 }
 
 impl Token {
+    #[doc(hidden)]
     #[inline]
     pub fn current() -> Self {
         match SimdLevel::current() {
@@ -139,22 +142,65 @@ impl Token {
     }
 }
 
+/// Calls `body`, compiled for the instruction set of `simd` if it is inlined.
+#[inline(always)]
+pub fn vectorize<S: Simd, R>(simd: S, body: impl FnOnce() -> R) -> R {
+    simd.vectorize(body)
+}
+
 /// `dispatch!(|simd| kernel(simd, ..))` compiles the call once a level, and runs the current one.
-macro_rules! dispatch {
+///
+/// A user's crate does not have our `cfg`s, so each level is added by a macro that is chosen here.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __dispatch {
     (|$simd:ident| $body:expr) => {
-        $crate::simd::dispatch!(@arms $simd, $body,
-            portable Portable, sse2 Sse2, sse2 Avx2, sse2 Avx512, neon Neon)
+        $crate::__with_native_levels!($simd, $body)
     };
-    (@arms $simd:ident, $body:expr, $($cfg:ident $level:ident),*) => {
-        match $crate::simd::Token::current() {
-            $(
-                #[cfg($cfg)]
-                $crate::simd::Token::$level($simd) => {
-                    $crate::simd::Backend::vectorize($simd, #[inline(always)] || $body)
-                }
-            )*
+    (@arms $simd:ident, $body:expr, $($level:ident)*) => {
+        match $crate::__private::Token::current() {
+            $($crate::__private::Token::$level($simd) => {
+                $crate::__private::vectorize($simd, #[inline(always)] || $body)
+            })*
         }
     };
 }
 
-pub(crate) use dispatch;
+#[cfg(sse2)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_native_levels {
+    ($simd:ident, $body:expr) => { $crate::__with_portable_level!($simd, $body, Sse2 Avx2 Avx512) };
+}
+
+#[cfg(neon)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_native_levels {
+    ($simd:ident, $body:expr) => {
+        $crate::__with_portable_level!($simd, $body, Neon)
+    };
+}
+
+#[cfg(not(any(sse2, neon)))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_native_levels {
+    ($simd:ident, $body:expr) => {
+        $crate::__with_portable_level!($simd, $body,)
+    };
+}
+
+#[cfg(portable)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_portable_level {
+    ($($arguments:tt)*) => { $crate::__dispatch!(@arms $($arguments)* Portable) };
+}
+
+#[cfg(not(portable))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __with_portable_level {
+    ($($arguments:tt)*) => { $crate::__dispatch!(@arms $($arguments)*) };
+}

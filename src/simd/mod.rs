@@ -3,9 +3,9 @@
 //! The width is the same everywhere (one AVX-512 register, two of AVX2, four of SSE2 or NEON), so a
 //! kernel is written once and adds its floats in the same order on every CPU.
 //!
-//! A kernel is a function generic over [`Simd`], entered through [`dispatch!`]. It and everything it
-//! calls, closures too, must be `#[inline(always)]`: only what is inlined gets the instruction set.
-//! Plain loops in there are vectorised by the compiler for that set as well.
+//! The bodies of [`lanes!`](crate::lanes) and [`rows!`](crate::rows) compute in [`F32`] and [`Mask`].
+//! A function that they call is generic over [`Simd`], and must be `#[inline(always)]`: only what is
+//! inlined gets the instruction set.
 
 #[macro_use]
 mod backend;
@@ -18,7 +18,7 @@ mod cache;
 mod emulate;
 mod float;
 mod functions;
-mod level;
+pub(crate) mod level;
 mod mask;
 #[cfg(neon)]
 mod neon;
@@ -31,12 +31,11 @@ mod sse2;
 mod tests;
 mod vector;
 
-pub(crate) use backend::{Backend, LANES, Simd};
+pub(crate) use backend::Backend;
+pub use backend::{LANES, Simd};
 #[cfg(feature = "reduce")]
 pub(crate) use cache::streams_need_prefetch;
 pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all};
-pub use level::SimdLevel;
-pub(crate) use level::{Token, dispatch};
 #[cfg(neon)]
 pub(crate) use neon::interleave;
 #[cfg(not(any(neon, sse2)))]
@@ -44,7 +43,10 @@ pub(crate) use portable::interleave;
 pub(crate) use shuffle::Shuffle;
 #[cfg(sse2)]
 pub(crate) use sse2::interleave;
-pub(crate) use vector::{F32, F64, I32, Mask};
+pub use vector::{F32, Mask};
+pub(crate) use vector::{F64, I32};
+
+pub(crate) use crate::__dispatch as dispatch;
 
 /// All ones, a NaN in every format, to select into lanes. Any other constant may become a masked load,
 /// and one whose mask is always empty never pages its memory in: AVX-512 then stalls at each.

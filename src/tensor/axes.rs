@@ -50,8 +50,7 @@ impl<const N: usize> PerAxis<Axis<N>> {
     /// Gives their number, or else one.
     #[inline]
     pub fn pop_run(&mut self) -> usize {
-        let is_run = self.last().is_some_and(|axis| axis.size > 0 && axis.strides[0] == 1);
-        if is_run { self.pop().map_or(1, |axis| axis.size) } else { 1 }
+        self.pop_if(|axis| axis.size > 0 && axis.strides[0] == 1).map_or(1, |axis| axis.size)
     }
 
     /// Removes the axis that best makes a plane to copy with one of `across` elements: that with
@@ -79,6 +78,16 @@ pub(crate) fn merge<const N: usize>(axes: impl IntoIterator<Item = Axis<N>>) -> 
     let mut merged = PerAxis::new();
     axes.into_iter().for_each(|axis| merged.push_merged(axis));
     merged
+}
+
+/// `range` in consecutive parts of `step`, but for the last. `step_by` would start with a division.
+#[inline(always)]
+pub(crate) fn steps(mut range: Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+    core::iter::from_fn(move || {
+        let part = range.start..range.start + step.min(range.len());
+        range.start = part.end;
+        (!part.is_empty()).then_some(part)
+    })
 }
 
 /// The offsets in each tensor of every index of some axes, the last axis fastest.

@@ -23,6 +23,10 @@ impl Layout {
     /// With 64 bits, this leaves room to count in bytes whatever the dtype.
     const MAX_LEN: usize = isize::MAX as usize >> if usize::BITS > 32 { 4 } else { 0 };
 
+    /// Rank zero.
+    pub const SCALAR: Self =
+        Self { len: 1, is_contiguous: true, sizes: PerAxis::new(), strides: PerAxis::new() };
+
     /// No layout until it is set. That is done in place, since a copy would show in a small call.
     #[inline(always)]
     pub fn blank() -> Self {
@@ -45,27 +49,6 @@ impl Layout {
         let mut layout = Self::blank();
         layout.set_dense(sizes.len(), order, |dim, _| Ok(sizes[dim]))?;
         Ok(layout)
-    }
-
-    /// Becomes row-major with `len` elements, if that is just what the size and the stride that
-    /// `dim` gives for each say, and all fit 31 bits. If not, it is no layout until it is set again.
-    #[cfg(feature = "executorch")]
-    #[inline(always)]
-    pub fn try_row_major(
-        &mut self,
-        rank: usize,
-        len: usize,
-        dim: impl Fn(usize) -> Option<[u32; 2]>,
-    ) -> bool {
-        (self.len, self.is_contiguous) = (len, true);
-        let mut outer = len as u64;
-        let agrees = self.sizes.try_fill_with(&mut self.strides, rank, |index| {
-            let [size, stride] = dim(index)?.map(u64::from);
-            (size * stride == core::mem::replace(&mut outer, stride))
-                .then_some((size as usize, stride as isize))
-        });
-        // Every size and stride is a factor of `len`, and so in this range too.
-        agrees && outer == 1 && (1..=i32::MAX as usize).contains(&len)
     }
 
     /// Becomes dense, stored in `order`. `size_of` is given each dimension, with its stride.
@@ -141,6 +124,13 @@ impl Layout {
     #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
+    }
+
+    /// The stride along `dim` of a tensor of `rank` that this is broadcast to.
+    #[inline(always)]
+    pub fn broadcast_stride(&self, rank: usize, dim: usize) -> isize {
+        let own = (dim + self.rank()).wrapping_sub(rank);
+        if self.sizes.get(own).is_some_and(|&size| size != 1) { self.strides[own] } else { 0 }
     }
 
     /// How far the elements reach before the one at index zero, and from it on.

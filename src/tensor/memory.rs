@@ -30,10 +30,15 @@ impl<'a> Memory<'a> {
     ///
     /// `start` must not be null, the `len` bytes from it must lie in one allocation, and the
     /// elements of the view that this goes into must stay readable and unchanged for `'a`.
-    #[cfg(any(feature = "executorch", feature = "ndarray"))]
     #[inline]
     pub unsafe fn from_raw(start: *const u8, len: usize) -> Self {
         Self { start, len, borrow: PhantomData }
+    }
+
+    /// None of the bytes, but still their address.
+    #[inline]
+    pub fn emptied(self) -> Memory<'static> {
+        Memory { start: self.start, len: 0, borrow: PhantomData }
     }
 
     #[inline]

@@ -41,7 +41,7 @@ impl<'a, T: DType, D: Dimension> TryFrom<ArrayViewMut<'a, T, D>> for TensorViewM
             _ => array.into_slice_memory_order().filter(|_| layout.is_dense()),
         };
         let data = elements.ok_or(Error::invalid("array", "no gaps and no reversed axis"))?;
-        Ok(Self { layout, data: erase(data), dtype: T::SCALAR_TYPE })
+        Ok(Self::new(layout, erase(data), T::SCALAR_TYPE))
     }
 }
 
@@ -65,7 +65,8 @@ impl<'a, T: DType> From<TypedView<'a, T>> for ArrayViewD<'a, T> {
 }
 
 impl<'a, T: DType> From<TypedViewMut<'a, T>> for ArrayViewMutD<'a, T> {
-    fn from(view: TypedViewMut<'a, T>) -> Self {
+    fn from(mut view: TypedViewMut<'a, T>) -> Self {
+        view.0.settle();
         let TensorViewMut { layout, data, .. } = view.into();
         Self::from_shape(shape(&layout), bytemuck::checked::cast_slice_mut(data))
             .expect("a dense layout covers its elements once each")

@@ -2,15 +2,15 @@
 
 use core::fmt;
 
-use super::Layout;
 use super::view_mut::erase;
-use crate::{DType, ET_ScalarType, Error, ErrorKind, TensorViewMut, TypedViewMut};
+use super::{Host, Layout, Place};
+use crate::{DType, ET_ScalarType, Error, ErrorKind, Region, TensorViewMut, TypedViewMut};
 
 /// A place for a result whose sizes are yet to be said. Its dtype and dim order are fixed.
 ///
 /// | made from | when it is given sizes |
 /// |---|---|
-/// | `&mut TensorViewMut`, `&mut TypedViewMut` | it must have them already |
+/// | `&mut TensorViewMut`, `&mut TypedViewMut`, `&mut Region` | it must have them already |
 /// | `&mut [T]`, `&mut [T; N]` | it must have as many elements, and is row-major |
 /// | `&mut Tensor` | it grows to fit |
 /// | an operator's out argument | ExecuTorch resizes it, within what was planned |
@@ -24,37 +24,16 @@ enum Target<'a> {
     Flat(&'a mut [u8]),
     #[cfg(feature = "alloc")]
     Owned(&'a mut crate::Tensor),
-    #[cfg(feature = "executorch")]
-    Hosted(&'a dyn Host, usize),
-}
-
-/// A runtime that owns outputs.
-#[cfg(feature = "executorch")]
-pub(crate) trait Host {
-    /// `error`, with the name of the argument in `slot`.
-    fn blame(&self, slot: usize, error: Error) -> Error;
-
-    /// Resizes the output in `slot`, and lends it out as `view`, which has its dtype.
-    ///
-    /// # Safety
-    ///
-    /// No slot may be asked for twice.
-    unsafe fn resize<'a>(
-        &'a self,
-        slot: usize,
-        sizes: &[usize],
-        view: &mut TensorViewMut<'a>,
-    ) -> Result<(), Error>;
+    Hosted(&'a dyn Host, Place),
 }
 
 impl<'a> Output<'a> {
     /// # Safety
     ///
-    /// There must be no other `Output` for this slot of this host.
-    #[cfg(feature = "executorch")]
+    /// No other `Output` for this place of this host may be resized.
     #[inline]
-    pub(crate) unsafe fn hosted(host: &'a dyn Host, slot: usize, dtype: ET_ScalarType) -> Self {
-        Self { dtype, target: Target::Hosted(host, slot) }
+    pub(crate) unsafe fn hosted(host: &'a dyn Host, place: Place, dtype: ET_ScalarType) -> Self {
+        Self { dtype, target: Target::Hosted(host, place) }
     }
 
     /// The dtype that the result must have.
@@ -63,59 +42,14 @@ impl<'a> Output<'a> {
         self.dtype
     }
 
-    /// Gives the result its sizes, and lends its elements to be written.
+    /// Gives the result its sizes, and lends its elements to be written. Those of an operator's out
+    /// start as zeros.
     #[inline]
     pub fn resize(self, sizes: &[usize]) -> Result<TensorViewMut<'a>, Error> {
         let mut view = TensorViewMut::blank();
-        self.resize_into(sizes, &mut view).map(|()| view)
-    }
-
-    /// [`resize`](Self::resize), without the copy of the view that a small call would notice.
-    #[inline(always)]
-    pub(crate) fn resize_into(
-        self,
-        sizes: &[usize],
-        view: &mut TensorViewMut<'a>,
-    ) -> Result<(), Error> {
-        view.dtype = self.dtype;
-        match self.target {
-            // SAFETY: this is the slot's only `Output`, and it is consumed.
-            #[cfg(feature = "executorch")]
-            Target::Hosted(host, slot) => unsafe { host.resize(slot, sizes, view) },
-            _ => self.resize_local(sizes, view).map_err(|error| error.at("out")),
-        }
-    }
-
-    /// [`resize_into`](Self::resize_into) for two, neither of which changes if one is refused,
-    /// unless the second is a host's: that cannot be tried first. Errors give them these `names`.
-    #[inline(always)]
-    pub(crate) fn resize_both<'b>(
-        (first, second): (Self, Output<'b>),
-        sizes: [&[usize]; 2],
-        views: (&mut TensorViewMut<'a>, &mut TensorViewMut<'b>),
-        names: [&'static str; 2],
-    ) -> Result<(), Error> {
-        // Only a tensor that grows would lose its elements. A host undoes its own resizing.
-        let second = match first.target {
-            #[cfg(feature = "alloc")]
-            Target::Owned(_) => second.tried(sizes[1]).map_err(|error| error.at(names[1]))?,
-            _ => second,
-        };
-        first.resize_into(sizes[0], views.0).map_err(|error| error.at(names[0]))?;
-        second.resize_into(sizes[1], views.1).map_err(|error| error.at(names[1]))
-    }
-
-    /// This output, unchanged, if it can be given `sizes`.
-    #[cfg(feature = "alloc")]
-    fn tried(mut self, sizes: &[usize]) -> Result<Self, Error> {
-        match &mut self.target {
-            Target::Shaped(layout, _) => layout.expect_sizes(sizes)?,
-            Target::Flat(data) => _ = TensorViewMut::from_bytes(self.dtype, data, sizes)?,
-            Target::Owned(tensor) => _ = tensor.reserve(sizes)?,
-            #[cfg(feature = "executorch")]
-            Target::Hosted(..) => {}
-        }
-        Ok(self)
+        let is_unwritten = matches!(self.target, Target::Hosted(..));
+        self.resize_into(sizes, &mut view)?;
+        Ok(TensorViewMut { is_unwritten, ..view })
     }
 
     /// [`resize`](Self::resize) for a result of type `T`, which must be the output's.
@@ -125,20 +59,97 @@ impl<'a> Output<'a> {
         self.resize(sizes)?.typed()
     }
 
+    /// [`resize`](Self::resize) for an operation that writes every element before it reads any, and
+    /// so needs no zeros. Filling `view` in place spares a small call its copy.
+    #[inline(always)]
+    pub(crate) fn resize_into(
+        self,
+        sizes: &[usize],
+        view: &mut TensorViewMut<'a>,
+    ) -> Result<(), Error> {
+        if matches!(self.target, Target::Shaped(layout, _) if !layout.is_dense()) {
+            return Err(Error::invalid("out", "a tensor without gaps, found a region with some"));
+        }
+        self.resize_region(sizes, view)
+    }
+
+    /// [`resize_into`](Self::resize_into) for the driver, which can write a view that has gaps.
+    #[inline]
+    pub(crate) fn resize_region(
+        self,
+        sizes: &[usize],
+        view: &mut TensorViewMut<'a>,
+    ) -> Result<(), Error> {
+        view.dtype = self.dtype;
+        match self.target {
+            // SAFETY: this is the only `Output` of its place that is resized, and it is consumed.
+            Target::Hosted(host, place) => unsafe { host.resize(place, sizes, view) },
+            _ => self.resize_local(sizes, view).map_err(|error| error.at("out")),
+        }
+    }
+
+    /// [`resize_region`](Self::resize_region) for several, none of which changes if one is refused.
+    /// Errors call them by `names`, unless a host has its own.
+    #[inline]
+    pub(crate) fn resize_all<const M: usize>(
+        mut outs: [Self; M],
+        sizes: [&[usize]; M],
+        names: [&'static str; M],
+        views: &mut [TensorViewMut<'a>; M],
+    ) -> Result<(), Error> {
+        // A host gives its outputs their old sizes back by itself.
+        let is_local = |out: &Self| !matches!(out.target, Target::Hosted(..));
+        if M > 1 && outs.iter().any(is_local) {
+            for ((out, sizes), name) in outs.iter_mut().zip(sizes).zip(names) {
+                out.check(sizes).map_err(|error| out.blame(error.at(name)))?;
+            }
+        }
+        let mut all = outs.into_iter().zip(sizes).zip(views);
+        all.try_for_each(|((out, sizes), view)| out.resize_region(sizes, view))
+    }
+
+    /// [`resize_all`](Self::resize_all) for two that must have no gaps, and may be borrowed apart.
+    #[inline(always)]
+    pub(crate) fn resize_both<'b>(
+        (mut first, mut second): (Self, Output<'b>),
+        sizes: [&[usize]; 2],
+        views: (&mut TensorViewMut<'a>, &mut TensorViewMut<'b>),
+        names: [&'static str; 2],
+    ) -> Result<(), Error> {
+        if !matches!(first.target, Target::Hosted(..)) {
+            first.check(sizes[0]).map_err(|error| error.at(names[0]))?;
+            second.check(sizes[1]).map_err(|error| error.at(names[1]))?;
+        }
+        first.resize_into(sizes[0], views.0).map_err(|error| error.at(names[0]))?;
+        second.resize_into(sizes[1], views.1).map_err(|error| error.at(names[1]))
+    }
+
+    /// Checks that this can be given `sizes`. Nothing changes.
+    pub(crate) fn check(&mut self, sizes: &[usize]) -> Result<(), Error> {
+        match &mut self.target {
+            Target::Shaped(layout, _) => layout.expect_sizes(sizes).map_err(Error::from),
+            Target::Flat(data) => TensorViewMut::from_bytes(self.dtype, data, sizes).map(drop),
+            #[cfg(feature = "alloc")]
+            Target::Owned(tensor) => tensor.reserve(sizes).map(drop),
+            // SAFETY: resizing would have consumed this `Output`.
+            Target::Hosted(host, place) => return unsafe { host.check(*place, sizes) },
+        }
+        .map_err(|error| error.at("out"))
+    }
+
     /// Checks that this can take a result of dtype `expected`.
     #[inline]
     pub(crate) fn expect_dtype(&self, expected: ET_ScalarType) -> Result<(), Error> {
-        if self.dtype == expected { Ok(()) } else { Err(self.wrong_dtype(expected)) }
+        match self.dtype == expected {
+            true => Ok(()),
+            false => Err(self.blame(ErrorKind::Dtype { expected, found: self.dtype }.at("out"))),
+        }
     }
 
+    /// `error`, with the name that a host has for this output, if it is a host's.
     #[cold]
-    fn wrong_dtype(&self, expected: ET_ScalarType) -> Error {
-        let error = ErrorKind::Dtype { expected, found: self.dtype }.at("out");
-        match self.target {
-            #[cfg(feature = "executorch")]
-            Target::Hosted(host, slot) => host.blame(slot, error),
-            _ => error,
-        }
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        if let Target::Hosted(host, place) = self.target { host.blame(place, error) } else { error }
     }
 
     #[inline(never)]
@@ -146,21 +157,27 @@ impl<'a> Output<'a> {
         *view = match self.target {
             Target::Shaped(layout, data) => {
                 layout.expect_sizes(sizes)?;
-                TensorViewMut { layout: *layout, data, dtype: self.dtype }
+                TensorViewMut::new(*layout, data, self.dtype)
             }
             Target::Flat(data) => TensorViewMut::from_bytes(self.dtype, data, sizes)?,
             #[cfg(feature = "alloc")]
             Target::Owned(tensor) => tensor.resize(sizes).map(|()| tensor.view_mut())?,
-            #[cfg(feature = "executorch")]
-            Target::Hosted(..) => unreachable!("`resize_into` serves these"),
+            Target::Hosted(..) => unreachable!("`resize_region` serves these"),
         };
         Ok(())
+    }
+}
+
+impl<'a> From<&'a mut Region<'_>> for Output<'a> {
+    fn from(region: &'a mut Region<'_>) -> Self {
+        (&mut region.0).into()
     }
 }
 
 impl<'a> From<&'a mut TensorViewMut<'_>> for Output<'a> {
     #[inline]
     fn from(view: &'a mut TensorViewMut<'_>) -> Self {
+        view.settle();
         Self { dtype: view.dtype, target: Target::Shaped(&view.layout, view.data) }
     }
 }

@@ -59,7 +59,7 @@ impl Tensor {
     pub fn view_mut(&mut self) -> TensorViewMut<'_> {
         let len = self.len() * self.dtype.element_size();
         let data = &mut bytemuck::cast_slice_mut(&mut self.words)[..len];
-        TensorViewMut { layout: self.layout, data, dtype: self.dtype }
+        TensorViewMut::new(self.layout, data, self.dtype)
     }
 
     /// The elements in row-major order, if their type is `T`.

@@ -20,7 +20,7 @@ pub(crate) struct PerAxis<T: Copy> {
 
 impl<T: Copy> PerAxis<T> {
     #[inline(always)]
-    pub fn new() -> Self {
+    pub const fn new() -> Self {
         Self { len: 0, items: [const { MaybeUninit::uninit() }; MAX_RANK] }
     }
 
@@ -58,25 +58,6 @@ impl<T: Copy> PerAxis<T> {
         self.len = len + 1;
     }
 
-    /// Becomes the first halves of what `pair` gives for each dimension, and `other` the second.
-    /// Stops at a `None`, and says whether there was none.
-    #[cfg(feature = "executorch")]
-    #[inline(always)]
-    pub fn try_fill_with<U: Copy>(
-        &mut self,
-        other: &mut PerAxis<U>,
-        rank: usize,
-        mut pair: impl FnMut(usize) -> Option<(T, U)>,
-    ) -> bool {
-        let (firsts, seconds) = (&mut self.items[..rank], &mut other.items[..rank]);
-        for dim in 0..rank {
-            let Some((first, second)) = pair(dim) else { return false };
-            (firsts[dim], seconds[dim]) = (MaybeUninit::new(first), MaybeUninit::new(second));
-        }
-        (self.len, other.len) = (rank, rank);
-        true
-    }
-
     /// Adds `item` to a list that is in order of falling `key`, after its equals.
     #[inline]
     pub fn insert_by_key(&mut self, item: T, key: impl Fn(T) -> usize) {
@@ -93,6 +74,11 @@ impl<T: Copy> PerAxis<T> {
         let last = *self.last()?;
         self.len -= 1;
         Some(last)
+    }
+
+    #[inline]
+    pub fn pop_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        if wanted(self.last()?) { self.pop() } else { None }
     }
 
     #[inline]

@@ -133,14 +133,14 @@ impl<'a, T: DType> TypedViewMut<'a, T> {
     /// The elements in row-major order, if that is how they lie.
     #[inline]
     pub fn as_mut_slice(&mut self) -> Option<&mut [T]> {
-        self.is_contiguous().then(|| checked::cast_slice_mut(self.0.data))
+        self.is_contiguous().then(|| checked::cast_slice_mut(self.0.settle()))
     }
 
     /// The element at `index`, if there is one.
     #[inline]
     pub fn get_mut(&mut self, index: &[usize]) -> Option<&mut T> {
         let start = self.layout.offset(index)? as usize * size_of::<T>();
-        Some(checked::from_bytes_mut(&mut self.0.data[start..][..size_of::<T>()]))
+        Some(checked::from_bytes_mut(&mut self.0.settle()[start..][..size_of::<T>()]))
     }
 
     /// Sets the elements, however they lie, to `values` in row-major order.
@@ -156,11 +156,16 @@ impl<'a, T: DType> TypedViewMut<'a, T> {
             );
         }
         let (run, starts) = runs(&self.layout);
-        let elements: &mut [T] = checked::cast_slice_mut(self.0.data);
+        let mut written = 0;
         for [start] in starts {
-            zip(&mut elements[start as usize..][..run], &mut values)
-                .for_each(|(to, from)| *to = from);
+            let bytes = &mut self.0.data[start as usize * size_of::<T>()..][..run * size_of::<T>()];
+            for (to, value) in zip(bytes.chunks_exact_mut(size_of::<T>()), &mut values) {
+                to.copy_from_slice(bytemuck::bytes_of(&value));
+                written += 1;
+            }
         }
+        // An iterator may be wrong about its length.
+        self.0.is_unwritten &= written < self.len();
         Ok(())
     }
 }

@@ -19,8 +19,7 @@ use crate::{DType, ET_ScalarType, Error, ErrorKind, TypedView};
 #[derive(Clone, Copy)]
 pub struct TensorView<'a> {
     pub(crate) layout: Layout,
-    /// Aligned for `dtype`. It is empty, though the layout is not, if the view stands for the
-    /// output of the call, which an elementwise operator then works on in place.
+    /// Aligned for `dtype`.
     pub(crate) memory: Memory<'a>,
     /// Where in `memory` the element at index zero is, in elements.
     pub(crate) origin: isize,
@@ -195,6 +194,13 @@ impl<'a> TensorView<'a> {
     #[inline]
     pub fn as_bytes(&self) -> Option<&'a [u8]> {
         self.layout.is_dense().then(|| self.bytes(0, self.len()))
+    }
+
+    /// Whether this stands for the output at its address. Then it has no memory of its own, and only
+    /// the driver can read it, through that output.
+    #[inline]
+    pub(crate) fn is_in_place(&self) -> bool {
+        self.memory.is_empty() && !self.is_empty()
     }
 
     /// The bytes of `len` adjacent elements, `offset` elements from the one at index zero.

@@ -19,12 +19,15 @@ use crate::{DType, ET_ScalarType, Error, TensorView, TypedViewMut};
 /// # Ok::<(), etbridge::Error>(())
 /// ```
 pub struct TensorViewMut<'a> {
-    /// Dense.
+    /// Dense, unless this is inside a [`Region`](crate::Region).
     pub(crate) layout: Layout,
     /// Exactly the elements, aligned for `dtype`. If that is `Bool` this may be a `[bool]`,
     /// and whoever writes must leave only zeros and ones.
     pub(crate) data: &'a mut [u8],
     pub(crate) dtype: ET_ScalarType,
+    /// Whether `data` may never have been written. It then reads as zeros, which it is made only
+    /// when it is lent: until then, a call that fails has written nothing.
+    pub(super) is_unwritten: bool,
 }
 
 /// The bytes of `data`, for a [`TensorViewMut`] of its dtype and nothing else.
@@ -36,10 +39,15 @@ pub(super) fn erase<T: DType>(data: &mut [T]) -> &mut [u8] {
 }
 
 impl<'a> TensorViewMut<'a> {
+    #[inline(always)]
+    pub(crate) fn new(layout: Layout, data: &'a mut [u8], dtype: ET_ScalarType) -> Self {
+        Self { layout, data, dtype, is_unwritten: false }
+    }
+
     /// For [`Output::resize_into`](crate::Output::resize_into) to fill.
     #[inline(always)]
     pub(crate) fn blank() -> Self {
-        Self { layout: Layout::blank(), data: no_bytes(), dtype: ET_ScalarType::Byte }
+        Self::new(Layout::blank(), no_bytes(), ET_ScalarType::Byte)
     }
 
     /// All of `data`, row-major.
@@ -55,7 +63,7 @@ impl<'a> TensorViewMut<'a> {
     ) -> Result<Self, Error> {
         let layout = Layout::contiguous(sizes).map_err(|error| error.at("sizes"))?;
         check_bytes(dtype, data, layout.len())?;
-        Ok(Self { layout, data: if data.is_empty() { no_bytes() } else { data }, dtype })
+        Ok(Self::new(layout, if data.is_empty() { no_bytes() } else { data }, dtype))
     }
 
     /// The same sizes and memory, with the dimensions taken to be stored in `order`, the outermost
@@ -84,29 +92,52 @@ impl<'a> TensorViewMut<'a> {
 
     shape_methods!();
 
-    /// The same tensor, to read.
+    /// The same tensor, to read. An operator's out reads as zeros until it is written.
     #[inline]
     pub fn view(&self) -> TensorView<'_> {
-        let memory = Memory::new(self.data);
+        let (layout, data) = match self.is_unwritten && !self.is_empty() {
+            true => (
+                Layout::SCALAR.broadcast_to(self.sizes()).expect("these sizes have a layout"),
+                &bytemuck::must_cast_slice(&[0_u64; 2])[..self.dtype.element_size()],
+            ),
+            false => (self.layout, &*self.data),
+        };
+        TensorView { layout, memory: Memory::new(data), origin: 0, dtype: self.dtype }
+    }
+
+    /// A view that [stands for](TensorView::is_in_place) this tensor, and does not borrow it.
+    #[inline]
+    pub(crate) fn view_in_place(&self) -> TensorView<'static> {
+        let memory = Memory::new(self.data).emptied();
         TensorView { layout: self.layout, memory, origin: 0, dtype: self.dtype }
     }
 
     /// The same tensor, borrowed for a shorter time.
     #[inline]
     pub fn view_mut(&mut self) -> TensorViewMut<'_> {
-        TensorViewMut { layout: self.layout, data: self.data, dtype: self.dtype }
+        self.settle();
+        TensorViewMut::new(self.layout, self.data, self.dtype)
     }
 
     /// The elements in the order of memory. `None` for `Bool`, which not every byte is.
     #[inline]
     pub fn as_bytes_mut(&mut self) -> Option<&mut [u8]> {
-        (self.dtype != ET_ScalarType::Bool).then_some(self.data)
+        (self.dtype != ET_ScalarType::Bool).then(|| self.settle())
+    }
+
+    /// The bytes, which are now what they read as.
+    #[inline]
+    pub(crate) fn settle(&mut self) -> &mut [u8] {
+        if core::mem::take(&mut self.is_unwritten) {
+            self.data.fill(0);
+        }
+        self.data
     }
 
     /// Makes the bytes of a `Bool` tensor zeros and ones, as whoever copied others in must.
     #[inline]
     pub(crate) fn normalize_bools(&mut self) {
-        if self.dtype == ET_ScalarType::Bool {
+        if self.dtype == ET_ScalarType::Bool && !self.is_unwritten {
             self.data.iter_mut().for_each(|byte| *byte = (*byte).min(1));
         }
     }
@@ -114,6 +145,6 @@ impl<'a> TensorViewMut<'a> {
 
 impl fmt::Debug for TensorViewMut<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.view().fmt(f)
+        self.view_in_place().fmt(f)
     }
 }

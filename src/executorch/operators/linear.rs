@@ -1,6 +1,6 @@
 //! The fully connected layer with float8 weights.
 
-use crate::executorch::Operator;
+use crate::executorch::operator::Operator;
 use crate::{Error, Output, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {

@@ -11,7 +11,7 @@ mod quantize;
 #[cfg(feature = "reduce")]
 mod reduce;
 
-use super::Operator;
+use super::operator::Operator;
 
 /// The table: the operators of the families that this build has.
 pub(super) const BUILT_IN: &[&[Operator]] = &[

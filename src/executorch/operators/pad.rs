@@ -1,6 +1,6 @@
 //! Operators that pad and crop.
 
-use crate::executorch::Operator;
+use crate::executorch::operator::Operator;
 use crate::ops::pad::{Mode, pad_by_pairs};
 use crate::{Error, ErrorKind, Output, Scalar, TensorView};
 

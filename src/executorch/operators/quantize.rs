@@ -1,8 +1,8 @@
 //! ExecuTorch's quantized operators, and torchao's.
 #![allow(clippy::too_many_arguments, reason = "the schemas decide")]
 
-use crate::executorch::Operator;
 use crate::executorch::argument::{Argument, InPlace, Role, Slot};
+use crate::executorch::operator::Operator;
 use crate::executorch::tensor::Described;
 use crate::kernels::quantize::choice::Affine;
 use crate::ops::quantize::affine;

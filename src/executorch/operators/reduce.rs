@@ -1,6 +1,6 @@
 //! Operators that reduce dimensions.
 
-use crate::executorch::Operator;
+use crate::executorch::operator::Operator;
 use crate::ops::reduce::checked::{self, Selection};
 use crate::{ET_ScalarType, Error, ErrorKind, Output, ReduceOp, Scalar, TensorView};
 

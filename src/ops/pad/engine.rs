@@ -1,9 +1,9 @@
 //! The one engine: a pad of any mode, rank and layout as a few axes, walked in the output's order.
 
 use super::amounts::{Amount, segments};
+use crate::driver::mend_bools;
 use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Rows, Segment, fill};
 use crate::kernels::transpose::Plane;
-use crate::ops::elementwise::mend_bools;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Memory, PerAxis};
 use crate::threads::{self, Units};

@@ -5,11 +5,11 @@
 
 use super::params::Scaling;
 use super::table::div_rem;
+use crate::driver::by_element;
 use crate::kernels::quantize::{Kernel, Pattern};
 use crate::kernels::with_buffer;
-use crate::ops::elementwise;
 use crate::tensor::{Layout, PerAxis};
-use crate::{Error, Output, TensorView, TensorViewMut};
+use crate::{Error, Input, Output, TensorView, TensorViewMut};
 
 /// For the scales and the zero points of a window together.
 const WINDOW_BYTES: usize = 8192 + 256;
@@ -28,12 +28,15 @@ pub(super) fn run(
     if let Some(entry) = scaling.single {
         let room = &mut [0.0; 2];
         let pattern = &kernel.uniform(entry, room);
-        let run: elementwise::Kernel<'_> = &|_, from, to| kernel.run(&mut { *pattern }, from, to);
-        elementwise::map(input, out, || kernel.cost(), Some(run));
-    } else if !out.is_empty() {
-        run_blocks(kernel, scaling, input, out);
+        let (source, sink) = (Input::from(input).read_as(input.dtype), out.write_as(out.dtype));
+        by_element([source], [sink], kernel.cost(), &|_, [from], [to]| {
+            kernel.run(&mut { *pattern }, from, to);
+        })
+    } else if out.is_empty() {
+        Ok(())
+    } else {
+        run_blocks(kernel, scaling, input, out)
     }
-    Ok(())
 }
 
 #[inline(never)]
@@ -42,12 +45,13 @@ fn run_blocks(
     scaling: &Scaling<'_>,
     input: &TensorView<'_>,
     out: &mut TensorViewMut<'_>,
-) {
+) -> Result<(), Error> {
     let mut spans = PerAxis::new();
     list_spans(scaling, &out.layout, &mut spans);
     let (&row, outer) = spans.split_last().expect("there are several blocks");
     let job = Job { kernel, scaling, row, outer };
-    elementwise::map(input, out, || kernel.cost(), Some(&|at, from, to| job.run(at, from, to)));
+    let (source, sink) = (Input::from(input).read_as(input.dtype), out.write_as(out.dtype));
+    by_element([source], [sink], kernel.cost(), &|at, [from], [to]| job.run(at, from, to))
 }
 
 /// One or more dimensions that act as one: `count` blocks of `block` indices each.

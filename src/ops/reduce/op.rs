@@ -1,6 +1,6 @@
 //! The choice of reduction that C++ and Rust share.
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Unchecked};
 
 /// How [`reduce`](crate::reduce) combines elements. C++ has it as `etbridge::ReduceOp`.
 ///
@@ -37,9 +37,22 @@ impl TryFrom<i8> for ReduceOp {
 const _: () = assert!(size_of::<ReduceOp>() == 1);
 
 // SAFETY: both sides are one-byte enums with these four values. C++ can cast any other number to
-// its enum, so a bridge that cannot trust its caller passes an `i8`, for `try_from`.
+// its enum, so a bridge receives an `Unchecked`.
 #[cfg(feature = "cxx")]
 unsafe impl cxx::ExternType for ReduceOp {
+    type Id = cxx::type_id!("etbridge::ReduceOp");
+    type Kind = cxx::kind::Trivial;
+}
+
+impl From<ReduceOp> for Unchecked<ReduceOp> {
+    fn from(op: ReduceOp) -> Self {
+        Self::new(op as i8)
+    }
+}
+
+// SAFETY: the C++ enum has one byte, and any byte is valid here.
+#[cfg(feature = "cxx")]
+unsafe impl cxx::ExternType for Unchecked<ReduceOp> {
     type Id = cxx::type_id!("etbridge::ReduceOp");
     type Kind = cxx::kind::Trivial;
 }

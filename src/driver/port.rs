@@ -1,0 +1,274 @@
+//! A tensor as a matrix, of which any tile can be read or written in any dtype.
+
+use core::ops::Range;
+
+use super::strided::copy_box;
+use crate::kernels::convert::Conversion;
+use crate::kernels::with_buffer;
+use crate::tensor::axes::{Axis, steps};
+use crate::tensor::{Memory, PerAxis};
+
+/// For elements that are both moved and converted, between the two steps.
+const TRANSIT_BYTES: usize = 4096;
+/// Rows of so many adjacent elements are converted one by one sooner than gathered first.
+const LONG_ROW: usize = 64;
+
+/// Some columns of some rows, neither empty. In a buffer they are row-major, without gaps.
+#[derive(Clone)]
+pub(crate) struct Tile {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+impl Tile {
+    /// Some columns of one row.
+    #[inline(always)]
+    pub fn line(row: usize, columns: Range<usize>) -> Self {
+        Self { rows: row..row + 1, columns }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.rows.len() * self.columns.len()
+    }
+
+    /// Its parts of at most `rows` by `columns`, row-major.
+    #[inline(always)]
+    pub fn split(&self, [rows, columns]: [usize; 2]) -> impl Iterator<Item = Self> + use<> {
+        let all_columns = self.columns.clone();
+        steps(self.rows.clone(), rows).flat_map(move |rows| {
+            steps(all_columns.clone(), columns)
+                .map(move |columns| Self { rows: rows.clone(), columns })
+        })
+    }
+}
+
+/// Where a tensor has the elements of a matrix. Some axes count the rows and the others the columns.
+pub(super) struct Port {
+    rows: PerAxis<Axis<1>>,
+    columns: PerAxis<Axis<1>>,
+    pub width: usize,
+    /// Whether the elements of each row are adjacent.
+    pub has_lines: bool,
+    /// Whether all are, row after row.
+    pub is_flat: bool,
+    /// Between the tensor's dtype and the body's, in whichever direction elements go.
+    pub conversion: Conversion,
+}
+
+impl Port {
+    /// The axes are listed from the outermost.
+    #[inline(always)]
+    pub fn new(
+        rows: impl Iterator<Item = Axis<1>>,
+        columns: impl Iterator<Item = Axis<1>>,
+        conversion: Conversion,
+    ) -> Self {
+        let mut port = Self {
+            rows: PerAxis::new(),
+            columns: PerAxis::new(),
+            width: 1,
+            has_lines: false,
+            is_flat: false,
+            conversion,
+        };
+        rows.for_each(|axis| port.rows.push_merged(axis));
+        for axis in columns {
+            port.width *= axis.size;
+            port.columns.push_merged(axis);
+        }
+        let steps_by = |axes: &[Axis<1>], stride: usize| match axes {
+            [] => true,
+            [axis] => axis.strides == [stride as isize],
+            _ => false,
+        };
+        port.has_lines = steps_by(&port.columns, 1);
+        port.is_flat = port.has_lines && steps_by(&port.rows, port.width);
+        port
+    }
+
+    /// Whether the elements stay as they are.
+    #[inline(always)]
+    pub fn keeps_bytes(&self) -> bool {
+        self.conversion.keeps_bytes()
+    }
+
+    /// Equal for tiles that start with the same elements, since the tensor is broadcast.
+    #[inline(always)]
+    pub fn identify(&self, tile: &Tile) -> [usize; 2] {
+        let moves = |axes: &[Axis<1>]| !matches!(axes, [] | [Axis { strides: [0], .. }]);
+        [(&self.rows, tile.rows.start), (&self.columns, tile.columns.start)]
+            .map(|(axes, start)| if moves(axes) { start } else { 0 })
+    }
+
+    /// Where a tile starts, in a port that [has lines](Self::has_lines).
+    #[inline(always)]
+    pub fn offset(&self, tile: &Tile) -> isize {
+        let row = match *self.rows {
+            [] => 0,
+            [axis] => tile.rows.start as isize * axis.strides[0],
+            _ => Block::first(&self.rows, tile.rows.start..tile.rows.start + 1).offset,
+        };
+        row + tile.columns.start as isize
+    }
+
+    /// Whether the elements of a tile are adjacent.
+    #[inline(always)]
+    pub fn is_run(&self, tile: &Tile) -> bool {
+        if tile.rows.len() == 1 {
+            self.has_lines
+        } else {
+            self.is_flat && tile.columns.len() == self.width
+        }
+    }
+
+    /// Fills the start of `target` with a tile of the matrix that is at `origin` in `memory`.
+    #[inline(never)]
+    pub fn read(&self, memory: Memory<'_>, origin: isize, tile: &Tile, target: &mut [u8]) {
+        let [from, to] = self.conversion.sizes();
+        let gather = |tile: &Tile, target: &mut [u8]| {
+            self.for_each_box(tile, 0, &mut |[own, dense], axes| {
+                copy_box(memory, origin + own, axes, from, &mut target[dense as usize * from..]);
+            });
+        };
+        if self.keeps_bytes() && !self.is_run(tile) {
+            return gather(tile, target);
+        }
+        self.convert(tile, from, &mut |part, done, transit| {
+            let source = match transit {
+                None => memory.run((origin + self.offset(part)) * from as isize, part.len() * from),
+                Some(transit) => {
+                    gather(part, transit);
+                    transit
+                }
+            };
+            self.conversion.run(source, &mut target[done * to..][..part.len() * to]);
+        });
+    }
+
+    /// Sets a tile of the matrix that is at `origin` in `data` from the start of `source`.
+    #[inline(never)]
+    pub fn write(&self, source: &[u8], tile: &Tile, data: &mut [u8], origin: isize) {
+        let [from, to] = self.conversion.sizes();
+        let scatter = |tile: &Tile, source: &[u8], data: &mut [u8]| {
+            self.for_each_box(tile, 1, &mut |[dense, own], axes| {
+                let target = &mut data[(origin + own) as usize * to..];
+                copy_box(Memory::new(source), dense, axes, to, target);
+            });
+        };
+        if self.keeps_bytes() && !self.is_run(tile) {
+            return scatter(tile, source, data);
+        }
+        self.convert(tile, to, &mut |part, done, transit| {
+            let source = &source[done * from..][..part.len() * from];
+            if let Some(transit) = transit {
+                self.conversion.run(source, transit);
+                scatter(part, transit, data);
+            } else {
+                let start = (origin + self.offset(part)) as usize * to;
+                self.conversion.run(source, &mut data[start..][..part.len() * to]);
+            }
+        });
+    }
+
+    /// Calls `step` with parts of a tile, and the number of elements before each. A part is a run
+    /// in the tensor, whose elements have `size` bytes, or else comes with a buffer to pass through.
+    fn convert(&self, tile: &Tile, size: usize, step: Step<'_>) {
+        #[inline(never)]
+        fn in_transit(tile: &Tile, size: usize, step: Step<'_>) {
+            with_buffer::<TRANSIT_BYTES, _>(tile.len() * size, |transit| {
+                let (room, mut done) = (transit.len() >> size.ilog2(), 0);
+                for part in tile.split([(room / tile.columns.len()).max(1), room]) {
+                    step(&part, done, Some(&mut transit[..part.len() * size]));
+                    done += part.len();
+                }
+            });
+        }
+
+        if self.is_run(tile) {
+            step(tile, 0, None);
+        } else if self.has_lines && tile.columns.len() >= LONG_ROW {
+            for (index, row) in tile.rows.clone().enumerate() {
+                step(&Tile::line(row, tile.columns.clone()), index * tile.columns.len(), None);
+            }
+        } else {
+            in_transit(tile, size, step);
+        }
+    }
+
+    /// Cuts a tile into boxes. `visit` gets the corner and the axes of each, in the tensor on side
+    /// `own` of the two, and in a buffer on the other.
+    fn for_each_box(&self, tile: &Tile, own: usize, visit: Visit<'_>) {
+        let sides = |tensor: isize, dense: usize| match own {
+            0 => [tensor, dense as isize],
+            _ => [dense as isize, tensor],
+        };
+        let pitch = tile.columns.len();
+        for rows in Block::all(&self.rows, tile.rows.clone()) {
+            for columns in Block::all(&self.columns, tile.columns.clone()) {
+                let mut axes = PerAxis::new();
+                for (block, mut dense) in [(&columns, 1), (&rows, pitch)] {
+                    for axis in block.inner.iter().rev().chain([&block.cut]) {
+                        if axis.size > 1 {
+                            let strides = sides(axis.strides[0], dense);
+                            axes.push(Axis { size: axis.size, strides });
+                            dense *= axis.size;
+                        }
+                    }
+                }
+                axes.reverse();
+                let (row, column) =
+                    (rows.start - tile.rows.start, columns.start - tile.columns.start);
+                visit(sides(rows.offset + columns.offset, row * pitch + column), &axes);
+            }
+        }
+    }
+}
+
+type Step<'a> = &'a mut dyn FnMut(&Tile, usize, Option<&mut [u8]>);
+type Visit<'a> = &'a mut dyn FnMut([isize; 2], &[Axis<2>]);
+
+/// Consecutive indices that make a box: a part of one axis, by the whole of those inside it.
+struct Block<'a> {
+    start: usize,
+    len: usize,
+    offset: isize,
+    cut: Axis<1>,
+    inner: &'a [Axis<1>],
+}
+
+impl<'a> Block<'a> {
+    /// The fewest blocks that cover `range`: at most two for each axis.
+    fn all(axes: &'a [Axis<1>], mut range: Range<usize>) -> impl Iterator<Item = Self> {
+        core::iter::from_fn(move || {
+            let block = (!range.is_empty()).then(|| Self::first(axes, range.clone()))?;
+            range.start += block.len;
+            Some(block)
+        })
+    }
+
+    /// The largest block that `range` starts with.
+    ///
+    /// ```text
+    /// from the innermost axis outwards:
+    ///     take it whole, while the range starts at its index 0 and reaches its end
+    ///     cut the first that cannot be taken whole
+    /// ```
+    fn first(axes: &'a [Axis<1>], range: Range<usize>) -> Self {
+        let mut block =
+            Self { start: range.start, len: 1, offset: 0, cut: Axis::SINGLE, inner: &[] };
+        let (mut rest, mut is_whole) = (range.start, true);
+        for (depth, axis) in axes.iter().enumerate().rev() {
+            let index;
+            (rest, index) =
+                if rest < axis.size { (0, rest) } else { (rest / axis.size, rest % axis.size) };
+            block.offset += index as isize * axis.strides[0];
+            if is_whole {
+                let size = (axis.size - index).min(range.len() / block.len);
+                (block.cut, block.inner) = (Axis { size, ..*axis }, &axes[depth + 1..]);
+                (block.len, is_whole) = (block.len * size, size == axis.size);
+            }
+        }
+        block
+    }
+}

@@ -1,0 +1,249 @@
+//! A row as its body sees it: something to make passes over, a vector at a time.
+
+use core::array::{from_fn, from_mut, from_ref};
+use core::ops::Range;
+
+use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
+
+use super::port::{Port, Tile};
+use super::walk::{Drain, Feed};
+use crate::simd::{F32, LANES, Shuffle, Simd};
+use crate::tensor::axes::steps;
+
+/// A pass takes so many bytes of each row at a time, wherever they are, so that its sums are added
+/// in the same order for every layout.
+const PAGE_BYTES: usize = 2048;
+
+#[repr(align(64))]
+struct Page([u8; PAGE_BYTES]);
+
+/// The bytes of a page, which are zeroed only if a row has to pass through them.
+#[inline(always)]
+fn open(page: &mut Option<Page>) -> &mut [u8] {
+    &mut page.get_or_insert_with(|| Page([0; PAGE_BYTES])).0
+}
+
+/// A row of an input, in the body's dtype.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'a>(Place<'a>);
+
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Whole(&'a [u8]),
+    Paged(&'a Feed<'a>, usize),
+}
+
+impl<'a> Line<'a> {
+    #[inline(always)]
+    pub(super) fn whole(bytes: &'a [u8]) -> Self {
+        Self(Place::Whole(bytes))
+    }
+
+    pub(super) fn of(feed: &'a Feed<'a>, row: usize) -> Self {
+        match &feed.port {
+            Port { width: 0, .. } => Self::whole(&[]),
+            port if port.has_lines && port.keeps_bytes() => {
+                Self::whole(feed.run(&Tile::line(row, 0..port.width)))
+            }
+            _ => Self(Place::Paged(feed, row)),
+        }
+    }
+
+    /// The number of its elements, which are of type `T`.
+    #[inline(always)]
+    pub fn len<T>(self) -> usize {
+        match self.0 {
+            Place::Whole(bytes) => bytes.len() / size_of::<T>(),
+            Place::Paged(feed, _) => feed.port.width,
+        }
+    }
+
+    #[inline(always)]
+    fn page<'p, T: Pod>(self, columns: Range<usize>, page: &'p mut Option<Page>) -> &'p [T]
+    where
+        'a: 'p,
+    {
+        #[inline(never)]
+        fn read<'p>(feed: &Feed<'_>, tile: &Tile, page: &'p mut Option<Page>) -> &'p [u8] {
+            let page = open(page);
+            feed.port.read(feed.memory, feed.origin, tile, page);
+            page
+        }
+
+        match self.0 {
+            Place::Whole(bytes) => &cast_slice(bytes)[columns],
+            Place::Paged(feed, row) => {
+                &cast_slice(read(feed, &Tile::line(row, columns.clone()), page))[..columns.len()]
+            }
+        }
+    }
+}
+
+/// A row of an output, in the body's dtype.
+pub(crate) struct LineMut<'a> {
+    /// The row, or else all of the output that this thread has.
+    data: &'a mut [u8],
+    /// In that case its port, where it starts, and the row's number.
+    paged: Option<(&'a Port, isize, usize)>,
+}
+
+impl<'a> LineMut<'a> {
+    #[inline(always)]
+    pub(super) fn whole(data: &'a mut [u8]) -> Self {
+        Self { data, paged: None }
+    }
+
+    pub(super) fn of(drain: &'a mut Drain<'_>, row: usize) -> Self {
+        match drain.port {
+            Port { width: 0, .. } => Self::whole(&mut []),
+            port if port.has_lines && port.keeps_bytes() => {
+                Self::whole(drain.run(&Tile::line(row, 0..port.width)))
+            }
+            port => Self { data: drain.data, paged: Some((port, drain.origin, row)) },
+        }
+    }
+
+    /// The elements as the body wrote them, unless they have been converted or moved since.
+    #[inline(always)]
+    pub fn as_mut_slice<T: Pod>(&mut self) -> Option<&mut [T]> {
+        (self.paged.is_none() && !self.data.is_empty()).then(|| cast_slice_mut(self.data))
+    }
+
+    /// Sets the one element of an output that has a value for each row.
+    #[inline(always)]
+    pub fn set<T: Pod>(&mut self, value: T) {
+        match self.paged {
+            None => self.data.copy_from_slice(bytes_of(&value)),
+            Some((port, origin, row)) => {
+                port.write(bytes_of(&value), &Tile::line(row, 0..1), self.data, origin);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn page<'p, T: Pod>(&'p mut self, at: Range<usize>, page: &'p mut Option<Page>) -> &'p mut [T] {
+        match self.paged {
+            None => &mut cast_slice_mut(self.data)[at],
+            Some(_) => &mut cast_slice_mut(open(page))[..at.len()],
+        }
+    }
+
+    #[inline(always)]
+    fn flush(&mut self, columns: Range<usize>, page: &Option<Page>) {
+        if let (Some((port, origin, row)), Some(page)) = (self.paged, page) {
+            port.write(&page.0, &Tile::line(row, columns), self.data, origin);
+        }
+    }
+}
+
+/// What a pass computes in.
+pub(crate) trait Vector: Copy {
+    type Lane: Pod;
+    /// An array of them.
+    type Lanes: Pod;
+
+    /// A vector on the same instruction set as this one.
+    fn load(self, lanes: Self::Lanes) -> Self;
+    fn store(self) -> Self::Lanes;
+    /// The first `count` lanes of `self`, and the others of `rest`.
+    fn first_lanes(self, count: usize, rest: Self) -> Self;
+}
+
+impl<S: Simd> Vector for F32<S> {
+    type Lane = f32;
+    type Lanes = [f32; LANES];
+
+    #[inline(always)]
+    fn load(self, lanes: Self::Lanes) -> Self {
+        Self::from_array(self.simd(), lanes)
+    }
+
+    #[inline(always)]
+    fn store(self) -> Self::Lanes {
+        self.to_array()
+    }
+
+    #[inline(always)]
+    fn first_lanes(self, count: usize, rest: Self) -> Self {
+        self.splice(count, rest)
+    }
+}
+
+/// One pass over rows of `len` elements. `step` takes a running total and a vector of each input,
+/// and gives the next total and a vector of each output. It is called from one place, so that the
+/// compiler inlines it whatever its size.
+///
+/// ```text
+/// for each page:
+///     total = start
+///     for each whole vector: total = step(total, ..)
+///     for what is left, padded with zeros: the same, keeping only those lanes
+///     finish(total)
+/// ```
+#[inline(always)]
+pub(crate) fn pass<V: Vector, const N: usize, const M: usize>(
+    len: usize,
+    inputs: [Line<'_>; N],
+    mut outputs: [&mut LineMut<'_>; M],
+    start: V,
+    mut step: impl FnMut(V, [V; N]) -> (V, [V; M]),
+    mut finish: impl FnMut(V),
+) {
+    let lanes = size_of::<V::Lanes>() / size_of::<V::Lane>();
+    let mut input_pages: [Option<Page>; N] = [const { None }; N];
+    let mut output_pages: [Option<Page>; M] = [const { None }; M];
+    for columns in steps(0..len, PAGE_BYTES / size_of::<V::Lane>()) {
+        let (whole, left) = (columns.len() / lanes * lanes, columns.len() % lanes);
+        let mut sources: [&[V::Lane]; N] = [&[]; N];
+        for ((source, input), page) in sources.iter_mut().zip(inputs).zip(&mut input_pages) {
+            *source = input.page(columns.clone(), page);
+        }
+        let mut targets: [&mut [V::Lane]; M] = from_fn(|_| Default::default());
+        for ((target, out), page) in targets.iter_mut().zip(&mut outputs).zip(&mut output_pages) {
+            *target = out.page(columns.clone(), page);
+        }
+
+        let (mut short_in, mut short_out) = ([V::Lanes::zeroed(); N], [V::Lanes::zeroed(); M]);
+        let mut from: [&[V::Lanes]; N] = sources.map(|source| cast_slice(&source[..whole]));
+        let mut to: [&mut [V::Lanes]; M] =
+            targets.each_mut().map(|to| cast_slice_mut(&mut to[..whole]));
+        let (mut total, mut count, mut is_end) = (start, whole / lanes, false);
+        loop {
+            let before = total;
+            let (from_now, mut to_now) =
+                (from.map(|at| &at[..count]), to.map(|at| &mut at[..count]));
+            for index in 0..count {
+                let mut vectors = [start; N];
+                for (vector, from) in vectors.iter_mut().zip(from_now) {
+                    *vector = start.load(from[index]);
+                }
+                let results;
+                (total, results) = step(total, vectors);
+                for (to, result) in to_now.iter_mut().zip(results) {
+                    to[index] = result.store();
+                }
+            }
+            if is_end {
+                total = total.first_lanes(left, before);
+            }
+            if is_end || left == 0 {
+                break;
+            }
+            for (short, source) in short_in.iter_mut().zip(sources) {
+                cast_slice_mut(bytes_of_mut(short))[..left].copy_from_slice(&source[whole..]);
+            }
+            from = short_in.each_ref().map(|short| &from_ref(short)[..]);
+            to = short_out.each_mut().map(|short| &mut from_mut(short)[..]);
+            (count, is_end) = (1, true);
+        }
+        if left > 0 {
+            for (target, short) in targets.iter_mut().zip(&short_out) {
+                target[whole..].copy_from_slice(&cast_slice(bytes_of(short))[..left]);
+            }
+        }
+        finish(total);
+        for (out, page) in outputs.iter_mut().zip(&output_pages) {
+            out.flush(columns.clone(), page);
+        }
+    }
+}
