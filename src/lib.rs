@@ -56,6 +56,12 @@ pub use half::{bf16, f16};
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "linear")]
 pub use ops::linear::linear_float8;
+#[cfg(feature = "move")]
+pub use ops::movement::{
+    Upsampling, cat, embedding, expand_copy, flip, gather, index, index_put, index_put_in_place,
+    index_select, repeat, select_copy, slice_copy, split_with_sizes_copy, upsample_bilinear2d,
+    upsample_nearest2d,
+};
 #[cfg(feature = "pad")]
 pub use ops::pad::{
     Pad, PadBuilder, Padded, circular_pad, constant_pad, reflection_pad, replication_pad,
@@ -95,7 +101,7 @@ mod manual {
         )*};
     }
 
-    pages!(cast linear pad quantize reduce rust);
+    pages!(cast linear move pad quantize reduce rust);
 
     #[doc = include_str!("../README.md")]
     mod readme {}

@@ -194,14 +194,21 @@ pub(crate) fn broadcast(
     let rank = inputs.iter().map(|input| input.sizes().len()).max().unwrap_or(0);
     let mut sizes: PerAxis<usize> = (0..rank).map(|_| 1).collect();
     for (input, name) in zip(inputs, names) {
-        let own = input.sizes();
-        for (dim, (size, &found)) in zip(&mut sizes[rank - own.len()..], own).enumerate() {
-            if *size == 1 {
-                *size = found;
-            } else if found != 1 && found != *size {
-                return Err(ErrorKind::Broadcast { dim, expected: *size, found }.at(name));
-            }
-        }
+        broadcast_into(&mut sizes, input.sizes()).map_err(|kind| kind.at(name))?;
     }
     Ok(sizes)
+}
+
+/// Makes `sizes` what they broadcast to with `own`, which are no more.
+#[inline]
+pub(crate) fn broadcast_into(sizes: &mut [usize], own: &[usize]) -> Result<(), ErrorKind> {
+    let added = sizes.len() - own.len();
+    for (dim, (size, &found)) in zip(&mut sizes[added..], own).enumerate() {
+        if *size == 1 {
+            *size = found;
+        } else if found != 1 && found != *size {
+            return Err(ErrorKind::Broadcast { dim, expected: *size, found });
+        }
+    }
+    Ok(())
 }

@@ -6,12 +6,16 @@ pub(crate) mod convert;
 mod float8;
 pub(crate) mod lanes;
 mod route;
+mod spaced;
 #[cfg(any(feature = "attention", feature = "linear"))]
 pub(crate) mod tile;
 pub(crate) mod transpose;
 
 #[cfg(feature = "linear")]
 pub(crate) mod linear;
+
+#[cfg(feature = "move")]
+pub(crate) mod movement;
 
 #[cfg(feature = "pad")]
 pub(crate) mod pad;

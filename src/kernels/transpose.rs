@@ -4,6 +4,7 @@ use core::ptr::copy_nonoverlapping;
 
 use bytemuck::{Pod, cast_slice_mut, must_cast};
 
+use super::spaced::copy_spaced_rows;
 use crate::simd::{CACHE_LINE, I32, LANES, Shuffle, Simd, dispatch, interleave, prefetch};
 use crate::tensor::Memory;
 
@@ -41,6 +42,7 @@ impl Plane {
         // SAFETY: every cell is inside `source` and has its place inside `target`, as just checked.
         unsafe {
             match self.cell {
+                _ if copy_spaced_rows(self, from, to) => {}
                 1 => self.copy_squares::<1, 16>(from, to, is_far),
                 2 => self.copy_squares::<2, 8>(from, to, is_far),
                 4 => {

@@ -4,6 +4,8 @@
 mod cast;
 #[cfg(feature = "linear")]
 mod linear;
+#[cfg(feature = "move")]
+mod movement;
 #[cfg(feature = "pad")]
 mod pad;
 #[cfg(feature = "quantize")]
@@ -25,4 +27,6 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     quantize::OPERATORS,
     #[cfg(feature = "linear")]
     linear::OPERATORS,
+    #[cfg(feature = "move")]
+    movement::OPERATORS,
 ];

@@ -1,0 +1,210 @@
+//! What chooses the indices of a lookup: integers, a mask, or a scale.
+
+use core::iter::zip;
+
+use bytemuck::{Pod, cast_slice};
+
+use crate::simd::dispatch;
+use crate::tensor::axes::{Axis, Offsets, merge};
+use crate::tensor::{Layout, PerAxis};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, TensorView};
+
+/// Chooses an index of the indexed tensor for each index of a lookup's result.
+///
+/// It is a list of choices that has strides along the dimensions of that result.
+#[derive(Clone, Copy)]
+pub(super) struct Selector<'a> {
+    pub choices: Choices<'a>,
+    /// The dimension of the indexed tensor. A mask also has those that follow.
+    pub dim: usize,
+    /// The dimension of the result that is the first of the choices.
+    pub result_dim: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Choices<'a> {
+    /// Of dtype `Long` or `Int`, and from the end if negative.
+    Integers(TensorView<'a>),
+    /// The `count` places, in row-major order, at which `mask` is not zero.
+    Mask { mask: TensorView<'a>, count: usize },
+    /// Choice `i` is `i * scale`, rounded down.
+    Scaled { scale: f32 },
+}
+
+/// How far a mask has been read, so that choices in order cost one pass.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cursor {
+    read: usize,
+    found: usize,
+    /// Of the last element that was read, in the indexed tensor.
+    offset: isize,
+}
+
+impl Selector<'_> {
+    /// From one choice to the next along a dimension of the result.
+    pub fn stride(&self, result_dim: usize) -> isize {
+        let own = result_dim.wrapping_sub(self.result_dim);
+        match &self.choices {
+            Choices::Integers(view) if own < view.rank() && view.sizes()[own] > 1 => {
+                view.strides()[own]
+            }
+            Choices::Mask { count: 2.., .. } | Choices::Scaled { .. } => isize::from(own == 0),
+            _ => 0,
+        }
+    }
+
+    /// Adds to `table` the offsets in `indexed` of the choices from `first` on, `step` apart.
+    /// They have been checked, and an element has `size` bytes.
+    pub fn add_offsets(
+        &self,
+        (indexed, size): (&Layout, usize),
+        [first, step]: [isize; 2],
+        cursor: &mut Cursor,
+        table: &mut [isize],
+    ) {
+        // A tensor of rank zero is indexed as if it had one dimension.
+        let len = indexed.sizes().get(self.dim).map_or(1, |&len| len as isize);
+        let stride = indexed.strides().get(self.dim).map_or(0, |stride| stride * size as isize);
+        if step == 0 && table.len() > 1 {
+            let mut offset = [0];
+            self.add_offsets((indexed, size), [first, 0], cursor, &mut offset);
+            return table.iter_mut().for_each(|place| *place += offset[0]);
+        }
+        let places = (0..).map(|index| first + index * step);
+        match &self.choices {
+            Choices::Integers(view) if view.dtype == Dtype::Long => {
+                add_integers::<i64>(view, [first, step], [len, stride], table);
+            }
+            Choices::Integers(view) => {
+                add_integers::<i32>(view, [first, step], [len, stride], table)
+            }
+            Choices::Scaled { scale } => {
+                for (offset, place) in zip(table, places) {
+                    *offset += ((place as f32 * scale) as isize).min(len - 1) * stride;
+                }
+            }
+            Choices::Mask { mask, .. } => {
+                let strides = zip(mask.strides(), &indexed.strides()[self.dim..]);
+                let axes = merge(zip(mask.sizes(), strides).map(|(&len, (&own, &other))| Axis {
+                    size: len,
+                    strides: [own, other * size as isize],
+                }));
+                cursor.add_offsets(mask, &axes, places, table);
+            }
+        }
+    }
+}
+
+fn add_integers<T: Pod + Into<i64>>(
+    view: &TensorView<'_>,
+    [first, step]: [isize; 2],
+    [len, stride]: [isize; 2],
+    table: &mut [isize],
+) {
+    let offset_of = |index: T| {
+        let index = index.into() as isize;
+        (index + if index < 0 { len } else { 0 }) * stride
+    };
+    if step == 1 {
+        let indices: &[T] = view.memory.run(view.origin + first, table.len());
+        dispatch!(|_simd| for (offset, &index) in zip(&mut *table, indices) {
+            *offset += offset_of(index);
+        });
+    } else {
+        for (offset, count) in zip(table, 0..) {
+            *offset += offset_of(view.memory.run(view.origin + first + count * step, 1)[0]);
+        }
+    }
+}
+
+impl Cursor {
+    /// `axes` walk the mask and the indexed tensor together.
+    ///
+    /// ```text
+    /// for each choice n:
+    ///     if the mask has been read past it, start again
+    ///     read on until n + 1 elements that are not zero have been found
+    /// ```
+    fn add_offsets(
+        &mut self,
+        mask: &TensorView<'_>,
+        axes: &[Axis<2>],
+        choices: impl Iterator<Item = isize>,
+        table: &mut [isize],
+    ) {
+        let mut unread = Offsets::within(axes, [0, 0], self.read..mask.len());
+        for (place, choice) in zip(table, choices) {
+            let wanted = choice as usize + 1;
+            if self.found > wanted {
+                (*self, unread) = (Self::default(), Offsets::new(axes, [0, 0]));
+            }
+            while self.found < wanted {
+                let [own, offset] = unread.next().expect("the choices were counted");
+                let found = self.found + usize::from(mask.bytes(own, 1)[0] != 0);
+                *self = Self { read: self.read + 1, found, offset };
+            }
+            *place += self.offset;
+        }
+    }
+}
+
+/// Each run of adjacent elements, in no particular order.
+fn runs<'a>(view: &TensorView<'a>) -> impl Iterator<Item = &'a [u8]> {
+    let axis = |dim: usize| Axis { size: view.sizes()[dim], strides: [view.strides()[dim]] };
+    let mut axes: PerAxis<_> = merge(view.layout.memory_order().map(axis));
+    let run = axes.pop_run();
+    Offsets::new(axes, [0]).map(move |[start]| view.bytes(start, run))
+}
+
+/// How many elements of a mask are not zero.
+pub(super) fn count_chosen(mask: &TensorView<'_>) -> usize {
+    runs(mask).map(|run| run.iter().filter(|&&byte| byte != 0).count()).sum()
+}
+
+pub(super) fn expect_integers(indices: &TensorView<'_>) -> Result<(), Error> {
+    match indices.dtype {
+        Dtype::Long | Dtype::Int => Ok(()),
+        found => Err(Error::dtype("Long or Int", found)),
+    }
+}
+
+/// Checks that each of the integer `indices` is within a dimension of `len`, counted from its end
+/// too if they `may_be_negative`. The error names the first that is not.
+pub(super) fn check_range(
+    indices: &TensorView<'_>,
+    len: usize,
+    may_be_negative: bool,
+) -> Result<(), Error> {
+    fn find<T: Pod + crate::DType + Into<i64>>(
+        indices: &TensorView<'_>,
+        [min, max]: [i64; 2],
+    ) -> Option<i64> {
+        // Negative unless the index is inside, which needs no comparison of 64-bit lanes.
+        let margin = |index: T| index.into().wrapping_sub(min) | max.wrapping_sub(index.into());
+        let has_stray = |run: &[u8]| {
+            let run: &[T] = cast_slice(run);
+            dispatch!(|_simd| {
+                let mut margins = 0;
+                for &index in run {
+                    margins |= margin(index);
+                }
+                margins < 0
+            })
+        };
+        runs(indices).find(|run| has_stray(run))?;
+        indices.typed::<T>().ok()?.iter().find(|&index| margin(index) < 0).map(Into::into)
+    }
+
+    let (min, max) = (if may_be_negative { -(len as i64) } else { 0 }, len as i64 - 1);
+    let stray = match indices.dtype {
+        Dtype::Long => find::<i64>(indices, [min, max]),
+        _ => find::<i32>(indices, [min, max]),
+    };
+    match stray {
+        None => Ok(()),
+        Some(_) if len == 0 => {
+            Err(ErrorKind::Invalid { expected: "no index into a dimension of size 0" }.into())
+        }
+        Some(found) => Err(ErrorKind::OutOfRange { min, max, found }.into()),
+    }
+}
