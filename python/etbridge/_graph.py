@@ -1,12 +1,14 @@
 """Questions about the nodes of an exported program."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeGuard
 
 import torch
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
+from torch._ops import HigherOrderOperator
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
 from ._operators import FLOAT8
@@ -40,6 +42,24 @@ def arguments(node: Node) -> dict[str, Any]:
     declared = operator_of(node)._schema.arguments
     given = dict(zip((each.name for each in declared), node.args, strict=False))
     return {each.name: each.default_value for each in declared} | given | dict(node.kwargs)
+
+
+def is_tensor(argument: Any) -> TypeGuard[Node]:
+    return isinstance(argument, Node) and isinstance(argument.meta.get("val"), torch.Tensor)
+
+
+def same_sizes(left: Sequence[Any], right: Sequence[Any]) -> bool:
+    """Whether the two are equal whatever the dynamic sizes turn out to be."""
+    return len(left) == len(right) and all(
+        statically_known_true(a == b) for a, b in zip(left, right, strict=True)
+    )
+
+
+def needs_own_memory(node: Node) -> bool:
+    """Whether the result leaves the graph, or enters a branch or loop, which may write to it."""
+    return any(
+        user.op == "output" or isinstance(user.target, HigherOrderOperator) for user in node.users
+    )
 
 
 def annotate(node: Node, key: str, note: object) -> None:

@@ -2,8 +2,10 @@
 
 import importlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+import torch
 from executorch.exir import (
     EdgeCompileConfig,
     ExecutorchBackendConfig,
@@ -11,23 +13,46 @@ from executorch.exir import (
     to_edge_transform_and_lower,
 )
 from executorch.exir.backend.partitioner import Partitioner
+from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
 from torch.export import ExportedProgram
 
+from ._attention import fuse_attention
+from ._caches import index_cache_writes, update_caches_in_place
 from ._check import check, check_formats
+from ._constants import updated_tensors
+from ._copies import remove_copies
 from ._float8 import fuse_float8_linear
+from ._folding import fold_constants
+from ._gelu import fuse_gelu
 from ._graph import calls
 from ._padding import ATEN_PADS, keep_circular_padding
+from ._rewrite import editable
 from ._xnnpack import xnnpack_partitioner
 
 Pass = Callable[[ExportedProgram], ExportedProgram]
 
 
-def _passes(xnnpack: bool) -> dict[str, Pass]:
-    """The passes that come before partitioning, in order, by their public names."""
+def _passes(xnnpack: bool, state: Collection[str]) -> dict[str, Pass]:
+    """The passes that come before decomposition, in order, by their public names."""
     return {
         "keep_circular_padding": keep_circular_padding,
         "fuse_float8_linear": fuse_float8_linear,
+        "fuse_attention": partial(fuse_attention, state=state),
+        "fuse_gelu": fuse_gelu,
+        "index_cache_writes": index_cache_writes,
+        "fold_constants": partial(fold_constants, state=state),
     }
+
+
+def _edge_passes(state: Collection[str]) -> dict[str, Pass]:
+    """Those that come after it, and before partitioning."""
+    return {
+        "remove_copies": remove_copies,
+        "fold_constants": partial(fold_constants, state=state),
+    }
+
+
+_LAST_PASSES: dict[str, Pass] = {"update_caches_in_place": update_caches_in_place}
 
 
 def lower(
@@ -36,7 +61,7 @@ def lower(
     *,
     skip: Collection[str] = (),
     partitioners: Sequence[Partitioner] | Mapping[str, Sequence[Partitioner]] = (),
-    transform_passes: Any = None,
+    transform_passes: Sequence[Any] | Mapping[str, Sequence[Any]] = (),
     constant_methods: Mapping[str, Any] | None = None,
     backend_config: ExecutorchBackendConfig | None = None,
 ) -> ExecutorchProgramManager:
@@ -52,17 +77,21 @@ def lower(
     Raises `LoweringError` for a node that cannot run. No argument is changed.
     """
     programs = _by_method(exported_program)
-    backends = _backends(partitioners, programs, xnnpack)
-    passes = _passes(xnnpack)
-    _check_names("skip", skip, passes)
-    for method in programs:
-        check_formats(programs[method], method)
-        for name, run in passes.items():
-            if name not in skip:
-                programs[method] = run(programs[method])
+    backends = _per_method("partitioners", partitioners, programs)
+    transforms = _per_method("transform_passes", transform_passes, programs)
+    for method, program in programs.items():
+        check_formats(program, method)
+    state = _shared_state(programs.values())
+    stages = _passes(xnnpack, state), _edge_passes(state), _LAST_PASSES
+    _check_names("skip", skip, stages[0] | stages[1] | stages[2])
+    for method, program in programs.items():
+        skipped = {*skip, *_left_to(backends[method], program)}
+        programs[method] = _Stage(stages[0], skipped).run(program)
+        transforms[method].append(_Stage(stages[1], skip))
+        backends[method] += [xnnpack_partitioner()] if xnnpack else []
     edge = to_edge_transform_and_lower(
         programs,
-        transform_passes=transform_passes,
+        transform_passes=transforms,
         partitioner=backends,
         constant_methods=None if constant_methods is None else dict(constant_methods),
         compile_config=edge_config(),
@@ -74,7 +103,7 @@ def lower(
     ):
         importlib.import_module("executorch.kernels.quantized")  # Declares their out variants.
     check(edge)
-    return edge.to_executorch(backend_config)
+    return edge.transform([_Stage(stages[2], skip)]).to_executorch(backend_config)
 
 
 def edge_config() -> EdgeCompileConfig:
@@ -83,6 +112,21 @@ def edge_config() -> EdgeCompileConfig:
     It turns ExecuTorch's verifier off, so call `check` on the result.
     """
     return EdgeCompileConfig(preserve_ops=list(ATEN_PADS), _check_ir_validity=False)
+
+
+class _Stage(ExportedProgramPassBase):
+    """Some of our passes, as one of ExecuTorch's."""
+
+    def __init__(self, passes: Mapping[str, Pass], skip: Collection[str]) -> None:
+        self._passes = [each for name, each in passes.items() if name not in skip]
+
+    def run(self, program: ExportedProgram) -> ExportedProgram:
+        for each in self._passes:
+            program = each(program)
+        return program
+
+    def call(self, program: ExportedProgram) -> ExportedProgramPassResult:
+        return ExportedProgramPassResult(self.run(program), True)
 
 
 def _by_method(
@@ -97,15 +141,26 @@ def _by_method(
     return programs
 
 
-def _backends(
-    given: Sequence[Partitioner] | Mapping[str, Sequence[Partitioner]],
-    methods: Collection[str],
-    xnnpack: bool,
-) -> dict[str, list[Partitioner]]:
+def _per_method(
+    argument: str, given: Sequence[Any] | Mapping[str, Sequence[Any]], methods: Collection[str]
+) -> dict[str, list[Any]]:
     by_method = given if isinstance(given, Mapping) else dict.fromkeys(methods, given)
-    _check_names("partitioners", by_method, methods)
-    last = [xnnpack_partitioner()] if xnnpack else []
-    return {method: [*by_method.get(method, ()), *last] for method in methods}
+    _check_names(argument, by_method, methods)
+    return {method: list(by_method.get(method, ())) for method in methods}
+
+
+def _shared_state(programs: Collection[ExportedProgram]) -> set[str]:
+    """The buffers that any of several methods updates. Another may read them, and not fold them."""
+    if len(programs) == 1:
+        return set()
+    return {name for program in programs for name in updated_tensors(editable(program))}
+
+
+def _left_to(partitioners: Sequence[Partitioner], program: ExportedProgram) -> list[str]:
+    """The passes that would take from a backend what it asks for."""
+    wanted = [op for each in partitioners for op in each.ops_to_not_decompose(program)[0]]
+    fuses_attention = torch.ops.aten.scaled_dot_product_attention.default in wanted
+    return ["fuse_attention"] if fuses_attention else []
 
 
 def _check_names(argument: str, given: Collection[str], known: Collection[str]) -> None:

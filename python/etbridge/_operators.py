@@ -63,6 +63,35 @@ def circular_pad(source: torch.Tensor, pad: list[int]) -> torch.Tensor:
     return F.pad(source, pad, mode="circular")
 
 
+def _empty_attention(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: object
+) -> torch.Tensor:
+    batch = torch.broadcast_shapes(query.shape[:-3], key.shape[:-3], value.shape[:-3])
+    return query.new_empty([*batch, *query.shape[-3:-1], value.shape[-1]])
+
+
+@declare_operator(
+    "etbridge::attention.out(Tensor query, Tensor key, Tensor value, Tensor? mask, bool is_causal,"
+    " float? scale, *, Tensor(a!) out) -> Tensor(a!)",
+    fake=_empty_attention,
+)
+def attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor | None,
+    is_causal: bool,
+    scale: float | None,
+) -> torch.Tensor:
+    if mask is not None:
+        mask = torch.atleast_2d(mask.float() if mask.is_floating_point() else mask)
+    wide = query.float(), key.float(), value.float()
+    out = F.scaled_dot_product_attention(
+        *wide, mask, is_causal=is_causal, scale=scale, enable_gqa=query.dim() > 2
+    )
+    return out.to(query.dtype).contiguous()
+
+
 def _empty_product(x: torch.Tensor, weight: torch.Tensor, *_: torch.Tensor | None) -> torch.Tensor:
     return x.new_empty([*x.shape[:-1], weight.shape[0]])
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._export.utils import _detect_fake_mode_from_gm, _is_cia_op, _is_preservable_cia_op
+from torch._export.utils import _is_cia_op, _is_preservable_cia_op
 from torch._ops import HigherOrderOperator, OpOverload
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram
-from torch.fx import Node, map_arg
+from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from ._graph import calls, graph_modules, value
@@ -26,7 +27,7 @@ def rewrite(program: ExportedProgram, edit: Callable[[Node], None]) -> ExportedP
 
 def editable(program: ExportedProgram) -> ExportedProgram:
     """A copy that is free of mutation and of tensor subclasses. It shares the weights' data."""
-    if not _is_functional(program):
+    if program.dialect != "EDGE" and not _is_functional(program):
         program = program.run_decompositions({})
     program = duplicate(program)
     for module in graph_modules(program):
@@ -39,8 +40,13 @@ def editable(program: ExportedProgram) -> ExportedProgram:
 
 def duplicate(program: ExportedProgram) -> ExportedProgram:
     """A copy of the graphs and the signature. It shares the weights' data."""
+    modules = program.graph_module.modules()
+    delegates = {id(each): each for each in modules if not isinstance(each, GraphModule)}
+    module = copy.deepcopy(program.graph_module, delegates)
+    for new, old in zip(module.graph.nodes, program.graph.nodes, strict=True):
+        new.name = old.name  # The copy avoids those of Python's built-ins, such as `input`.
     copied: ExportedProgram = program._update(
-        copy.deepcopy(program.graph_module),
+        module,
         copy.deepcopy(program.graph_signature),
         state_dict=dict(program.state_dict),
         constants=dict(program.constants),
@@ -65,9 +71,23 @@ def insert(before: Node, operator: Any, *args: Any, **kwargs: Any) -> Node:
     with before.graph.inserting_before(before):
         node = before.graph.call_function(operator, args, kwargs)
     node.meta = {k: before.meta[k] for k in ("stack_trace", "nn_module_stack") if k in before.meta}
-    with _detect_fake_mode_from_gm(before.graph.owning_module):  # type: ignore[arg-type, union-attr]
+    with fake_mode(before.graph):
         node.meta["val"] = operator(*map_arg(args, value), **map_arg(kwargs, value))
     return node
+
+
+def fake_mode(graph: Graph) -> FakeTensorMode:
+    """The mode that the graph's dataless tensors belong to."""
+    values = (node.meta.get("val") for node in graph.nodes)
+    return next(each.fake_mode for each in values if isinstance(each, FakeTensor))
+
+
+def allow_any_strides(graph: Graph) -> None:
+    """Makes each `view` a `reshape`, since a view is valid only for the strides that it was traced
+    with. A pass that changes some must call this. `remove_copies` drops what it may add."""
+    for node in graph.nodes:
+        if node.target in (aten.view.default, aten._unsafe_view.default):
+            node.target = aten.reshape.default
 
 
 def _is_functional(program: ExportedProgram) -> bool:
@@ -81,7 +101,7 @@ def _is_functional(program: ExportedProgram) -> bool:
 def _is_functional_operator(target: Any) -> bool:
     if isinstance(target, HigherOrderOperator):
         return not target.name().startswith("wrap")  # As in `wrap_with_set_grad_enabled`.
-    if not isinstance(target, OpOverload) or target == aten.sym_size.int:
+    if not isinstance(target, OpOverload) or target in (aten.sym_size.int, aten.reshape.default):
         return True
     return not target._schema.is_mutable and (
         not _is_cia_op(target) or _is_preservable_cia_op(target)

@@ -1,0 +1,93 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from executorch.exir import ExecutorchBackendConfig
+from executorch.exir.passes import MemoryPlanningPass
+from graphs import operators, stored_bytes, transformed
+from layers import run
+from models import Function
+from test_lower import instructions
+from torch import nn
+from torch.export import export
+from torch.testing import assert_close
+
+import etbridge
+
+# name: (a function of x and w, both [64, 64]; the operators that are left)
+FOLDED = {
+    "a scaled weight": (lambda x, w: x @ (w * w.norm()), {"matmul"}),
+    "parts of a weight": (
+        lambda x, w: x @ w.chunk(2)[0].T + x @ w.chunk(2)[1].T,
+        {"matmul", "add"},
+    ),
+    "a weight used twice": (lambda x, w: x @ w.T @ w.T, {"matmul"}),
+    "other strides": (lambda x, w: (w.T + x.T).T.view(-1), {"add", "permute", "reshape"}),
+    "a small range": (lambda x, w: x + w * torch.arange(64).cos(), {"add"}),
+    "up to a broadcast": (lambda x, w: x * w.sum(0).expand(2, 64, 64), {"mul", "expand"}),
+}
+# name: (such a function, the operator that must stay)
+LEFT = {
+    "a mask": (lambda x, w: x * torch.ones(64, 64).tril(), "tril"),
+    "a weight that is also read as it is": (lambda x, w: (x + w) @ w.T, "permute"),
+    "two results of one weight": (lambda x, w: x @ w.sin() @ w.cos(), "sin"),
+    "a wider float": (lambda x, w: x.double() @ w.double(), "_to_copy"),
+    "a weight that is updated": (lambda x, w: x @ w.add_(1).sin(), "sin"),
+    "noise": (lambda x, w: x + 0 * torch.rand(64), "rand"),
+    "an output": (lambda x, w: (x + 1, w.sin()), "sin"),
+}
+
+
+def folded(function, w=None):
+    model = Function(function, w=torch.randn(64, 64) if w is None else w)
+    return transformed(etbridge.fold_constants, model, torch.randn(64, 64))
+
+
+@pytest.mark.parametrize("name", FOLDED)
+def test_is_folded(name):
+    function, left = FOLDED[name]
+    program = folded(function)
+    assert set(operators(program)) == left
+    assert stored_bytes(program) <= 64 * 64 * 4
+
+
+@pytest.mark.parametrize("name", LEFT)
+def test_is_left(name):
+    function, operator = LEFT[name]
+    program = folded(function)
+    assert operator in operators(program)
+    assert stored_bytes(program) <= 64 * 64 * 4
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.float8_e5m2])
+def test_even_a_small_weight_stays_narrow(dtype):
+    program = folded(lambda x, w: x * (w.float() * 2), torch.ones(64).to(dtype))
+    assert stored_bytes(program) == 64 * dtype.itemsize
+
+
+def test_a_buffer_that_another_method_updates_is_read_on_each_call():
+    def method(function):
+        return export(Function(function, total=torch.zeros(3)), (torch.ones(3),))
+
+    methods = {
+        "add": method(lambda x, total: total.add_(x) + 0),
+        "read": method(lambda x, total: x + total.sin()),
+    }
+    planning = MemoryPlanningPass(share_mutable_buffers=True)
+    config = ExecutorchBackendConfig(memory_planning_pass=planning)
+    assert "aten::sin.out" in instructions(etbridge.lower(methods, backend_config=config), 1)
+
+
+def test_a_normalised_weight_reaches_the_delegate_even_if_decomposed():
+    normalised = nn.utils.parametrizations.weight_norm
+    model = nn.Sequential(normalised(nn.Conv1d(4, 4, 3)), normalised(nn.Linear(6, 6)))
+    x = torch.randn(1, 4, 8)
+    lowered = etbridge.lower(export(model, (x,)).run_decompositions(), xnnpack=True)
+    assert instructions(lowered) == ["XnnpackBackend"]
+    assert_close(run(lowered, x), [model(x)])
+
+
+def test_without_a_delegate_no_weight_is_transposed_on_each_call():
+    model, x = Function(F.linear, weight=torch.randn(64, 64)), torch.randn(2, 64)
+    lowered = etbridge.lower(export(model, (x,)))
+    assert instructions(lowered) == ["aten::mm.out"]
+    assert_close(run(lowered, x), [model(x)])
