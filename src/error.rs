@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::ET_ScalarType;
+use crate::{ET_ScalarType, Scalar};
 
 /// A refused call: which argument was wrong, and how. Nothing was written.
 ///
@@ -46,16 +46,28 @@ pub enum ErrorKind {
     #[error("expected size {expected} or 1 in dimension {dim}, found {found}")]
     Broadcast { dim: usize, expected: usize, found: usize },
     /// A list or a buffer of the wrong length.
-    #[error("expected {expected} elements, found {found}")]
+    #[error("expected {}, found {found}", Count(*.expected, "element"))]
     Length { expected: usize, found: usize },
     /// A number outside its range.
-    #[error("expected a value from {min} to {max}, found {found}")]
+    #[error("expected {}, found {found}", Between(*.min, *.max))]
     OutOfRange { min: i64, max: i64, found: i64 },
+    /// A real number outside its range. Each field is the bits of an `f64`.
+    #[error("expected a value from {} to {}, found {}", Real(*.min), Real(*.max), Real(*.found))]
+    RealOutOfRange { min: u64, max: u64, found: u64 },
+    /// A number that breaks a rule, such as `"rank 1 or 2"`.
+    #[error("expected {expected}, found {found}")]
+    Number { expected: &'static str, found: i64 },
+    /// A number that breaks a rule which ends in another, such as `"a divisor of"`.
+    #[error("expected {expected} {limit}, found {found}")]
+    Limit { expected: &'static str, limit: i64, found: i64 },
+    /// [`Limit`](Self::Limit), for one dimension of several.
+    #[error("expected {expected} {limit} in dimension {dim}, found {found}")]
+    LimitInDimension { expected: &'static str, limit: i64, dim: u8, found: i64 },
     /// Sizes whose product cannot be addressed, or that ExecuTorch cannot hold.
     #[error("expected sizes that can be addressed, found larger ones")]
     TooLarge,
     /// An output that cannot grow to hold the result.
-    #[error("expected room for {needed} elements, found less")]
+    #[error("expected room for {}, found less", Count(*.needed, "element"))]
     TooSmall { needed: usize },
     /// Data at an address that does not suit its dtype.
     #[error("expected an address that is a multiple of {alignment}, found a misaligned one")]
@@ -70,7 +82,7 @@ pub enum ErrorKind {
     #[error("expected {expected}, found {found}")]
     Type { expected: &'static str, found: &'static str },
     /// Memory that could not be had.
-    #[error("expected {bytes} bytes of memory to be available, found less")]
+    #[error("expected {} of memory to be available, found less", Count(*.bytes, "byte"))]
     NoMemory { bytes: usize },
     /// Any other broken rule.
     #[error("expected {expected}")]
@@ -106,6 +118,21 @@ impl Error {
 }
 
 impl ErrorKind {
+    /// A number outside a range, in whole numbers if all three are.
+    #[cold]
+    pub(crate) fn outside([min, max]: [f64; 2], found: Scalar) -> Self {
+        let is_whole = |end: f64| end == end as i64 as f64;
+        match found {
+            Scalar::Int(found) if is_whole(min) && is_whole(max) => {
+                Self::OutOfRange { min: min as i64, max: max as i64, found }
+            }
+            _ => {
+                let [min, max, found] = [min, max, found.to_f64()].map(f64::to_bits);
+                Self::RealOutOfRange { min, max, found }
+            }
+        }
+    }
+
     /// An error of this kind, blamed on `argument`.
     pub const fn at(self, argument: &'static str) -> Error {
         Error { argument: Some(argument), kind: self }
@@ -128,3 +155,64 @@ impl fmt::Display for Error {
 }
 
 impl core::error::Error for Error {}
+
+/// "1 element", or "2 elements".
+struct Count(usize, &'static str);
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", self.0, self.1, if self.0 == 1 { "" } else { "s" })
+    }
+}
+
+/// The whole numbers from one to another.
+struct Between(i64, i64);
+
+impl fmt::Display for Between {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self(min, max) if min > max => f.write_str("no value, as the range is empty"),
+            Self(min, max) if min == max => write!(f, "{min}"),
+            Self(min, i64::MAX) => write!(f, "a value of at least {min}"),
+            Self(min, max) => write!(f, "a value from {min} to {max}"),
+        }
+    }
+}
+
+/// The bits of an `f64`, shown to six decimals. `core`'s own way would add its tables and big
+/// integers to every program.
+struct Real(u64);
+
+impl fmt::Display for Real {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = f64::from_bits(self.0);
+        f.write_str(if value < 0.0 { "-" } else { "" })?;
+        if !value.is_finite() {
+            return f.write_str(if value.is_nan() { "NaN" } else { "inf" });
+        }
+        let (mut size, mut exponent) = (value.abs(), 0);
+        if size != 0.0 && !(1e-3..1e12).contains(&size) {
+            while !(1.0..10.0).contains(&size) {
+                (size, exponent) = if size < 1.0 {
+                    (size * 10.0, exponent - 1)
+                } else {
+                    (size / 10.0, exponent + 1)
+                };
+            }
+        }
+        let millionths = ((size - size as u64 as f64) * 1e6 + 0.5) as u64;
+        let (mut digits, mut decimals) = (size as u64 * 1_000_000 + millionths, 6);
+        if exponent != 0 && digits == 10_000_000 {
+            (digits, exponent) = (digits / 10, exponent + 1);
+        }
+        while decimals > 0 && digits % 10 == 0 {
+            (digits, decimals) = (digits / 10, decimals - 1);
+        }
+        let one = 10_u64.pow(decimals as u32);
+        write!(f, "{}", digits / one)?;
+        if decimals > 0 {
+            write!(f, ".{:0decimals$}", digits % one)?;
+        }
+        if exponent == 0 { Ok(()) } else { write!(f, "e{exponent}") }
+    }
+}

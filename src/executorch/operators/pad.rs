@@ -51,8 +51,8 @@ fn pad_last(
         return Err(ErrorKind::Length { expected: 2 * dims, found: padding.len() }.at("padding"));
     }
     if !(dims + 1..=dims + 2).contains(&input.rank()) {
-        let expected = input.rank().clamp(dims + 1, dims + 2);
-        return Err(ErrorKind::Rank { expected, found: input.rank() }.at("self"));
+        let expected = ["rank 2 or 3", "rank 3 or 4", "rank 4 or 5"][dims - 1];
+        return Err(ErrorKind::Number { expected, found: input.rank() as i64 }.at("self"));
     }
     pad_by_pairs(input, padding, "padding", mode, out)
 }

@@ -30,8 +30,12 @@ impl Mode {
         sizes: &mut PerAxis<usize>,
     ) -> Result<Border, Error> {
         let mut grows = false;
-        for (&size, &amount) in zip(input.sizes(), amounts) {
-            sizes.push(if amount == [0, 0] { size } else { self.resize(size, amount, names)? });
+        for (dim, (&size, &amount)) in zip(input.sizes(), amounts).enumerate() {
+            sizes.push(if amount == [0, 0] {
+                size
+            } else {
+                self.resize(dim, size, amount, names)?
+            });
             grows |= amount[0] > 0 || amount[1] > 0;
         }
         Ok(match self {
@@ -43,37 +47,41 @@ impl Mode {
         })
     }
 
+    /// The size that `amount` gives a dimension, if this mode allows it.
     #[inline]
-    fn resize(self, size: usize, amount: Amount, names: [&'static str; 2]) -> Result<usize, Error> {
-        let (size, [before, after]) = (size as i64, amount);
-        let kept = size.saturating_add(before.min(0)).saturating_add(after.min(0));
-        let padded = i128::from(size) + i128::from(before) + i128::from(after);
-        // The rule is about both sides, of which one goes further.
+    fn resize(
+        self,
+        dim: usize,
+        size: usize,
+        [before, after]: Amount,
+        names: [&'static str; 2],
+    ) -> Result<usize, Error> {
+        let (size, most) = (size as i64, before.max(after));
+        let added = match self {
+            // These crop first, so the other side cannot make up for too large a crop.
+            Self::Constant(_) | Self::Circular => before.min(0).saturating_add(after.min(0)),
+            Self::Reflect | Self::Replicate => before.saturating_add(after),
+        };
+        // A rule is about both sides, and the one that goes further gets the blame.
         let (cropping, growing) =
             (names[usize::from(after < before)], names[usize::from(after > before)]);
-        let most = before.max(after);
-        let (name, expected) = match self {
-            Self::Constant(_) | Self::Circular if kept < 0 => (cropping, OVERCROPPED),
-            _ if padded < 0 => (cropping, OVERCROPPED),
-            Self::Reflect if most >= size => {
-                (growing, "amounts less than the size that they reflect, found a larger one")
-            }
-            Self::Replicate if size == 0 => {
-                (growing, "an element to replicate, found an empty dimension")
-            }
-            Self::Circular if most > kept => {
-                (growing, "amounts that wrap around at most once, found a larger one")
+        let (name, expected, limit, found) = match self {
+            _ if added < -size => (cropping, "crops that total at least", -size, added),
+            Self::Reflect if most >= size => (growing, "an amount less than the size", size, most),
+            Self::Replicate if size == 0 => (growing, "a size to replicate of at least", 1, 0),
+            Self::Circular if most > size + added => {
+                (growing, "an amount to wrap around of at most", size + added, most)
             }
             _ => {
-                let padded = isize::try_from(padded).or(Err(ErrorKind::TooLarge.at(growing)))?;
-                return Ok(padded as usize);
+                let padded = i128::from(size) + i128::from(before) + i128::from(after);
+                return Ok(
+                    isize::try_from(padded).or(Err(ErrorKind::TooLarge.at(growing)))? as usize
+                );
             }
         };
-        Err(Error::invalid(name, expected))
+        Err(ErrorKind::LimitInDimension { expected, limit, dim: dim as u8, found }.at(name))
     }
 }
-
-const OVERCROPPED: &str = "to crop no more than there is, found a larger crop";
 
 /// The segments of a checked dimension that goes from `size` to `len`, at `stride` in the source.
 #[inline]

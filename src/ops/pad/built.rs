@@ -227,11 +227,14 @@ fn resolve(
         return Err(length(dynamic, given.len()).at(SIDES[side]));
     }
     let mut given = given.iter().copied();
-    for (amount, &fixed) in zip(amounts, fixed) {
+    for (dim, (amount, &fixed)) in zip(amounts, fixed).enumerate() {
         let entry = if is_whole || fixed.is_none() { given.next() } else { fixed };
-        amount[side] = entry.filter(|&entry| fixed.is_none_or(|fixed| fixed == entry)).ok_or(
-            Error::invalid(SIDES[side], "the static amounts, found others in their place"),
-        )?;
+        let found = entry.expect("the entries were counted");
+        if let Some(limit) = fixed.filter(|&fixed| fixed != found) {
+            let (expected, dim) = ("the static amount", dim as u8);
+            return Err(ErrorKind::LimitInDimension { expected, limit, dim, found }.at(SIDES[side]));
+        }
+        amount[side] = found;
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ pub use built::Pad;
 pub use built::Padded;
 
 use crate::tensor::PerAxis;
-use crate::{Error, Output, Scalar, TensorView, TensorViewMut};
+use crate::{Error, ErrorKind, Output, Scalar, TensorView, TensorViewMut};
 
 /// Surrounds `input` with `value`, as PyTorch's `constant_pad_nd` does.
 ///
@@ -98,11 +98,13 @@ pub(crate) fn pad_by_pairs(
     mode: Mode,
     out: Output<'_>,
 ) -> Result<(), Error> {
+    let (found, limit) = (list.len() as i64, 2 * input.rank() as i64);
     let (pairs, []) = list.as_chunks() else {
-        return Err(Error::invalid(name, "pairs of amounts, found an odd number"));
+        return Err(ErrorKind::Number { expected: "an even number of amounts", found }.at(name));
     };
-    if pairs.len() > input.rank() {
-        return Err(Error::invalid(name, "at most one pair for each dimension, found more"));
+    if found > limit {
+        let expected = "a length of at most twice the rank, which makes";
+        return Err(ErrorKind::Limit { expected, limit, found }.at(name));
     }
     let (mut amounts, mut sizes) = (PerAxis::new(), PerAxis::new());
     for from_end in (0..input.rank()).rev() {
