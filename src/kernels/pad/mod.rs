@@ -2,13 +2,11 @@
 
 mod grid;
 mod planes;
-mod rows;
 
 use core::ops::Range;
 
 pub(crate) use grid::{Pattern, fill};
 pub(crate) use planes::Planes;
-pub(crate) use rows::Rows;
 
 /// Neighbours in the output that lie at even steps in the source.
 #[derive(Clone, Copy)]

@@ -9,7 +9,7 @@ use crate::tensor::axes::Axis;
 
 /// The output of a tile, which with its source fits in the first cache.
 const TILE_BYTES: usize = 8 << 10;
-/// Long rows make few to a tile, and their borders are a small part of the work.
+/// A tile of long rows is larger, since few of them would fit the usual one.
 const LONG_ROW_TILE_BYTES: usize = 2 * TILE_BYTES;
 /// Up to this size, filling whole rows and then writing over their middles is the quicker way.
 const SHORT_ROW_BYTES: usize = 64;
@@ -25,6 +25,12 @@ pub(crate) struct Planes<'a> {
 
 impl Planes<'_> {
     /// Writes a plane for each place of `planes`.
+    ///
+    /// ```text
+    /// for each tile, which is a few small planes or some rows of a large one:
+    ///     if rows are short and the border is constant: fill it all, and copy the middles over that
+    ///     else: copy the middle of each row, then write each row's low border, then its high one
+    /// ```
     pub fn write(&self, planes: Segment, target: &mut [u8]) {
         let (row_bytes, plane_bytes) = (self.rows.pitch, self.rows.pitch * self.rows.len());
         let (mut done, at_once) = (0, self.per_tile(planes.len, plane_bytes));

@@ -2,7 +2,7 @@
 
 use super::amounts::{Amount, segments};
 use crate::driver::mend_bools;
-use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Rows, Segment, fill};
+use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Segment, fill};
 use crate::kernels::transpose::Plane;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::tensor::{Memory, PerAxis};
@@ -14,6 +14,13 @@ const GATHERED_COLUMNS: usize = 64;
 const GATHERED_BYTES: usize = 128 << 10;
 
 /// Sets `out`, which has the sizes that the checked `amounts` give.
+///
+/// ```text
+/// for each dimension, in the order of the output's memory:
+///     if it has a border: it is an axis of three segments
+///     else: move the origin past any crop, and merge it into the last axis if the two are one run
+/// write the axes, by planes if the innermost is a run in the source, and else by boxes
+/// ```
 pub(super) fn run(
     input: &TensorView<'_>,
     amounts: &[Amount],
@@ -63,19 +70,11 @@ pub(super) fn run(
         _ => {}
     }
 
-    let (source, runs) = (input.memory, axes.last().filter(|axis| is_run(axis)));
-    let rows = Rows { source, border };
-    if runs.is_some_and(|columns| rows.suit(columns, out.data.len()))
-        && !threads::is_worth_splitting(cost(out.data))
-    {
-        rows.write(&axes, origin, out.data);
-    } else {
-        // Small stacks are gathered along their outer axis, in pieces that stay in the cache.
-        let is_small = has_small_stacks(&axes);
-        let at_once = if is_small { (GATHERED_BYTES / axes[0].pitch).max(1) } else { usize::MAX };
-        let job = Job { source, border, by_planes: runs.is_some() && !is_small };
-        job.share(&axes, at_once, origin, out.data);
-    }
+    // Small stacks are gathered along their outer axis, in pieces that stay in the cache.
+    let is_small = has_small_stacks(&axes);
+    let at_once = if is_small { (GATHERED_BYTES / axes[0].pitch).max(1) } else { usize::MAX };
+    let by_planes = axes.last().is_some_and(is_run) && !is_small;
+    Job { source: input.memory, border, by_planes }.share(&axes, at_once, origin, out.data);
     mend_bools(input, out);
 }
 
@@ -83,11 +82,6 @@ pub(super) fn run(
 fn has_small_stacks(axes: &[PaddedAxis]) -> bool {
     const SMALL_CELLS: usize = 128;
     matches!(axes, [.., stacks, _, _, columns] if stacks.pitch <= columns.pitch.saturating_mul(SMALL_CELLS))
-}
-
-/// The work for an output, in bytes copied.
-fn cost(target: &[u8]) -> usize {
-    2 * target.len()
 }
 
 struct Job<'a> {
@@ -101,7 +95,7 @@ impl Job<'_> {
     /// [`Self::write`], with the outermost axis shared among threads, `at_once` places at most.
     #[inline(never)]
     fn share(&self, axes: &PerAxis<PaddedAxis>, at_once: usize, origin: isize, target: &mut [u8]) {
-        let (len, cost) = (axes[0].len(), cost(target));
+        let (len, cost) = (axes[0].len(), 2 * target.len());
         let slabs = Units { data: target, unit: axes[0].pitch };
         threads::split(len, cost, [slabs], |mut slabs, [mut target]| {
             if slabs.len().min(at_once) == len {
