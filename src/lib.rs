@@ -69,8 +69,9 @@ pub use ops::pad::{
 #[cfg(feature = "quantize")]
 pub use ops::quantize::{
     Granularity, MappingType, QParams, choose_qparams, choose_qparams_affine, dequantize,
-    dequantize_affine, dequantize_float8, pack_quantized, quantize, quantize_affine,
-    quantize_float8, quantized_embedding, unpack_quantized,
+    dequantize_affine, dequantize_float8, dequantize_per_channel_group, pack_quantized, quantize,
+    quantize_affine, quantize_float8, quantize_per_channel_group, quantized_embedding,
+    unpack_quantized,
 };
 #[cfg(feature = "reduce")]
 pub use ops::reduce::{

@@ -23,7 +23,7 @@ pub(crate) mod pad;
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;
 
-#[cfg(feature = "reduce")]
+#[cfg(any(feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;
 
 /// Runs `work` on zeros on the stack, aligned for any vector: as many bytes as it `needs`, rounded

@@ -15,5 +15,5 @@ pub(crate) mod pad;
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;
 
-#[cfg(feature = "reduce")]
+#[cfg(any(feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;

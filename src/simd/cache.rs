@@ -21,24 +21,3 @@ pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
 pub(crate) fn prefetch_all<T>(data: &[T], ahead: usize) {
     (0..size_of_val(data)).step_by(CACHE_LINE).for_each(|line| prefetch(data, ahead + line));
 }
-
-/// Whether a light loop that reads in order gains by [`prefetch`]. Intel's own prefetching stops at
-/// the end of each page. AMD's keeps up with memory, and loses a fifth of that speed if it is helped.
-#[cfg(feature = "reduce")]
-pub(crate) fn streams_need_prefetch() -> bool {
-    #[cfg(sse2)]
-    {
-        use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-        // Kept, because a virtual machine takes microseconds to answer.
-        static VENDOR: AtomicU32 = AtomicU32::new(0);
-        if VENDOR.load(Relaxed) == 0 {
-            // SAFETY: every x86-64 has this instruction, and this leaf.
-            #[allow(unused_unsafe, reason = "newer compilers know that")]
-            VENDOR.store(unsafe { core::arch::x86_64::__cpuid(0) }.ebx, Relaxed);
-        }
-        VENDOR.load(Relaxed).to_le_bytes() == *b"Genu"
-    }
-    #[cfg(not(sse2))]
-    false
-}

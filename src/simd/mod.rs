@@ -33,8 +33,6 @@ mod vector;
 
 pub(crate) use backend::Backend;
 pub use backend::{LANES, Simd};
-#[cfg(feature = "reduce")]
-pub(crate) use cache::streams_need_prefetch;
 pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all};
 #[cfg(neon)]
 pub(crate) use neon::interleave;

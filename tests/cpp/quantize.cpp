@@ -103,8 +103,8 @@ TEST(per_channel_and_per_token_are_stocks) {
       return scales.as<double>()[i / inner % scales.numel()];
     });
     const Tensor q = codes(random, s, sizes);
-    // Stock writes f32 over any other out for i8, and at rank 1 multiplies in the out's dtype.
-    const Tensor y(s.dtype == i8 || rank == 1 ? f32 : real, sizes);
+    // Stock writes f32 over any other out for i8.
+    const Tensor y(s.dtype == i8 ? f32 : real, sizes);
     if (tokens) {
       check_same_as_stock({decomposed("quantize_per_token.out"),
                            {x, scales, zeros, s.min, s.max, s.dtype},
@@ -147,6 +147,22 @@ TEST(choices_are_stocks) {
                          {x, s.dtype},
                          {Tensor(f64, tokens), Tensor(i64, tokens)}});
   }
+}
+
+TEST(zeros_get_the_least_zero_point_of_the_whole_i32_range) {
+  check_gives({decomposed("choose_qparams.Tensor_out"),
+               {Tensor::of(f32, {2}, {0}), INT32_MIN, INT32_MAX, 0.0, i32},
+               {Tensor(f64, {1}), Tensor(i64, {1})}},
+              {Tensor::of(f64, {1}, {0.1}), Tensor::of(i64, {1}, {INT32_MIN})});
+}
+
+TEST(no_tokens_get_no_scales) {
+  const Call call{decomposed("choose_qparams_per_token_asymmetric.out"),
+                  {Tensor(f32, {0, 4}), i8},
+                  {Tensor(f64, {0, 1}), Tensor(i64, {0, 1})}};
+  check_same_as_stock(call);
+  check_refused({call.op, {Tensor(f32, {4, 0}), i8}, {Tensor(f64, {4, 1}), Tensor(i64, {4, 1})}},
+                "input");
 }
 
 TEST(embeddings_are_stocks) {
@@ -195,11 +211,12 @@ TEST(refuses_bad_ranges_and_dtypes) {
       decomposed("dequantize_per_tensor.out"), {kQ, 0.5, 1, -128, 127, i8, f32}, {kX.blank()}};
   for (const Call& call : {up, down}) {
     check_runs(call);
-    check_refused(call.with(3, -129), "quant_min");
     check_refused(call.with(3, INT64_MAX), "quant_min");
-    check_refused(call.with(4, 128), "quant_max");
     check_refused(call.with(3, 5).with(4, 4), "quant_max");
   }
+  check_refused(up.with(3, -129), "quant_min");
+  check_refused(up.with(4, 128), "quant_max");
+  check_same_as_stock(down.with(3, 0).with(4, 255));
   check_refused(up.with(0, kQ), "input");
   check_refused(up.with(5, u8), "out");
   check_refused(up.with(5, i64).with(6, Tensor(i64, {2, 4})), "out");
@@ -242,7 +259,8 @@ TEST(refuses_bad_choices) {
   check_refused(call.with(0, Tensor(f32, {0})), "input");
   check_refused(call.with(0, kQ), "input");
   check_refused(call.with(1, 255), "quant_max");
-  check_refused(call.with(2, 256), "quant_max");
+  check_same_as_stock(call.with(2, 256));
+  check_refused(call.with(2, int64_t{1} << 31), "quant_max");
   check_refused(call.with(5, Tensor(i64, {1})), "scale_out");
   check_refused(call.with(6, Tensor(f32, {1})), "zero_point_out");
   check_refused(call.with(6, Tensor(i64, {2})), "zero_point_out");
@@ -290,6 +308,27 @@ TEST(refuses_bad_blocks) {
   }
   check_refused(float8.with(0, kQ), "tensor");
   check_refused(float8.with(2, i8).with(3, kQ.blank()), "out");
+}
+
+TEST(refuses_bad_groups) {
+  const Call up{decomposed("quantize_per_channel_group.out"),
+                {kX, kScales, kZeros, -8, 7, i8, 4},
+                {kQ.blank()}};
+  const Call down{decomposed("dequantize_per_channel_group.out"),
+                  {kQ, kScales, kZeros, -8, 7, i8, 4, f32},
+                  {kX.blank()}};
+  for (const Call& call : {up, down}) {
+    check_runs(call);
+    for (int64_t size : Ints{0, -4, 3, 8, INT64_MIN})
+      check_refused(call.with(6, size), "group_size");
+    check_refused(call.with(6, 2), "scales");
+    check_refused(call.with(1, kZeros), "scales");
+    check_refused(call.with(2, Tensor::of(i64, {3}, {1})), "zero_points");
+    check_refused(call.with(0, Tensor(call.args[0].tensor()->dtype(), {8})), "input");
+  }
+  check_refused(up.with(4, 128), "quant_max");
+  check_refused(up.with(5, u8), "out");
+  check_refused(down.with(7, f16), "out");
 }
 
 TEST(refuses_bad_embeddings) {

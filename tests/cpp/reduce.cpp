@@ -119,6 +119,14 @@ TEST(outs_of_another_dtype_agree_with_stock) {
   }
 }
 
+TEST(stocks_corners_are_kept) {
+  // The elements wrap before they are compared.
+  for (const char* op : {"aten::max.unary_out", "aten::min.unary_out"})
+    check_same_as_stock({op, {Tensor::of(i32, {3}, {3, -1, 256})}, {Tensor(u8, {})}});
+  check_same_as_stock({"aten::max.unary_out", {Tensor(i32, {0})}, {Tensor(f64, {})}});
+  check_same_as_stock({kSum, {Tensor(f32, {2, 0}), Ints{1}, false, c64}, {Tensor(c64, {2})}});
+}
+
 TEST(complex_sums_agree_with_stock) {
   Random random(3);
   for (ScalarType dtype : {c32, c64, c128}) {
@@ -178,9 +186,11 @@ TEST(bad_dims_are_refused) {
   }
 }
 
-TEST(an_extreme_of_nothing_is_refused) {
+TEST(an_extreme_of_nothing_is_refused_but_where_stock_has_one) {
   for (const Call& call : every_call(Tensor(f32, {2, 0}), {1}, false)) {
-    if (is_named(call, "max") || is_named(call, "min")) {
+    if (is_named(call, "unary_out")) {
+      check_same_as_stock(call);
+    } else if (is_named(call, "max") || is_named(call, "min")) {
       check_refused(call, "self");
     } else {
       check_runs(call);

@@ -90,6 +90,34 @@ def per_channel(cases: CaseFile) -> None:
         cases.add(op, [Stored(q, before), *stored, BF16], Stored(y, after))
 
 
+def groups(cases: CaseFile) -> None:
+    cases.section("Groups: the zero point is added first, and each step has PyTorch's dtype")
+
+    def add(name: str, *args: Arg) -> None:
+        op = f"{name}_per_channel_group"
+        cases.add(decomposed(f"{op}.out"), args, getattr(Q, op)(*args))
+
+    whole = zeros_of(3, 2)
+    zero_kinds = (whole.to(I8), whole.to(U8), whole.int() * 9 + 1, whole / 3, (whole / 3).to(BF16))
+    for scale, zeros in itertools.product((*NARROW, F64), zero_kinds):
+        scales = scales_of(3, 2).to(scale)
+        for real, stored in ((F32, I8), (BF16, U8)):
+            rest: list[Arg] = [scales, zeros, *whole_range(stored), stored, 101]
+            add("quantize", values(3, 202).to(real), *rest)
+            add("dequantize", codes(stored, 3, 202), *rest, real)
+    for stored, zero in ((I16, I16), (I32, I32), (I8, I64)):
+        far = (whole * (torch.iinfo(zero).max >> (7 if zero != I64 else 30))).to(zero)
+        add("dequantize", codes(stored, 3, 202), scales_of(6), far, 0, 1, stored, 101, F32)
+    ties, one = torch.arange(-8, 8).reshape(2, 8) / 2, torch.ones(1)
+    for zeros in (one.int(), torch.tensor([[1, 2], [3, 4]]), one.double()):
+        add("quantize", ties, one, zeros, -8, 4, I8, 4)
+        add("dequantize", codes(I8, 2, 8), scales_of(2, 2), zeros, -8, 7, I8, 4, F16)
+    add("quantize", ties, scales_of(2, 1), zeros_of(2, 1), 0, 15, U8, 128)
+    add("dequantize", codes(U8, 2, 8), scales_of(2, 1), None, -999, 999, I8, 128, F32)
+    add("dequantize", codes(I8, 2, 8), scales_of(4).to(BF16), None, -8, 7, I8, 4, F32)
+    add("dequantize", torch.empty(0, 8, dtype=I8), torch.empty(0, 2), None, -8, 7, I8, 4, F32)
+
+
 def choices(cases: CaseFile) -> None:
     cases.section("Choosing: PyTorch computes in f32 what ExecuTorch does in f64")
     x, close = values(2, 3, 2, 37), Tolerance(1e-6)
@@ -100,6 +128,23 @@ def choices(cases: CaseFile) -> None:
         outs = Q.choose_qparams_per_token_asymmetric(x, I8)
         op = decomposed("choose_qparams_per_token_asymmetric.out")
         cases.add(op, [Stored(x, order), I8], [Stored(out, order) for out in outs], close)
+
+
+def dynamic_sizes(cases: CaseFile) -> None:
+    cases.section("torchao: a dynamic size that is now 1, or one block, leaves the rank as planned")
+    for sizes, block, planned in (
+        ((1, 4), (1, 4), ()),
+        ((3, 1), (1, 1), (3,)),
+        ((3, 4), (1, 4), (3, 1)),
+        ((1, 3, 1), (1, 1, 1), (1, 3)),
+        ((1, 3, 1), (1, 1, 1), (3, 1)),
+        ((1, 1, 4), (1, 1, 4), (1,)),
+    ):
+        args: list[Arg] = [values(*sizes), "ASYMMETRIC", block, I8, None, None, None, None, None]
+        rows = values(*sizes).reshape(math.prod(planned), -1).repeat(1, 2)
+        outs = AO.choose_qparams_affine(rows, "ASYMMETRIC", (1, rows.shape[1]), I8)
+        shaped = [out.reshape(planned) for out in outs]
+        cases.add("torchao::choose_qparams_affine.out", [*args, False], shaped)
 
 
 def embeddings(cases: CaseFile) -> None:
@@ -179,6 +224,13 @@ def scaled_float8(cases: CaseFile) -> None:
             scales = (scales_of(*sizes).double() / 0.7).to(dtype)
             torchao_case(cases, up, x, scales, FLOAT8[1])
             torchao_case(cases, down, codes(FLOAT8[1], 8, 64), scales, F32)
+    # The result of a scale of higher rank has that rank, but was traced with the tensor's.
+    for sizes in ((1, 1, 1), (1, 1, 64), (8, 1, 1)):
+        for name, tensor, dtype in ((up, x, FLOAT8[1]), (down, codes(FLOAT8[1], 8, 64), F32)):
+            args: list[Arg] = [tensor, scales_of(*sizes), dtype]
+            torchao_case(cases, name, *args)
+            if sizes[0] == 1:
+                cases.add(f"torchao::{name}.out", args, getattr(AO, name)(*args)[0])
     for real, stored in itertools.product((*NARROW, F64), FLOAT8):
         scales = scales_of(1).to(real)
         torchao_case(cases, up, x.to(real), scales, stored)
@@ -188,9 +240,9 @@ def scaled_float8(cases: CaseFile) -> None:
 
 def main() -> None:
     with CaseFile(__file__) as cases:
-        for write in (per_tensor, per_channel, choices, embeddings):
+        for write in (per_tensor, per_channel, groups, choices, embeddings):
             write(cases)
-        for write in (affine_blocks, affine_dtypes, affine_choices, scaled_float8):
+        for write in (affine_blocks, affine_dtypes, affine_choices, dynamic_sizes, scaled_float8):
             write(cases)
 
 

@@ -112,6 +112,10 @@ def every_dtype() -> None:
         for dims in ([0], [1], None):
             add("sum.IntList_out", x, dims, False, None)
             add("mean.out", x, dims, True, None)
+        for sizes in ((9,), (15, 17), (20, 30)):
+            mostly_zeros = tiled(torch.tensor([0, 0, 0, 0, 0, 0, 0, 0, 1j], dtype=dtype), *sizes)
+            add("any.all_out", mostly_zeros)
+            add("any.out", mostly_zeros, 0, False)
 
 
 def layouts() -> None:
@@ -189,6 +193,16 @@ def accuracy() -> None:
         args: list[Arg] = [x, [dim], False, None]
         cases.add("aten::sum.IntList_out", args, exact.float(), Tolerance(error))
     add("var.correction_out", tiled(1e4 + torch.randn(499), 100_000), None, None, False)
+    cases.section(
+        "Squares that overflow, of distances from the first element and not from the mean"
+    )
+    far = torch.full((1001,), 1e153, dtype=torch.float64)
+    far[0] = 0
+    for x, dim in ((far, 0), (-10 * far[:40], 0), (10 * far[:40, None].repeat(1, 17), 0)):
+        args = [x, [dim], 1, False]
+        answers = torch.var_mean(x, dim)
+        cases.add("aten::var_mean.correction_out", args, answers, Tolerance(1e-12))
+    cases.section("Sums that stock gets wrong")
     add("sum.IntList_out", torch.tensor([[1, 1e-9, 1e-9]], dtype=torch.float64), [1], False, None)
     for dtype in (torch.float16, torch.bfloat16):
         add("sum.IntList_out", tiled(torch.ones(1, dtype=dtype), 10_000), None, False, None)

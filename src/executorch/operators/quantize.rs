@@ -1,13 +1,14 @@
 //! ExecuTorch's quantized operators, and torchao's.
 #![allow(clippy::too_many_arguments, reason = "the schemas decide")]
 
-use crate::executorch::argument::{Argument, InPlace, Role, Slot};
+mod planned;
+
+use self::planned::Planned;
+use crate::executorch::argument::InPlace;
 use crate::executorch::operator::Operator;
-use crate::executorch::tensor::Described;
 use crate::kernels::quantize::choice::Affine;
-use crate::ops::quantize::affine;
-use crate::ops::quantize::check::{self, Limits};
-use crate::ops::quantize::choose;
+use crate::ops::quantize::groups::in_plural;
+use crate::ops::quantize::{affine, check, choose, decomposed};
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, Granularity, MappingType, Output, QParams, Scalar,
     TensorView,
@@ -17,6 +18,7 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "quantized_decomposed::choose_qparams.Tensor_out(Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype, *, Tensor(a!) scale_out, Tensor(b!) zero_point_out) -> (Tensor(a!), Tensor(b!))" => choose_per_tensor,
     "quantized_decomposed::choose_qparams_per_token_asymmetric.out(Tensor input, ScalarType dtype, *, Tensor(a!) scale_out, Tensor(b!) zero_point_out) -> (Tensor(a!), Tensor(b!))" => choose_per_token,
     "quantized_decomposed::dequantize_per_channel.out(Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None, Tensor(a!) out) -> Tensor(a!)" => dequantize_per_channel,
+    "quantized_decomposed::dequantize_per_channel_group.out(Tensor input, Tensor scales, Tensor? zero_points, int quant_min, int quant_max, ScalarType dtype, int group_size, ScalarType output_dtype, *, Tensor(a!) out) -> Tensor(a!)" => dequantize_groups,
     "quantized_decomposed::dequantize_per_tensor.Tensor_out(Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None, Tensor(a!) out) -> Tensor(a!)" => dequantize_by_tensors,
     "quantized_decomposed::dequantize_per_tensor.out(Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None, Tensor(a!) out) -> Tensor(a!)" => dequantize_per_tensor,
     "quantized_decomposed::dequantize_per_token.out(Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, ScalarType dtype, ScalarType output_dtype, *, Tensor(a!) out) -> Tensor(a!)" => dequantize_per_token,
@@ -27,6 +29,7 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "quantized_decomposed::embedding_byte.dtype_out(Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, int weight_quant_max, Tensor indices, *, ScalarType? dtype=None, Tensor(a!) out) -> Tensor(a!)" => embedding_as::<8>,
     "quantized_decomposed::embedding_byte.out(Tensor weight, Tensor weight_scales, Tensor? weight_zero_points, int weight_quant_min, int weight_quant_max, Tensor indices, *, Tensor(a!) out) -> Tensor(a!)" => embedding::<8>,
     "quantized_decomposed::quantize_per_channel.out(Tensor input, Tensor scales, Tensor zero_points, int axis, int quant_min, int quant_max, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)" => quantize_per_channel,
+    "quantized_decomposed::quantize_per_channel_group.out(Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, ScalarType dtype, int group_size, *, Tensor(a!) out) -> Tensor(a!)" => quantize_groups,
     "quantized_decomposed::quantize_per_tensor.Tensor_out(Tensor input, Tensor scale, Tensor zero_point, int quant_min, int quant_max, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)" => quantize_by_tensors,
     "quantized_decomposed::quantize_per_tensor.out(Tensor input, float scale, int zero_point, int quant_min, int quant_max, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)" => quantize_per_tensor,
     "quantized_decomposed::quantize_per_token.out(Tensor input, Tensor scales, Tensor zero_points, int quant_min, int quant_max, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)" => quantize_per_token,
@@ -129,7 +132,8 @@ fn dequantize_per_channel(
     out: Output,
 ) -> Result<(), Error> {
     let params = QParams::new(Granularity::Channel(axis), scales, zero_points);
-    dequantize(&input, &params, [min, max], dtype, out_dtype, out).map_err(in_plural)
+    check_dequantize(input.0, [min, max], dtype, out_dtype, &out)?;
+    decomposed::dequantize_into(input.0, &params, input.0.rank() == 1, out).map_err(in_plural)
 }
 
 fn dequantize_per_token(
@@ -144,6 +148,36 @@ fn dequantize_per_token(
 ) -> Result<(), Error> {
     let params = QParams::new(Granularity::Token, scales, Some(zero_points));
     dequantize(&input, &params, [min, max], dtype, Some(output_dtype), out).map_err(in_plural)
+}
+
+fn quantize_groups(
+    input: InPlace,
+    scales: &TensorView,
+    zero_points: &TensorView,
+    min: i64,
+    max: i64,
+    dtype: Dtype,
+    group_size: i64,
+    out: Output,
+) -> Result<(), Error> {
+    out.expect_dtype(dtype)?;
+    crate::quantize_per_channel_group(input.0, scales, zero_points, min..=max, group_size, out)
+}
+
+/// PyTorch looks at neither the range nor `dtype`.
+fn dequantize_groups(
+    input: InPlace,
+    scales: &TensorView,
+    zero_points: Option<&TensorView>,
+    _min: i64,
+    _max: i64,
+    _dtype: Dtype,
+    group_size: i64,
+    output_dtype: Dtype,
+    out: Output,
+) -> Result<(), Error> {
+    out.expect_dtype(output_dtype)?;
+    crate::dequantize_per_channel_group(input.0, scales, zero_points, group_size, out)
 }
 
 #[inline]
@@ -162,39 +196,57 @@ fn quantize(
 fn dequantize(
     input: &InPlace,
     params: &QParams,
-    [min, max]: [i64; 2],
+    range: [i64; 2],
     dtype: Dtype,
     out_dtype: Option<Dtype>,
     out: Output,
 ) -> Result<(), Error> {
-    check_quantized(input.0, dtype, [Some(min as f64), Some(max as f64)])?;
-    out.expect_dtype(out_dtype.unwrap_or(out.dtype()))?;
+    check_dequantize(input.0, range, dtype, out_dtype, &out)?;
     crate::dequantize(input.0, params, out)
 }
 
-/// Checks what a call says of its quantized input, though dequantizing needs none of it.
+/// Nothing is stored in the range, so as in stock it need only be in order.
 #[inline]
-fn check_quantized(input: &TensorView, expected: Dtype, limits: Limits) -> Result<(), Error> {
+fn check_dequantize(
+    input: &TensorView,
+    [min, max]: [i64; 2],
+    dtype: Dtype,
+    out_dtype: Option<Dtype>,
+    out: &Output,
+) -> Result<(), Error> {
+    let stored = check_input(input, dtype)?;
+    if min > max {
+        // This fails, and blames the end that the dtype lacks, if one is.
+        check::range(check::limits(&(min..=max)), stored)?;
+    }
+    out.expect_dtype(out_dtype.unwrap_or(out.dtype()))
+}
+
+/// Checks the dtype that a call states for its quantized input, and gives the plain one.
+#[inline]
+fn check_input(input: &TensorView, expected: Dtype) -> Result<Dtype, Error> {
     if input.dtype() != expected {
         return Err(ErrorKind::Dtype { expected, found: input.dtype() }.at("input"));
     }
-    check::range(limits, check::stored(expected, "input")?).map(drop)
+    check::stored(expected, "input")
 }
 
-/// Stock ignores `eps`, and `dtype` too: here one that is quantized must hold the range.
+/// Stock ignores `eps` and `dtype`.
 fn choose_per_tensor(
     input: &TensorView,
     min: i64,
     max: i64,
     _eps: f64,
-    dtype: Dtype,
-    scale_out: Single,
-    zero_point_out: Single,
+    _dtype: Dtype,
+    scale_out: Planned,
+    zero_point_out: Planned,
 ) -> Result<(), Error> {
-    let stored = check::stored(dtype, "dtype").unwrap_or(Dtype::Int);
-    let range = check::range([Some(min as f64), Some(max as f64)], stored)?;
-    let ranks = Some([scale_out.rank, zero_point_out.rank]);
-    choose::choose(input, Granularity::Tensor, range, ranks, [scale_out.out, zero_point_out.out])
+    let range = check::range(check::limits(&(min..=max)), Dtype::Int)?;
+    let plans = [&scale_out.sizes, &zero_point_out.sizes];
+    let outs = [scale_out.out, zero_point_out.out];
+    choose::choose(input, Granularity::Tensor, range, outs, &|which, sizes| {
+        planned::one_number(sizes, plans[which]);
+    })
 }
 
 /// As in stock and PyTorch, the range is that of `i8` whatever the dtype.
@@ -204,7 +256,8 @@ fn choose_per_token(
     scale_out: Output,
     zero_point_out: Output,
 ) -> Result<(), Error> {
-    crate::choose_qparams(input, Granularity::Token, -128..=127, scale_out, zero_point_out)
+    let outs = [scale_out, zero_point_out];
+    choose::choose(input, Granularity::Token, [-128.0, 127.0], outs, &|_, _| {})
 }
 
 fn embedding<const BITS: u32>(
@@ -216,7 +269,10 @@ fn embedding<const BITS: u32>(
     indices: &TensorView,
     out: Output,
 ) -> Result<(), Error> {
-    check_order(min, max)?;
+    // The range is unused, and exporters give that of the values or that of their bytes.
+    if min > max {
+        return Err(ErrorKind::OutOfRange { min, max: i64::MAX, found: max }.at("weight_quant_max"));
+    }
     crate::quantized_embedding(weight, BITS, scales, zero_points, indices, out)
 }
 
@@ -234,16 +290,6 @@ fn embedding_as<const BITS: u32>(
     embedding::<BITS>(weight, scales, zero_points, min, max, indices, out)
 }
 
-/// The range of an embedding is unused, and exporters give that of the values or of their bytes.
-fn check_order(min: i64, max: i64) -> Result<(), Error> {
-    match min <= max {
-        true => Ok(()),
-        false => {
-            Err(ErrorKind::OutOfRange { min, max: i64::MAX, found: max }.at("weight_quant_max"))
-        }
-    }
-}
-
 fn choose_affine(
     input: &TensorView,
     mapping_type: &str,
@@ -255,8 +301,8 @@ fn choose_affine(
     scale_dtype: Option<Dtype>,
     zero_point_dtype: Option<Dtype>,
     keepdim: bool,
-    scale_out: Output,
-    zero_point_out: Output,
+    scale_out: Planned,
+    zero_point_out: Planned,
 ) -> Result<(), Error> {
     let (mapping, default_zero_dtype) = match mapping_type {
         "SYMMETRIC" => (MappingType::Symmetric, input.dtype()),
@@ -269,19 +315,21 @@ fn choose_affine(
             ));
         }
     };
-    let range = check::range(limits(min, max), check::stored(target_dtype, "target_dtype")?)?;
-    scale_out
-        .expect_dtype(scale_dtype.unwrap_or(input.dtype()))
-        .map_err(|error| error.at("scale_out"))?;
-    zero_point_out
-        .expect_dtype(zero_point_dtype.unwrap_or(default_zero_dtype))
-        .map_err(|error| error.at("zero_point_out"))?;
+    let range = check::range([min, max], check::stored(target_dtype, "target_dtype")?)?;
+    let plans = [&scale_out.sizes, &zero_point_out.sizes];
+    let outs = [scale_out.out, zero_point_out.out];
+    outs[0].expect_dtype(scale_dtype.unwrap_or(input.dtype()))?;
+    outs[1].expect_dtype(zero_point_dtype.unwrap_or(default_zero_dtype))?;
     // With blocks of one element torchao reduces over no dimension, which to PyTorch means all.
-    let whole =
-        !keepdim && block_size.len() == input.rank() && block_size.iter().all(|&size| size == 1);
-    let granularity = if whole { Granularity::Tensor } else { Granularity::Block(block_size) };
-    let outs = [scale_out, zero_point_out];
-    choose::choose_affine(&Affine { mapping, range, eps }, input, granularity, keepdim, outs)
+    let is_unit = block_size.len() == input.rank() && block_size.iter().all(|&size| size == 1);
+    let is_whole = is_unit && !keepdim && plans[0].is_empty();
+    let granularity = if is_whole { Granularity::Tensor } else { Granularity::Block(block_size) };
+    let affine = Affine { mapping, range, eps };
+    choose::choose_affine(&affine, input, granularity, outs, &|which, sizes| {
+        if !keepdim {
+            *sizes = planned::without_whole_dimensions(sizes, block_size, plans[which]);
+        }
+    })
 }
 
 fn quantize_affine(
@@ -298,7 +346,7 @@ fn quantize_affine(
     // To torchao, empty zero points are absent ones.
     let zero_point = zero_point.filter(|zero_point| !zero_point.is_empty());
     let params = QParams::new(Granularity::Block(block_size), scale, zero_point);
-    affine::quantize_within(input.0, &params, limits(min, max), out)
+    affine::quantize_within(input.0, &params, [min, max], false, out)
 }
 
 fn dequantize_affine(
@@ -312,7 +360,8 @@ fn dequantize_affine(
     output_dtype: Dtype,
     out: Output,
 ) -> Result<(), Error> {
-    check_quantized(input.0, input_dtype, limits(min, max))?;
+    // Unlike stock, torchao holds the range to the dtype.
+    check::range([min, max], check_input(input.0, input_dtype)?)?;
     out.expect_dtype(output_dtype)?;
     let params = QParams::new(Granularity::Block(block_size), scale, zero_point);
     crate::dequantize_affine(input.0, &params, out)
@@ -322,57 +371,26 @@ fn quantize_float8(
     tensor: InPlace,
     scale: &TensorView,
     dtype: Dtype,
-    out: Output,
+    out: Planned,
 ) -> Result<(), Error> {
-    out.expect_dtype(dtype)?;
-    crate::quantize_float8(tensor.0, scale, out).map_err(as_tensor)
+    out.out.expect_dtype(dtype)?;
+    let wider = planned::broadcast(tensor.0, scale, &out.sizes)?;
+    crate::quantize_float8(wider.as_ref().unwrap_or(tensor.0), scale, out.out).map_err(as_tensor)
 }
 
 fn dequantize_float8(
     tensor: InPlace,
     scale: &TensorView,
     dtype: Dtype,
-    out: Output,
+    out: Planned,
 ) -> Result<(), Error> {
-    out.expect_dtype(dtype)?;
-    crate::dequantize_float8(tensor.0, scale, out).map_err(as_tensor)
-}
-
-fn limits(min: Option<Scalar>, max: Option<Scalar>) -> Limits {
-    [min.map(Scalar::to_f64), max.map(Scalar::to_f64)]
-}
-
-/// For the schemas that say `scales` and `zero_points`.
-#[cold]
-fn in_plural(error: Error) -> Error {
-    match error.argument() {
-        Some("scale") => error.at("scales"),
-        Some("zero_point") => error.at("zero_points"),
-        _ => error,
-    }
+    out.out.expect_dtype(dtype)?;
+    let wider = planned::broadcast(tensor.0, scale, &out.sizes)?;
+    crate::dequantize_float8(wider.as_ref().unwrap_or(tensor.0), scale, out.out).map_err(as_tensor)
 }
 
 /// For the schemas that call their input `tensor`.
 #[cold]
 fn as_tensor(error: Error) -> Error {
     if error.argument() == Some("input") { error.at("tensor") } else { error }
-}
-
-/// An out for one number, which stock takes in any rank. The exporter plans rank 1.
-struct Single<'a> {
-    out: Output<'a>,
-    rank: usize,
-}
-
-impl<'a> Argument<'a> for Single<'a> {
-    const ROLE: Role = Role::Output;
-
-    #[inline(always)]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        let parts = slot.value.parts();
-        let out = Output::decode(slot)?;
-        let tensor = Described::new(parts.ok_or(ErrorKind::Null)?)?;
-        let single = tensor.sizes().iter().all(|&size| size == 1);
-        Ok(Self { out, rank: if single { tensor.sizes().len() } else { 1 } })
-    }
 }

@@ -2,6 +2,7 @@
 
 use crate::executorch::operator::Operator;
 use crate::ops::reduce::checked::{self, Selection};
+use crate::ops::reduce::method::Method;
 use crate::{ET_ScalarType, Error, ErrorKind, Output, ReduceOp, Scalar, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
@@ -41,6 +42,11 @@ fn check_dtype(dtype: Dtype, out: &Output) -> Outcome {
 
 fn sum(input: &TensorView, dim: Dims, keepdim: bool, dtype: Dtype, out: Output) -> Outcome {
     check_dtype(dtype, &out)?;
+    // Stock sums nothing to zeros, even between real and complex dtypes.
+    let input = match input.is_empty() {
+        true => &TensorView::from_bytes(out.dtype(), &[], input.sizes())?,
+        false => input,
+    };
     crate::reduce(ReduceOp::Sum, input, dim.unwrap_or_default(), keepdim, out)
 }
 
@@ -75,11 +81,26 @@ fn amin(input: &TensorView, dim: &[i64], keepdim: bool, out: Output) -> Outcome 
 }
 
 fn max_all(input: &TensorView, out: Output) -> Outcome {
-    checked::overall_extreme(input, false, out)
+    overall_extreme(input, false, out)
 }
 
 fn min_all(input: &TensorView, out: Output) -> Outcome {
-    checked::overall_extreme(input, true, out)
+    overall_extreme(input, true, out)
+}
+
+/// The extreme of all elements, into any dtype of the same kind or a wider one.
+fn overall_extreme(input: &TensorView, smallest: bool, out: Output) -> Outcome {
+    let (from, to) = (checked::real(input.dtype(), "self")?, checked::real(out.dtype(), "out")?);
+    let kind = |dtype: ET_ScalarType| (dtype.is_floating_point(), dtype != ET_ScalarType::Bool);
+    if kind(to) < kind(from) {
+        out.expect_dtype(from)?;
+    }
+    // Stock converts the elements first. That shows where integers wrap, and where there are none,
+    // since it then gives the far end of the out's dtype, at which a fold starts.
+    let mut method =
+        Method::extreme(if to.is_integral() || input.is_empty() { to } else { from }, smallest);
+    method.route[0] = from;
+    checked::run(&method, input, Selection::new(input, &[], false)?, out)
 }
 
 fn max_dim(input: &TensorView, dim: i64, keepdim: bool, max: Output, indices: Output) -> Outcome {

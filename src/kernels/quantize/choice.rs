@@ -21,15 +21,23 @@ pub enum MappingType {
 }
 
 /// ExecuTorch's choice. Where it narrows to `f32` decides the last bits.
+///
+/// ```text
+/// scale = (high - low) / (max - min), or 0.1 if that has no reciprocal
+/// if scale is below the smallest: raise it to that, and stretch low and high alike
+/// zero point = what puts low at min, or high at max, whichever errs less
+/// ```
 pub(crate) fn decomposed([min, max]: [f64; 2], lows: &mut [f64], highs: &mut [f64]) {
     const SMALLEST_SCALE: f32 = 6.1e-5;
     /// The greatest `f32` whose reciprocal overflows.
     const NO_RECIPROCAL: f32 = f32::MIN_POSITIVE / 4.0;
 
     let span = SMALLEST_SCALE * (max - min) as f32;
+    // ExecuTorch takes the absolute value in 32 bits, where that of the least is itself.
+    let min_size = f64::from((min as i32).wrapping_abs());
     dispatch!(|_simd| {
         // Copies, which the compiler knows that no store changes.
-        let (min, max, span) = (min, max, span);
+        let (min, max, span, min_size) = (min, max, span, min_size);
         for (low_out, high_out) in zip(&mut *lows, &mut *highs) {
             let finite = [f32::MIN.into(), f32::MAX.into()];
             let (low, high) = (clamp(*low_out, finite) as f32, clamp(*high_out, finite) as f32);
@@ -45,7 +53,7 @@ pub(crate) fn decomposed([min, max]: [f64; 2], lows: &mut [f64], highs: &mut [f6
             };
 
             let (low, high) = (f64::from(low) / scale, f64::from(high) / scale);
-            let from_low = min.abs() - low.abs() < max.abs() - high.abs();
+            let from_low = min_size - low.abs() < max.abs() - high.abs();
             let zero = if from_low { min - low } else { max - high };
             let inside = (min <= zero) & (zero <= max);
             *low_out = scale;

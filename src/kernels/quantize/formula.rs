@@ -24,29 +24,58 @@ pub(crate) enum Formula {
     ToInts { range: [f64; 2] },
     /// The same from `f64`, in which it multiplies.
     DoublesToInts { range: [f64; 2] },
-    /// The same from `f32` to `f32`, rounding the product and the sum to a precision each.
-    ToSteps { product: FloatDType, sum: FloatDType, range: [f32; 2] },
+    /// The same from `f32` to `f32`, rounding the product and the sum to a precision each. If it
+    /// `adds_first`, the sum is made a whole number, and not the product.
+    ToSteps { product: FloatDType, sum: FloatDType, adds_first: bool, range: [f32; 2] },
     /// `x / scale`, saturated to a float8 dtype.
     ToFloat8(Dtype),
     /// `(x - zero) * scale` to `f32`, from any stored dtype of one or two bytes.
     FromCodes(Dtype),
     /// The same from `i32`, with an exact difference.
     FromInts,
-    /// The same from `f32`, rounding `x` and the difference to a precision.
-    FromSteps(FloatDType),
+    /// The same from `f32`, rounding each step.
+    FromSteps(Roundings),
     /// All in `f64`, an element at a time.
     Wide(Wide),
 }
 
-/// torchao's formulas, for when a scale or a zero point is an `f64`.
+/// The formulas that round each step, for when an `f32` cannot hold one.
 #[derive(Clone, Copy)]
 pub(crate) enum Wide {
     /// As [`Formula::ToSteps`], with the sum in `f64`.
-    ToSteps { product: FloatDType, range: [f64; 2] },
+    ToSteps { product: FloatDType, adds_first: bool, range: [f64; 2] },
     /// As [`Formula::ToFloat8`], for a dtype with this largest value.
     ToFloat8 { largest: f64 },
     /// As [`Formula::FromSteps`].
-    FromSteps(FloatDType),
+    FromSteps(Roundings),
+}
+
+/// What each step of `(x - zero) * scale` is rounded to.
+#[derive(Clone, Copy)]
+pub(crate) struct Roundings {
+    pub x: FloatDType,
+    /// The integer dtype in which the difference wraps around, before it is rounded.
+    pub wrap: Option<Dtype>,
+    pub difference: FloatDType,
+    /// Only the wide formula heeds this: the other's scales are `f32` already.
+    pub scale: FloatDType,
+    pub product: FloatDType,
+}
+
+impl Roundings {
+    /// For a difference that is taken in `precision`, and nothing else to round.
+    #[inline]
+    pub fn subtracting_in(precision: FloatDType) -> Self {
+        let (scale, product) = (FloatDType::F64, FloatDType::F64);
+        Self { x: precision, wrap: None, difference: precision, scale, product }
+    }
+
+    /// `[least, mask]`, by which a difference `d` wraps to `((d - least) & mask) + least`.
+    #[inline(always)]
+    fn wrapping(self) -> Option<[i64; 2]> {
+        let span = 1 << (8 * self.wrap?.element_size());
+        Some([if self.wrap == Some(Dtype::Byte) { 0 } else { -span / 2 }, span - 1])
+    }
 }
 
 /// Adding this to a number of less than 2^22 rounds it, and leaves it in the low bits of the sum.
@@ -94,7 +123,7 @@ impl Formula {
         }
     }
 
-    /// The same loop serves an end of less than a vector, which so cannot disagree with the middle.
+    /// Pads an end of less than a vector for the same loop, so that it cannot disagree with the rest.
     #[inline(never)]
     fn walk_padded(&self, pattern: &mut Pattern<'_>, end: Run<'_>, [from, to]: [usize; 2]) {
         const ROOM: usize = 2 * LANES;
@@ -149,11 +178,13 @@ impl Formula {
                 let product = F64::from_array(simd, x) * F64::from_array(simd, scale);
                 to_ints(to_f32(simd, product.to_array()), zero, range)
             }),
-            Self::ToSteps { product, sum, range } => {
-                walk!(RARE: [product, sum, range] |simd, x, scale, zero| {
+            Self::ToSteps { product, sum, adds_first, range } => {
+                walk!(RARE: [product, sum, adds_first, range] |simd, x, scale, zero| {
                     let scaled = F32::from_array(simd, x) * F32::from_array(simd, scale);
-                    let moved = narrow_lanes(product, scaled).round() + F32::from_array(simd, zero);
-                    clamp_lanes(narrow_lanes(sum, moved), range).to_array()
+                    let scaled = narrow_lanes(product, scaled);
+                    let scaled = if adds_first { scaled } else { scaled.round() };
+                    let moved = narrow_lanes(sum, scaled + F32::from_array(simd, zero));
+                    clamp_lanes(if adds_first { moved.round() } else { moved }, range).to_array()
                 })
             }
             Self::ToFloat8(dtype) => {
@@ -185,10 +216,15 @@ impl Formula {
                 let difference = array::from_fn(|lane| f64::from(x[lane]) - zero[lane]);
                 (to_f32(simd, difference) * to_f32(simd, scale)).to_array()
             }),
-            Self::FromSteps(precision) => walk!(RARE: [precision] |simd, x, scale, zero| {
-                let x = narrow_lanes(precision, F32::from_array(simd, x));
-                let difference = narrow_lanes(precision, x - F32::from_array(simd, zero));
-                (difference * F32::from_array(simd, scale)).to_array()
+            Self::FromSteps(to) => walk!(RARE: [to] |simd, x, scale, zero| {
+                let x = narrow_lanes(to.x, F32::from_array(simd, x));
+                let mut difference = x - F32::from_array(simd, zero);
+                if let Some([least, mask]) = to.wrapping() {
+                    let raised = difference.truncate_to_i32() - least as i32;
+                    difference = ((raised & mask as i32) + least as i32).to_f32();
+                }
+                let product = narrow_lanes(to.difference, difference) * F32::from_array(simd, scale);
+                narrow_lanes(to.product, product).to_array()
             }),
             Self::Wide(wide) => {
                 pattern.walk::<RARE, _, _, _>(run, |x, s, z| wide.lanes(&x, &s, &z), |_, _, _| None)
@@ -206,13 +242,20 @@ impl Wide {
     #[inline(never)]
     fn one(&self, x: f64, scale: f64, zero: f64) -> f64 {
         match *self {
-            Self::ToSteps { product, range } => {
-                clamp(round(narrow(product, x * scale)) + zero, range)
+            Self::ToSteps { product, adds_first, range } => {
+                let scaled = narrow(product, x * scale);
+                clamp(if adds_first { round(scaled + zero) } else { round(scaled) + zero }, range)
             }
             Self::ToFloat8 { largest } => {
                 clamp(narrow(FloatDType::F32, x) / scale, [-largest, largest])
             }
-            Self::FromSteps(precision) => narrow(precision, narrow(precision, x) - zero) * scale,
+            Self::FromSteps(to) => {
+                let mut difference = narrow(to.x, x) - zero;
+                if let Some([least, mask]) = to.wrapping() {
+                    difference = (((difference as i64 - least) & mask) + least) as f64;
+                }
+                narrow(to.product, narrow(to.difference, difference) * narrow(to.scale, scale))
+            }
         }
     }
 }

@@ -2,12 +2,11 @@
 
 pub(crate) mod bits;
 pub(crate) mod choice;
-pub(crate) mod extremes;
 mod formula;
 mod kernel;
 mod pattern;
 pub(crate) mod precision;
 
-pub(crate) use formula::{Formula, Wide};
+pub(crate) use formula::{Formula, Roundings, Wide};
 pub(crate) use kernel::Kernel;
 pub(crate) use pattern::Pattern;

@@ -58,6 +58,15 @@ impl<'a> Pattern<'a> {
     /// The last vector of a segment spills into the next, which then writes over it. So segments of
     /// any length are all vector code. A `COMMON` body is worth more copies, in tighter loops.
     /// `four` does what `body` would to four vectors of one block, sooner, or declines.
+    ///
+    /// ```text
+    /// while a whole vector fits, take the first of these that applies:
+    ///     blocks of two vectors:          all that are left, in one loop
+    ///     blocks of one vector at most:   all that are left, a vector each
+    ///     little is left of the segment:  one vector
+    ///     a long segment, not aligned:    one vector, of which the part up to a cache line counts
+    ///     otherwise:                      the rest of the segment
+    /// ```
     #[inline(always)]
     pub(super) fn walk<const COMMON: bool, A: Pod, B: Pod, T: Pod>(
         &mut self,

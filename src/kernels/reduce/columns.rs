@@ -4,9 +4,9 @@ use core::hint::black_box;
 
 use bytemuck::Zeroable;
 
-use super::Block;
+use super::block::Block;
 use super::fold::per_lane;
-use super::vector_loops::{Elements, VectorFold, merge_vector, unrolled, vector_at};
+use super::vector_fold::{Elements, VectorFold, merge_vector, unrolled, vector_at};
 use crate::simd::{LANES, Mask, Simd};
 
 /// Columns that span no more than this are likely to be in a cache.
@@ -14,7 +14,15 @@ const CACHED_BYTES: usize = 2 << 20;
 /// The least length of a run down those.
 const CACHED_RUN: usize = 32;
 
-/// For a vector of totals at least.
+/// There is a vector of totals at least.
+///
+/// ```text
+/// for each run of a few lines:
+///     for each strip of columns, as wide as the registers allow:
+///         fold the lines of the strip in registers, and merge that into its totals
+/// ```
+///
+/// The last strip steps back to be a whole vector, and merges only the columns that are new.
 #[inline(always)]
 pub(super) fn columns<S: Simd, F: VectorFold>(
     simd: S,
@@ -26,7 +34,7 @@ pub(super) fn columns<S: Simd, F: VectorFold>(
     let (width, stride) = (block.width, block.depth_stride);
     // Longer runs merge less often, but are more streams than memory serves well.
     let is_cached = block.depth * stride * size_of::<F::Element>() <= CACHED_BYTES;
-    // With a bound in sight, the compiler unrolls a run and keeps its many pointers on the stack.
+    // If it saw the bound, the compiler would unroll a run, and spill a pointer for each line.
     let longest = black_box(if is_cached { F::COLUMN_RUN.max(CACHED_RUN) } else { F::COLUMN_RUN });
     let mut line = 0;
     while line < block.depth {
@@ -78,7 +86,7 @@ fn strip<S: Simd, F: VectorFold, const N: usize>(
             numbers[index] = fold.numbers(parts[index], numbers[index]);
         },
     );
-    // Checked against this, a line takes one comparison.
+    // This one bound lets the compiler drop the two checks of slicing each line.
     let last = data.len() - N * LANES;
     let line = |position: usize| {
         assert!(position * stride <= last);

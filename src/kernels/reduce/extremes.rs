@@ -2,13 +2,14 @@
 
 use bytemuck::cast;
 
-use super::fold::{Fold, Run, Word, run_by};
-use super::vector_loops::{Elements, VectorFold};
+use super::fold::{FloatBits, Fold, Run, Word, run_by};
+use super::vector_fold::{Elements, VectorFold};
 use crate::simd::{ANY_NAN, F32, I32, LANES, Mask, Simd};
 
 /// The largest element, compared as an integer key. Floats have keys too, if `FLOATS` is set.
 #[derive(Clone, Copy)]
 pub(crate) struct Largest<E, const FLOATS: bool> {
+    /// The bits to flip, so that signed order is the order that is wanted.
     flip: E,
     /// The bits that count backwards in a negative float.
     magnitude: E,
@@ -92,6 +93,61 @@ impl<E: Word, const FLOATS: bool> Fold for Largest<E, FLOATS> {
     #[inline(always)]
     fn value(self, key: E, _: f64) -> E {
         self.straighten(E::wrap(key.into().wrapping_add(self.nans())) ^ self.flip)
+    }
+}
+
+/// The least and the greatest of zero and some floats, in one pass. A NaN that counts makes the
+/// greatest NaN.
+///
+/// As integers, the bits of positive floats are in order, and those of negative ones below zero.
+/// So each end is an integer maximum: of the bits, and of the bits with the sign flipped.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<E> {
+    /// The bits of the largest magnitude that counts: infinity's, to skip NaNs.
+    pub limit: E,
+}
+
+impl<E: FloatBits> Fold for Span<E> {
+    type Element = E;
+    type Part = [E; 2];
+    type Total = [E; 2];
+    type Value = f64;
+
+    const EMPTY: [E; 2] = [E::ZERO; 2];
+    const ROW_RUN: usize = 1 << 16;
+
+    run_by!(plain_loops);
+
+    #[inline(always)]
+    fn part(self, element: E, _: E, _: usize) -> [E; 2] {
+        let magnitude = element & (E::MIN ^ E::wrap(-1));
+        let bits = if magnitude > self.limit { E::ZERO } else { element };
+        [bits ^ E::MIN, bits]
+    }
+
+    #[inline(always)]
+    fn join(self, earlier: [E; 2], later: [E; 2]) -> [E; 2] {
+        [earlier[0].max(later[0]), earlier[1].max(later[1])]
+    }
+
+    #[inline(always)]
+    fn total(self, part: [E; 2], _: Run<E>) -> [E; 2] {
+        part
+    }
+
+    #[inline(always)]
+    fn merge(self, earlier: [E; 2], later: [E; 2]) -> [E; 2] {
+        self.join(earlier, later)
+    }
+
+    #[inline(always)]
+    fn value(self, [below, _]: [E; 2], _: f64) -> f64 {
+        0.0 - below.to_f64()
+    }
+
+    #[inline(always)]
+    fn extra(self, [below, above]: [E; 2]) -> u64 {
+        (if below.to_f64().is_nan() { below } else { above }).to_f64().to_bits()
     }
 }
 

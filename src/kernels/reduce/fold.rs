@@ -2,10 +2,15 @@
 
 use core::ops::{BitAnd, BitXor, Shr};
 
-use bytemuck::{Pod, cast, must_cast_slice};
+use bytemuck::{Pod, cast};
 
-use super::Block;
+use super::block::Block;
 use crate::simd::{F32, F64, LANES, Simd};
+
+/// The most bytes of a total.
+pub(crate) const TOTAL_BYTES: usize = 24;
+/// The most bytes of all the totals that a block is folded into.
+pub(crate) const TILE_BYTES: usize = 12 << 10;
 
 /// The bits of an element, as a signed integer.
 pub(crate) trait Word:
@@ -18,6 +23,7 @@ pub(crate) trait Word:
     + Shr<usize, Output = Self>
 {
     const MIN: Self;
+    const ZERO: Self;
 
     /// The low bits of `value`.
     fn wrap(value: i64) -> Self;
@@ -27,6 +33,7 @@ macro_rules! words {
     ($($word:ty),*) => {$(
         impl Word for $word {
             const MIN: Self = Self::MIN;
+            const ZERO: Self = 0;
 
             #[inline(always)]
             fn wrap(value: i64) -> Self {
@@ -94,23 +101,15 @@ pub(crate) trait Fold: Copy + Sync {
 
     /// The total of no elements.
     const EMPTY: Self::Total;
-    /// Whether the bytes of that are zeros.
-    const STARTS_AS_ZEROS: bool = {
-        let (empty, mut zeros) = ([Self::EMPTY], 0);
-        let bytes: &[u8] = must_cast_slice(&empty);
-        while zeros < bytes.len() && bytes[zeros] == 0 {
-            zeros += 1;
-        }
-        zeros == bytes.len()
-    };
-    /// As in [`Traits`](super::Traits).
+    /// Rows of fewer elements are folded sooner if they are first gathered into columns.
     const SHORTEST_ROW: usize;
     /// The length of a run along a row. In vector loops, the last may be twice as long.
     const ROW_RUN: usize = 1024;
     /// The length of a run down a column.
     const COLUMN_RUN: usize = 16;
+    /// Whether it must see the elements in their logical order.
     const IS_POSITIONAL: bool = false;
-    /// As in [`Traits`](super::Traits). It takes short runs, by which rows take turns.
+    /// Whether a long row is folded as four quarters.
     const IS_QUARTERED: bool = false;
     /// The work for an element, in bytes copied or what takes as long.
     const COST: usize = size_of::<Self::Element>();
@@ -160,7 +159,12 @@ macro_rules! run_by {
         const SHORTEST_ROW: usize = super::$loops::shortest_row(size_of::<Self::Element>());
 
         #[inline(always)]
-        fn run(self, block: &super::Block<'_>, data: &[Self::Element], totals: &mut [Self::Total]) {
+        fn run(
+            self,
+            block: &super::block::Block<'_>,
+            data: &[Self::Element],
+            totals: &mut [Self::Total],
+        ) {
             super::$loops::run(self, block, data, totals);
         }
     };

@@ -1,15 +1,48 @@
 //! Variances and means.
 
+use core::iter::zip;
 use core::marker::PhantomData;
 
-use super::fold::{FloatBits, Fold, Run, per_lane, run_by};
-use super::vector_loops::{Elements, VectorFold};
+use bytemuck::cast_slice_mut;
+
+use super::block::Block;
+use super::fold::{FloatBits, Fold, Run, TILE_BYTES, per_lane};
+use super::vector_fold::{Elements, VectorFold};
+use super::vector_loops;
+use crate::kernels::with_zeros;
 use crate::simd::{F64, LANES, Simd};
 
 /// One pass, in `f64`. A run sums the distances from its first element and their squares, so a
 /// large mean cancels before anything is rounded. Runs are merged by Chan's formula.
 #[derive(Clone, Copy)]
 pub(crate) struct Moments<E>(pub PhantomData<E>);
+
+impl<E: FloatBits> Moments<E> {
+    /// Distances from the first element of a run can be far larger than those from its mean, and
+    /// their squares overflow an `f64` where the variance does not. A total that did is made again
+    /// an element at a time, which is Welford's method.
+    #[inline(never)]
+    fn run_and_mend(self, block: &Block<'_>, data: &[E], totals: &mut [[f64; 3]]) {
+        with_zeros::<TILE_BYTES, _>(size_of_val(totals), |buffer| {
+            let before = cast_slice_mut(buffer);
+            before.copy_from_slice(totals);
+            vector_loops::run(self, block, data, totals);
+            for (index, (total, &before)) in zip(totals, &*before).enumerate() {
+                if total[2].is_finite() {
+                    continue;
+                }
+                let (group, column) = (index / block.width, index % block.width);
+                let data = &data[group * block.group_stride + column * block.width_stride..];
+                let again = (0..block.depth).fold(before, |sofar, line| {
+                    self.merge(sofar, [1.0, data[line * block.depth_stride].to_f64(), 0.0])
+                });
+                if again[1].is_finite() {
+                    *total = again;
+                }
+            }
+        });
+    }
+}
 
 impl<E: FloatBits> Fold for Moments<E> {
     type Element = E;
@@ -21,8 +54,16 @@ impl<E: FloatBits> Fold for Moments<E> {
     const EMPTY: [f64; 3] = [0.0; 3];
     const COLUMN_RUN: usize = 64;
     const COST: usize = 8;
+    const SHORTEST_ROW: usize = vector_loops::shortest_row(size_of::<E>());
 
-    run_by!(vector_loops);
+    #[inline(always)]
+    fn run(self, block: &Block<'_>, data: &[E], totals: &mut [[f64; 3]]) {
+        if size_of::<E>() == size_of::<f64>() {
+            self.run_and_mend(block, data, totals);
+        } else {
+            vector_loops::run(self, block, data, totals);
+        }
+    }
 
     #[inline(always)]
     fn neutral(self, first: E) -> E {

@@ -2,7 +2,7 @@
 
 use core::iter::zip;
 
-use super::Block;
+use super::block::Block;
 use super::fold::{Fold, Run};
 use crate::simd::{LANES, dispatch};
 

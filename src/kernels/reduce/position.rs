@@ -5,9 +5,12 @@ use core::slice::from_mut;
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
+use super::block::Block;
+use super::extremes::LargestF32;
 use super::fold::{Fold, Run, Word, per_lane};
-use super::vector_loops::{self, Elements, VectorFold};
-use super::{Block, LargestF32, Reducer, plain_loops};
+use super::reducer::Reducer;
+use super::vector_fold::{Elements, VectorFold};
+use super::{plain_loops, vector_loops};
 use crate::simd::{F32, I32, LANES, Simd};
 
 /// The first NaN, or else the first of the largest elements, and its position.
@@ -66,7 +69,7 @@ where
 
     #[inline(always)]
     fn join(self, earlier: (E, E), later: (E, E)) -> (E, E) {
-        // A branch, which along a run is seldom taken, and so sooner than waiting for a select.
+        // The best seldom changes along a run, so a branch is predicted, and beats a select.
         if Self::holds(earlier.0, later.0) { earlier } else { later }
     }
 
@@ -141,7 +144,8 @@ impl VectorFold for Position<i32, true> {
     }
 }
 
-/// Gives the true positions to the totals of a block whose `lines` of `width` were read as one.
+/// Corrects the positions in `totals`, after every `lines` lines of `width` elements were folded as
+/// one wide line: what was found in wide line `i`, part `j`, is really in line `i * lines + j`.
 pub(super) fn unweave(totals: &mut [u8], width: usize, lines: usize, start: usize) {
     let totals: &mut [[i64; 2]] = cast_slice_mut(totals);
     for (line, totals) in totals.chunks_mut(width).enumerate() {

@@ -8,15 +8,24 @@ use core::iter::zip;
 
 use bytemuck::Zeroable;
 
+use super::block::Block;
 use super::fold::Run;
-use super::vector_loops::{Elements, VectorFold, merge_vector, unrolled, vector_at};
-use super::{Block, SHORT_ROW};
-use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch_all, streams_need_prefetch};
+use super::vector_fold::{Elements, VectorFold, merge_vector, unrolled, vector_at};
+use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch_all};
 
+/// Rows of up to this many elements take a loop with less to set up.
+pub(crate) const SHORT_ROW: usize = 128;
 /// How many bytes ahead to prefetch: a page.
 const READ_AHEAD: usize = 4096;
 
 /// `data` has a vector of elements at least. A total does not depend on how many others there are.
+///
+/// ```text
+/// for each sixteen rows, and each run along them:
+///     batch[row] = the run of that row, folded to one vector
+///     join the lanes of each vector, all sixteen at once if there are that many
+///     merge the outcomes into the rows' totals
+/// ```
 #[inline(always)]
 pub(super) fn rows<S: Simd, F: VectorFold>(
     simd: S,
@@ -25,7 +34,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
-    let prefetches = block.is_far && (F::IS_COMPUTE_BOUND || streams_need_prefetch());
+    let prefetches = block.is_far && F::IS_COMPUTE_BOUND;
     let zeros = <Elements<F>>::zeroed();
     let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
     for (data, totals) in block.groups(data, totals) {
@@ -84,7 +93,7 @@ fn across_each<S: Simd, F: VectorFold>(
     fold: F,
     batch: &mut [F::Parts<S>; LANES],
 ) -> [F::Part; LANES] {
-    // With a bound in sight, the compiler unrolls these loops.
+    // Hiding the bound keeps the compiler from unrolling the loops where that makes much code.
     let mut half = if is_light::<S, F>() { LANES / 2 } else { black_box(LANES / 2) };
     while half > 0 {
         for index in 0..half {
@@ -123,6 +132,13 @@ fn short_run<S: Simd, F: VectorFold>(
 ///
 /// Its vectors start at cache lines, which doubles their speed beyond the first cache. That only
 /// rotates the lanes of the chains, so the result does not depend on where the run lies.
+///
+/// ```text
+/// add the vector that the run starts in, without the lanes before the run
+/// while whole rounds are left: add a vector to each chain
+/// add the other vectors to the chains in turn, without the lanes past the end
+/// join the chains
+/// ```
 #[inline(always)]
 fn long_run<S: Simd, F: VectorFold>(
     simd: S,
@@ -189,7 +205,7 @@ impl<S: Simd, F: VectorFold> Chains<S, F> {
         self.parts[F::CHAINS - 1] = self.fold.step(first, next, &mut self.numbers);
     }
 
-    /// A turn for each chain. It reads in order, or else AMD's prefetchers lose the stream.
+    /// A vector for each chain, read in the order of memory, which is what prefetchers follow.
     #[inline(always)]
     fn add_to_each(
         &mut self,

@@ -6,7 +6,7 @@ use bytemuck::cast;
 use half::f16;
 
 use super::fold::{FloatBits, Fold, Run, Word, run_by};
-use super::vector_loops::{Elements, VectorFold};
+use super::vector_fold::{Elements, VectorFold};
 use crate::kernels::lanes::{BFloat16, Codec, Float, Half};
 use crate::simd::{F32, F64, LANES, Simd};
 

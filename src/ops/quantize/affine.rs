@@ -6,7 +6,7 @@ use super::check::{self, Limits};
 use super::params::Scaling;
 use super::{QParams, engine};
 use crate::kernels::quantize::precision::{narrow, promote};
-use crate::kernels::quantize::{Formula, Kernel, Wide};
+use crate::kernels::quantize::{Formula, Kernel, Roundings, Wide};
 use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
 
 /// `clamp(round(x * (1 / scale)) + zero_point)`, as torchao's `quantize_affine` does.
@@ -31,7 +31,7 @@ pub fn quantize_affine<'o>(
     range: impl RangeBounds<i64>,
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    quantize_within(input, params, check::limits(&range), out.into())
+    quantize_within(input, params, check::limits(&range), false, out.into())
 }
 
 /// `(q - zero_point) * scale`, as torchao's `dequantize_affine` does.
@@ -59,10 +59,12 @@ pub fn dequantize_affine<'o>(
     dequantize_into(input, params, out.into())
 }
 
+/// [`quantize_affine`], or if it `adds_first`, the same with the zero point added before rounding.
 pub(crate) fn quantize_within(
     input: &TensorView<'_>,
     params: &QParams<'_>,
     limits: Limits,
+    adds_first: bool,
     out: Output<'_>,
 ) -> Result<(), Error> {
     let real = check::real(input.dtype, "input")?;
@@ -75,13 +77,13 @@ pub(crate) fn quantize_within(
     let narrowed = range.map(|end| narrow(sum, end) as f32);
     let is_whole = zero.is_none() && range.iter().all(|&end| end == end as i32 as f64);
     let formula = match (product, sum, stored) {
-        (_, FloatDType::F64, _) => Formula::Wide(Wide::ToSteps { product, range }),
+        (_, FloatDType::F64, _) => Formula::Wide(Wide::ToSteps { product, adds_first, range }),
         (FloatDType::F32, _, Dtype::Byte | Dtype::Char)
-            if is_whole && scaling.has_small_zeros() =>
+            if is_whole && !adds_first && scaling.has_small_zeros() =>
         {
             Formula::ToBytesOrZero { range: narrowed }
         }
-        _ => Formula::ToSteps { product, sum, range: narrowed },
+        _ => Formula::ToSteps { product, sum, adds_first, range: narrowed },
     };
     let kernel = Kernel::new(formula, input.dtype, stored);
     engine::run(
@@ -101,12 +103,13 @@ fn dequantize_into(
     let real = check::real(out.dtype(), "out")?;
     let scaling = &params.fit(input.sizes())?;
     let (scale, _) = precisions(scaling)?;
-    let mut kernel = Kernel::new(Formula::FromSteps(real), stored, out.dtype());
+    let roundings = Roundings::subtracting_in(real);
+    let mut kernel = Kernel::new(Formula::FromSteps(roundings), stored, out.dtype());
     // Even `bf16` holds the difference of two bytes of one dtype, and every float8 value.
     let exact =
         stored.element_size() == 1 && scaling.zeros.is_none_or(|zeros| zeros.dtype == stored);
     if promote(real, scale) == FloatDType::F64 {
-        (kernel.formula, kernel.zero_precision) = (Formula::Wide(Wide::FromSteps(real)), real);
+        (kernel.formula, kernel.zero_precision) = (Formula::Wide(Wide::FromSteps(roundings)), real);
     } else if exact || (real == FloatDType::F32 && stored != Dtype::Int) {
         kernel.formula = Formula::FromCodes(stored);
     } else {
@@ -117,7 +120,7 @@ fn dequantize_into(
 
 /// The precision of the scales, and of the zero points if they are floats.
 #[inline]
-fn precisions(scaling: &Scaling<'_>) -> Result<(FloatDType, Option<FloatDType>), Error> {
+pub(super) fn precisions(scaling: &Scaling<'_>) -> Result<(FloatDType, Option<FloatDType>), Error> {
     let scale = check::real(scaling.scales.dtype, "scale")?;
     let zero = scaling.zeros.map_or(Ok(None), |zeros| check::zero_point(zeros.dtype, "zero_point"));
     Ok((scale, zero?))

@@ -2,19 +2,19 @@
 
 use core::ops::{Bound, RangeBounds};
 
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, Scalar};
 
 /// `quant_min` and `quant_max`, each the dtype's own where it is absent.
-pub(crate) type Limits = [Option<f64>; 2];
+pub(crate) type Limits = [Option<Scalar>; 2];
 
 #[inline]
-pub(super) fn limits(range: &impl RangeBounds<i64>) -> Limits {
-    let included = |bound: Bound<&i64>, inwards: f64| match bound {
-        Bound::Included(&end) => Some(end as f64),
-        Bound::Excluded(&end) => Some(end as f64 + inwards),
+pub(crate) fn limits(range: &impl RangeBounds<i64>) -> Limits {
+    let included = |bound: Bound<&i64>, inwards: i64| match bound {
+        Bound::Included(&end) => Some(end.into()),
+        Bound::Excluded(&end) => Some(end.saturating_add(inwards).into()),
         Bound::Unbounded => None,
     };
-    [included(range.start_bound(), 1.0), included(range.end_bound(), -1.0)]
+    [included(range.start_bound(), 1), included(range.end_bound(), -1)]
 }
 
 #[inline]
@@ -59,18 +59,14 @@ pub(super) fn bounds(stored: Dtype) -> [f64; 2] {
 #[inline]
 pub(crate) fn range(limits: Limits, stored: Dtype) -> Result<[f64; 2], Error> {
     let [least, greatest] = bounds(stored);
-    let [min, max] = [limits[0].unwrap_or(least), limits[1].unwrap_or(greatest)];
-    let refuse = |argument, from: f64, found: f64| {
-        let (min, max, found) = (from as i64, greatest as i64, found as i64);
-        Err(ErrorKind::OutOfRange { min, max, found }.at(argument))
+    let checked = |limit: Option<Scalar>, from: f64, argument| match limit {
+        Some(found) if !(from..=greatest).contains(&found.to_f64()) => {
+            Err(ErrorKind::outside([from, greatest], found).at(argument))
+        }
+        _ => Ok(limit.map(Scalar::to_f64)),
     };
-    if !(least..=greatest).contains(&min) {
-        refuse("quant_min", least, min)
-    } else if !(min..=greatest).contains(&max) {
-        refuse("quant_max", min, max)
-    } else {
-        Ok([min, max])
-    }
+    let min = checked(limits[0], least, "quant_min")?.unwrap_or(least);
+    Ok([min, checked(limits[1], min, "quant_max")?.unwrap_or(greatest)])
 }
 
 /// The precision of zero points that are floats, and `None` for integers.

@@ -2,13 +2,14 @@
 
 use core::ops::RangeInclusive;
 
-use super::params::Blocks;
-use super::survey::survey;
-use super::{Granularity, check};
+use super::check;
+use super::params::{Blocks, Granularity};
 use crate::kernels::quantize::choice::{self, Affine, MappingType};
-use crate::kernels::quantize::extremes::Nans;
+use crate::ops::reduce::engine;
+use crate::ops::reduce::method::Method;
+use crate::ops::reduce::plan::Cut;
 use crate::tensor::PerAxis;
-use crate::{ET_ScalarType as Dtype, Error, MAX_RANK, Output, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
 
 /// Chooses a scale and a zero point for each block, as ExecuTorch's `choose_qparams` does.
 ///
@@ -32,7 +33,10 @@ pub fn choose_qparams<'s, 'z>(
     zero_point_out: impl Into<Output<'z>>,
 ) -> Result<(), Error> {
     let range = check::range(check::limits(&range), Dtype::Int)?;
-    choose(input, granularity, range, None, [scale_out.into(), zero_point_out.into()])
+    if input.is_empty() {
+        return Err(Error::invalid("input", "at least one element, found none"));
+    }
+    choose(input, granularity, range, [scale_out.into(), zero_point_out.into()], &|_, _| {})
 }
 
 /// Chooses a scale and a zero point for each block, as torchao's `choose_qparams_affine` does.
@@ -62,66 +66,71 @@ pub fn choose_qparams_affine<'s, 'z>(
 ) -> Result<(), Error> {
     let range = check::range(check::limits(&range), Dtype::Int)?;
     let outs = [scale_out.into(), zero_point_out.into()];
-    choose_affine(&Affine { mapping, range, eps }, input, granularity, true, outs)
+    choose_affine(&Affine { mapping, range, eps }, input, granularity, outs, &|_, _| {})
 }
 
-/// [`choose_qparams`]. With `ranks` there is one block, and the outputs have those ranks.
+/// Given which output is meant, and the number of blocks along each dimension, adds or drops ones
+/// to make those its sizes.
+pub(crate) type Reshape<'a> = &'a dyn Fn(usize, &mut PerAxis<usize>);
+
+/// [`choose_qparams`], which gives no scales for no blocks.
 pub(crate) fn choose(
     input: &TensorView<'_>,
     granularity: Granularity<'_>,
     range: [f64; 2],
-    ranks: Option<[usize; 2]>,
-    [scale_out, zero_out]: [Output<'_>; 2],
+    outs: [Output<'_>; 2],
+    reshape: Reshape<'_>,
 ) -> Result<(), Error> {
     check::real(input.dtype, "input")?;
-    let blocks = Blocks::new(granularity, input.sizes())?;
-    if input.is_empty() {
-        return Err(Error::invalid("input", "at least one element, found none"));
-    } else if range[0] == range[1] {
-        return Err(Error::invalid("quant_max", "more than quant_min, found the same"));
-    } else if !matches!(scale_out.dtype(), Dtype::Float | Dtype::Double) {
-        return Err(Error::dtype("Float or Double", scale_out.dtype()).at("scale_out"));
-    } else if !matches!(zero_out.dtype(), Dtype::Int | Dtype::Long) {
-        return Err(Error::dtype("Int or Long", zero_out.dtype()).at("zero_point_out"));
+    let [scale, zero] = outs.each_ref().map(Output::dtype);
+    if range[0] == range[1] {
+        let (limit, found) = (range[0] as i64, range[1] as i64);
+        return Err(ErrorKind::Limit { expected: "more than", limit, found }.at("quant_max"));
+    } else if !matches!(scale, Dtype::Float | Dtype::Double) {
+        return Err(Error::dtype("Float or Double", scale).at("scale_out"));
+    } else if !matches!(zero, Dtype::Int | Dtype::Long) {
+        return Err(Error::dtype("Int or Long", zero).at("zero_point_out"));
     }
-    let mut counts = PerAxis::new();
-    let sizes = if let Some(ranks) = ranks {
-        ranks.map(|rank| &const { &[1; MAX_RANK] }[..rank])
-    } else {
-        (0..input.rank()).for_each(|dim| counts.push(blocks.cut(dim).0));
-        [&*counts; 2]
-    };
     let choice = |lows: &mut [f64], highs: &mut [f64]| choice::decomposed(range, lows, highs);
-    survey(input, &blocks, Nans::Skip, &choice, [scale_out, zero_out], sizes)
+    survey(&Method::span(input.dtype, true, &choice), input, granularity, outs, reshape)
 }
 
-/// [`choose_qparams_affine`]. Without `keepdim`, the outputs lack each dimension that is one block
-/// of several elements.
+/// [`choose_qparams_affine`].
 pub(crate) fn choose_affine(
     affine: &Affine,
     input: &TensorView<'_>,
     granularity: Granularity<'_>,
-    keepdim: bool,
-    [scale_out, zero_out]: [Output<'_>; 2],
+    outs: [Output<'_>; 2],
+    reshape: Reshape<'_>,
 ) -> Result<(), Error> {
     let precision = check::real(input.dtype, "input")?;
-    let blocks = Blocks::new(granularity, input.sizes())?;
-    check::real(scale_out.dtype(), "scale_out")?;
-    check::zero_point(zero_out.dtype(), "zero_point_out")?;
-    let mut sizes = PerAxis::new();
-    for dim in 0..input.rank() {
-        let (count, block) = blocks.cut(dim);
-        let whole = match granularity {
-            Granularity::Block(block) => block[dim] != 1 && count == 1,
-            _ => count == 1,
-        };
-        if block == 0 {
-            return Err(Error::invalid("input", "at least one element in a block, found none"));
-        } else if keepdim || !whole {
-            sizes.push(count);
-        }
-    }
-
+    check::real(outs[0].dtype(), "scale_out")?;
+    check::zero_point(outs[1].dtype(), "zero_point_out")?;
     let choice = |lows: &mut [f64], highs: &mut [f64]| affine.choose(precision, lows, highs);
-    survey(input, &blocks, Nans::Keep, &choice, [scale_out, zero_out], [&sizes; 2])
+    survey(&Method::span(input.dtype, false, &choice), input, granularity, outs, reshape)
+}
+
+/// Sizes the outputs, and reduces each block to its scale and its zero point.
+fn survey(
+    method: &Method<'_>,
+    input: &TensorView<'_>,
+    granularity: Granularity<'_>,
+    [scale_out, zero_out]: [Output<'_>; 2],
+    reshape: Reshape<'_>,
+) -> Result<(), Error> {
+    let blocks = Blocks::new(granularity, input.sizes())?;
+    if input.is_empty() && blocks.count() > 0 {
+        return Err(Error::invalid("input", "at least one element in a block, found none"));
+    }
+    let (mut cuts, mut sizes) = (PerAxis::<Cut>::new(), [PerAxis::new(); 2]);
+    (0..input.rank()).for_each(|dim| cuts.push(blocks.cut(dim)));
+    for (which, sizes) in sizes.iter_mut().enumerate() {
+        cuts.iter().for_each(|&(count, _)| sizes.push(count));
+        reshape(which, sizes);
+    }
+    let (scales, zeros) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
+    let names = ["scale_out", "zero_point_out"];
+    Output::resize_both((scale_out, zero_out), [&sizes[0], &sizes[1]], (scales, zeros), names)?;
+    engine::run_both(method, input, &cuts, scales, zeros);
+    Ok(())
 }

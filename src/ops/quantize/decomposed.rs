@@ -6,7 +6,7 @@ use super::check::{self, Limits};
 use super::params::Scaling;
 use super::table::Table;
 use super::{QParams, engine};
-use crate::kernels::quantize::{Formula, Kernel};
+use crate::kernels::quantize::{Formula, Kernel, Roundings, Wide};
 use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
 
 /// `clamp(round(x * (1 / scale)) + zero_point)` in `f32`, with ties to even, as ExecuTorch does.
@@ -49,7 +49,7 @@ pub fn dequantize<'o>(
     params: &QParams<'_>,
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    dequantize_into(input, params, out.into())
+    dequantize_into(input, params, false, out.into())
 }
 
 fn quantize_within(
@@ -74,18 +74,29 @@ fn quantize_within(
     engine::run(&Kernel { reciprocal: Some(FloatDType::F32), ..kernel }, scaling, input, out)
 }
 
-fn dequantize_into(
+/// [`dequantize`]. If it `casts_first`, the difference is cast to the dtype of `out` before it is
+/// multiplied, as ExecuTorch does for channels of rank 1.
+pub(crate) fn dequantize_into(
     input: &TensorView<'_>,
     params: &QParams<'_>,
+    casts_first: bool,
     out: Output<'_>,
 ) -> Result<(), Error> {
     let stored = check::stored(input.dtype, "input")?;
-    check::real(out.dtype(), "out")?;
+    let real = check::real(out.dtype(), "out")?;
     let scaling = &params.fit(input.sizes())?;
     check_dtypes(scaling)?;
     let fits_f32 =
         stored.is_floating_point() || (stored != Dtype::Int && scaling.has_small_zeros());
-    let formula = if fits_f32 { Formula::FromCodes(stored) } else { Formula::FromInts };
+    let formula = match real {
+        FloatDType::F16 | FloatDType::F64 if casts_first && stored.is_integer() => {
+            let exact = Roundings::subtracting_in(FloatDType::F64);
+            let roundings = Roundings { difference: real, scale: FloatDType::F32, ..exact };
+            Formula::Wide(Wide::FromSteps(roundings))
+        }
+        _ if fits_f32 => Formula::FromCodes(stored),
+        _ => Formula::FromInts,
+    };
     engine::run(&Kernel::new(formula, stored, out.dtype()), scaling, input, out)
 }
 

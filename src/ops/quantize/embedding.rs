@@ -130,13 +130,18 @@ fn check_scales(
     let (found, groups) = match *scales.sizes() {
         [found] => (found, 1),
         [found, groups] => (found, groups),
-        _ => return Err(ErrorKind::Rank { expected: 2, found: scales.rank() }.at("weight_scales")),
+        _ => {
+            let (expected, found) = ("rank 1 or 2", scales.rank() as i64);
+            return Err(ErrorKind::Number { expected, found }.at("weight_scales"));
+        }
     };
     if found != rows {
         return Err(ErrorKind::Size { dim: 0, expected: rows, found }.at("weight_scales"));
     }
     let Some((group, 0)) = (groups > 0).then(|| div_rem(width, groups)) else {
-        return Err(Error::invalid("weight_scales", "a number of groups that divides a row"));
+        let expected = "a number of groups that divides the row length";
+        let (limit, found) = (width as i64, groups as i64);
+        return Err(ErrorKind::Limit { expected, limit, found }.at("weight_scales"));
     };
     if let Some(zeros) = zeros {
         check::zero_point(zeros.dtype, "weight_zero_points")?;
@@ -177,6 +182,13 @@ struct Lookup<'a> {
 
 impl Lookup<'_> {
     /// Fills `target` with the result's elements from `first` on, which starts a byte of the weight.
+    ///
+    /// ```text
+    /// for each piece of the target, which may span rows:
+    ///     gather the scales and the zero points of its groups, as f32
+    ///     gather its bytes of the weight, and unpack them
+    ///     run the kernel
+    /// ```
     fn fill(&self, mut first: usize, target: &mut [u8]) {
         let size = self.kernel.to.element_size();
         let mut left = target.len() >> size.ilog2();

@@ -161,6 +161,11 @@ impl Job<'_> {
         self.kernel.prepare(scales, zeros);
     }
 
+    /// ```text
+    /// for each stretch of the patch's blocks whose scales fit the window:
+    ///     load those scales and zero points, and repeat them if they are few and one to an element
+    ///     run the kernel over that stretch of every row
+    /// ```
     #[inline]
     fn fill(&self, patch: &Patch, window: &mut [u8], source: &[u8], target: &mut [u8]) {
         let Self { kernel, row, .. } = *self;

@@ -3,13 +3,13 @@
 use super::params::{Blocks, Scaling};
 use super::table::Table;
 use super::{check, engine};
-use crate::kernels::quantize::{Formula, Kernel, Wide};
+use crate::kernels::quantize::{Formula, Kernel, Roundings, Wide};
 use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
 
 /// `x / scale`, saturated and rounded to the float8 dtype of `out`.
 ///
 /// `scale` broadcasts to `input`, or has its rank and sizes that divide its own: then each scale
-/// serves a block.
+/// serves a block. Leading dimensions of size 1 beyond the rank of `input` are ignored.
 ///
 /// ```
 /// use etbridge::{F8E4M3Fn, TensorView, quantize_float8};
@@ -70,7 +70,7 @@ fn dequantize_into(
     let stored = float8(input.dtype, "input")?;
     check::real(out.dtype(), "out")?;
     let formula = match is_wide(input, scale)? {
-        true => Formula::Wide(Wide::FromSteps(FloatDType::F32)),
+        true => Formula::Wide(Wide::FromSteps(Roundings::subtracting_in(FloatDType::F32))),
         false => Formula::FromCodes(stored),
     };
     run(formula, input, scale, out)

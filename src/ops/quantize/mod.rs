@@ -3,13 +3,13 @@
 pub(crate) mod affine;
 pub(crate) mod check;
 pub(crate) mod choose;
-mod decomposed;
+pub(crate) mod decomposed;
 mod embedding;
 mod engine;
 mod float8;
+pub(crate) mod groups;
 mod pack;
 mod params;
-mod survey;
 mod table;
 
 pub use crate::kernels::quantize::choice::MappingType;
@@ -18,5 +18,6 @@ pub use choose::{choose_qparams, choose_qparams_affine};
 pub use decomposed::{dequantize, quantize};
 pub use embedding::quantized_embedding;
 pub use float8::{dequantize_float8, quantize_float8};
+pub use groups::{dequantize_per_channel_group, quantize_per_channel_group};
 pub use pack::{pack_quantized, unpack_quantized};
 pub use params::{Granularity, QParams};

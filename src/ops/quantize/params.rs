@@ -170,21 +170,26 @@ impl<'a> Blocks<'a> {
     /// The blocks of a `scale` that has the tensor's rank and sizes that divide its own, or that
     /// broadcasts to it.
     pub fn of_scale(scale: &'a TensorView<'a>, sizes: &'a [usize]) -> Result<Self, Error> {
+        let own = scale.sizes();
         if scale.len() == 1 {
             return Ok(Self { sizes, rule: Rule::Whole });
-        } else if scale.rank() > sizes.len() {
-            return Err(ErrorKind::Rank { expected: sizes.len(), found: scale.rank() }.at("scale"));
         }
-        let fits = |(&count, &size): (&usize, &usize)| {
-            count == 1 || count == size || (scale.rank() == sizes.len() && divides(count, size))
-        };
-        if !zip(scale.sizes().iter().rev(), sizes.iter().rev()).all(fits) {
-            return Err(Error::invalid(
-                "scale",
-                "sizes that divide the input's, or broadcast to them",
-            ));
+        let (extra, counts) = own.split_at(own.len().saturating_sub(sizes.len()));
+        // Before it broadcasts a scale of higher rank, torchao compares the sizes from the front.
+        let agrees = || zip(own, sizes).all(|(&count, &size)| count == 1 || count == size);
+        if !extra.is_empty() && (extra.iter().any(|&size| size != 1) || !agrees()) {
+            return Err(ErrorKind::Rank { expected: sizes.len(), found: own.len() }.at("scale"));
         }
-        Ok(Self { sizes, rule: Rule::Counts(scale.sizes()) })
+        let has_blocks = own.len() == sizes.len();
+        let last_sizes = &sizes[sizes.len() - counts.len()..];
+        for (dim, (&count, &size)) in zip(counts, last_sizes).enumerate() {
+            if count != 1 && count != size && !(has_blocks && divides(count, size)) {
+                let expected = if has_blocks { "a size that divides" } else { "size 1 or" };
+                let (limit, dim, found) = (size as i64, (extra.len() + dim) as u8, count as i64);
+                return Err(ErrorKind::LimitInDimension { expected, limit, dim, found }.at("scale"));
+            }
+        }
+        Ok(Self { sizes, rule: Rule::Counts(counts) })
     }
 
     /// How many blocks there are along a dimension, and the size of each.
@@ -203,12 +208,6 @@ impl<'a> Blocks<'a> {
             }
             _ => (1, size),
         }
-    }
-
-    /// The length of a block, if blocks are known to be runs of a row-major tensor.
-    #[inline]
-    pub fn run_len(&self) -> Option<usize> {
-        self.sizes.last().copied().filter(|_| matches!(self.rule, Rule::Token))
     }
 
     /// How many blocks there are.

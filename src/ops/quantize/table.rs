@@ -133,7 +133,7 @@ impl<'a> Table<'a> {
 
 /// One integer or wide float, from its bytes. Any other dtype gives NaN.
 #[inline]
-pub(super) fn number(dtype: Dtype, bytes: &[u8]) -> f64 {
+fn number(dtype: Dtype, bytes: &[u8]) -> f64 {
     match dtype {
         Dtype::Byte => bytes[0].into(),
         Dtype::Char => read::<i8>(bytes).into(),

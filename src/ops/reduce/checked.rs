@@ -1,12 +1,61 @@
-//! Each reduction's rules for its dtypes. The public functions and the operators both start here.
+//! Each reduction's rules for its arguments. The public functions and the operators both start here.
 
-use super::ReduceOp;
 use super::engine;
 use super::method::Method;
-pub(crate) use super::plan::Selection;
-use super::sink::{EXTRAS, Sink, VALUES};
-use crate::tensor::PerAxis;
+use super::op::ReduceOp;
+use super::plan::Cut;
+use crate::tensor::{PerAxis, wrap_dim};
 use crate::{ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut};
+
+/// Which dimensions of an input are reduced, and whether the result keeps them, with size one.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection {
+    /// A bit for each dimension.
+    mask: u32,
+    keepdim: bool,
+    /// How many elements go into each result.
+    pub count: usize,
+}
+
+impl Selection {
+    /// `dims`, or all of them if there are none.
+    #[inline]
+    pub fn new(input: &TensorView<'_>, dims: &[i64], keepdim: bool) -> Result<Self, Error> {
+        if dims.is_empty() {
+            return Ok(Self { mask: u32::MAX, keepdim, count: input.len() });
+        }
+        let mut selection = Self { keepdim, ..Self::NOTHING };
+        for &dim in dims {
+            let dim = wrap_dim(dim, input.rank()).map_err(|error| error.at("dim"))?;
+            if selection.has(dim) {
+                return Err(Error::invalid("dim", "each dimension at most once, found one twice"));
+            }
+            selection.mask |= 1 << dim;
+            selection.count *= input.sizes().get(dim).unwrap_or(&1);
+        }
+        Ok(selection)
+    }
+
+    /// Each element is a result of its own.
+    pub const NOTHING: Self = Self { mask: 0, keepdim: false, count: 1 };
+
+    #[inline]
+    fn has(self, dim: usize) -> bool {
+        self.mask >> dim & 1 != 0
+    }
+
+    /// Appends how each dimension of `input` is cut, and the sizes of the result.
+    #[inline]
+    fn apply(self, input: &TensorView<'_>, cuts: &mut PerAxis<Cut>, sizes: &mut PerAxis<usize>) {
+        for (dim, &size) in input.sizes().iter().enumerate() {
+            let (count, block) = if self.has(dim) { (1, size) } else { (size, 1) };
+            cuts.push((count, block));
+            if self.keepdim || !self.has(dim) {
+                sizes.push(count);
+            }
+        }
+    }
+}
 
 pub(crate) fn reduce(
     op: ReduceOp,
@@ -16,9 +65,8 @@ pub(crate) fn reduce(
 ) -> Result<(), Error> {
     let method = match op {
         ReduceOp::Max | ReduceOp::Min => {
-            let method = extreme(input, op == ReduceOp::Min, selection)?;
-            out.expect_dtype(input.dtype())?;
-            method
+            out.expect_dtype(comparable(input, selection)?)?;
+            Method::extreme(input.dtype(), op == ReduceOp::Min)
         }
         ReduceOp::Sum => {
             let (from, to) = summed_parts(input.dtype(), out.dtype())?;
@@ -26,23 +74,7 @@ pub(crate) fn reduce(
         }
         ReduceOp::Prod => Method::product(real(input.dtype(), "self")?, real(out.dtype(), "out")?),
     };
-    run(&method, input, selection, out, VALUES)
-}
-
-/// The extreme of all elements, into any dtype of the same kind or a wider one.
-#[cfg(feature = "executorch")]
-pub(crate) fn overall_extreme(
-    input: &TensorView<'_>,
-    smallest: bool,
-    out: Output<'_>,
-) -> Result<(), Error> {
-    let selection = Selection::new(input, &[], false)?;
-    let method = extreme(input, smallest, selection)?;
-    let kind = |dtype: Dtype| (dtype.is_floating_point(), dtype != Dtype::Bool);
-    if kind(real(out.dtype(), "out")?) < kind(input.dtype()) {
-        out.expect_dtype(input.dtype())?;
-    }
-    run(&method, input, selection, out, VALUES)
+    run(&method, input, selection, out)
 }
 
 pub(crate) fn mean(
@@ -54,7 +86,7 @@ pub(crate) fn mean(
     // Unlike a sum, PyTorch's mean does not round the elements to a narrow result first.
     let to = if floating(to, "out")? == Dtype::Double { to } else { Dtype::Float };
     let method = Method { divisor: selection.count as f64, ..Method::sum(from, to) };
-    run(&method, input, selection, out, VALUES)
+    run(&method, input, selection, out)
 }
 
 /// `names` are those of `var` and `mean`, for errors.
@@ -74,7 +106,7 @@ pub(crate) fn var(
     let method = Method { divisor: freedom.max(0.0), ..Method::moments(from) };
     match mean {
         Some(mean) => run_both(&method, input, selection, (var, mean), names),
-        None => run(&method, input, selection, var, VALUES),
+        None => run(&method, input, selection, var),
     }
 }
 
@@ -88,7 +120,7 @@ pub(crate) fn any(
     } else if !matches!(out.dtype(), Dtype::Bool | Dtype::Byte) {
         return Err(Error::dtype("Bool or Byte", out.dtype()).at("out"));
     }
-    run(&Method::truth(input.dtype(), false), input, selection, out, VALUES)
+    run(&Method::truth(input.dtype(), false), input, selection, out)
 }
 
 /// `selection` is one dimension or all. `names` are those of `values` and `indices`, for errors.
@@ -109,13 +141,8 @@ pub(crate) fn position(
     let method = Method::position(from, smallest);
     match values {
         Some(values) => run_both(&method, input, selection, (values, indices), names),
-        None => run(&method, input, selection, indices, EXTRAS),
+        None => run(&method, input, selection, indices),
     }
-}
-
-#[inline]
-fn extreme(input: &TensorView<'_>, smallest: bool, selection: Selection) -> Result<Method, Error> {
-    Ok(Method::extreme(comparable(input, selection)?, smallest))
 }
 
 #[inline]
@@ -127,7 +154,7 @@ fn comparable(input: &TensorView<'_>, selection: Selection) -> Result<Dtype, Err
 }
 
 #[inline]
-fn real(dtype: Dtype, argument: &'static str) -> Result<Dtype, Error> {
+pub(crate) fn real(dtype: Dtype, argument: &'static str) -> Result<Dtype, Error> {
     let is_real = dtype.is_floating_point() || dtype.is_integral();
     is_real
         .then_some(dtype)
@@ -150,55 +177,33 @@ fn summed_parts(from: Dtype, to: Dtype) -> Result<(Dtype, Dtype), Error> {
     }
 }
 
-/// Resizes `out`, and fills it with the method's values or its extras, as `which` says.
-fn run(
-    method: &Method,
+/// Resizes `out`, and fills it.
+pub(crate) fn run(
+    method: &Method<'_>,
     input: &TensorView<'_>,
     selection: Selection,
     out: Output<'_>,
-    which: usize,
 ) -> Result<(), Error> {
-    let (sizes, view) = (&mut PerAxis::new(), &mut TensorViewMut::blank());
-    selection.result_sizes(input, sizes);
+    let (cuts, sizes) = (&mut PerAxis::new(), &mut PerAxis::new());
+    selection.apply(input, cuts, sizes);
+    let view = &mut TensorViewMut::blank();
     out.resize_into(sizes, view)?;
-    fill(method, input, selection, view, which);
+    engine::run(method, input, cuts, view, method.lone_result);
     Ok(())
 }
 
 /// [`run`] for both the values and the extras, which errors call by these `names`.
 fn run_both(
-    method: &Method,
+    method: &Method<'_>,
     input: &TensorView<'_>,
     selection: Selection,
     outs: (Output<'_>, Output<'_>),
     names: [&'static str; 2],
 ) -> Result<(), Error> {
-    let sizes = &mut PerAxis::new();
-    selection.result_sizes(input, sizes);
+    let (cuts, sizes) = (&mut PerAxis::new(), &mut PerAxis::new());
+    selection.apply(input, cuts, sizes);
     let (values, extras) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
     Output::resize_both(outs, [&**sizes; 2], (values, extras), names)?;
-    if values.layout.matches(&extras.layout) {
-        let sinks = &mut [
-            Sink { data: values.data, dtype: values.dtype },
-            Sink { data: extras.data, dtype: extras.dtype },
-        ];
-        engine::run(method, input, selection, &values.layout, sinks);
-    } else {
-        fill(method, input, selection, values, VALUES);
-        fill(method, input, selection, extras, EXTRAS);
-    }
+    engine::run_both(method, input, cuts, values, extras);
     Ok(())
-}
-
-#[inline(always)]
-fn fill(
-    method: &Method,
-    input: &TensorView<'_>,
-    selection: Selection,
-    out: &mut TensorViewMut<'_>,
-    which: usize,
-) {
-    let sinks = &mut [(); 2].map(|()| Sink { data: &mut [], dtype: Dtype::Byte });
-    sinks[which] = Sink { data: out.data, dtype: out.dtype.complex_part().unwrap_or(out.dtype) };
-    engine::run(method, input, selection, &out.layout, sinks);
 }

@@ -5,69 +5,92 @@
 
 use core::ops::Range;
 
-use super::method::Method;
-use super::plan::{Plan, Selection, for_each_stretch};
+use super::method::{EXTRAS, Method, VALUES};
+use super::plan::{Cut, Plan, for_each_stretch};
 use super::sink::{Sink, emit};
 use super::source::Source;
-use super::unplanned;
-use crate::TensorView;
-use crate::kernels::reduce::{Reducer, SHORT_ROW, fold_block};
+use crate::kernels::reduce::{Reducer, SHORT_ROW, TILE_BYTES, fold_block};
 use crate::kernels::with_zeros;
 use crate::simd::LANES;
 use crate::tensor::Layout;
 use crate::tensor::axes::Offsets;
 use crate::threads::{self, Units};
-
-pub(super) const TOTALS_BYTES: usize = 12 << 10;
+use crate::{TensorView, TensorViewMut};
 
 /// The most shares that a tile is cut into.
 const MOST_SHARES: usize = 32;
 
-/// Writes the method's values and extras to `sinks`, which are both stored as `layout` says.
-#[inline(never)]
-pub(super) fn run(
-    method: &Method,
+/// Writes the method's values or its extras, as `which` says, for each block of `input`.
+///
+/// The sizes of `out` are the numbers of blocks in `cuts`, with any ones added or left out.
+#[inline]
+pub(crate) fn run(
+    method: &Method<'_>,
     input: &TensorView<'_>,
-    selection: Selection,
-    layout: &Layout,
-    sinks: &mut [Sink<'_>; 2],
+    cuts: &[Cut],
+    out: &mut TensorViewMut<'_>,
+    which: usize,
 ) {
-    if let Some(block) = unplanned::whole_block(method, input, selection, layout) {
-        unplanned::run(method, &block, layout.len(), sinks);
-    } else if layout.len() > 0 {
-        run_planned(method, input, selection, layout, sinks);
+    let mut sinks = [Sink::unwanted(), Sink::unwanted()];
+    sinks[which] = Sink { data: out.data, dtype: out.dtype.complex_part().unwrap_or(out.dtype) };
+    fill(method, input, cuts, &out.layout, &mut sinks);
+}
+
+/// [`run`] for both results, in one pass if they are stored alike.
+pub(crate) fn run_both(
+    method: &Method<'_>,
+    input: &TensorView<'_>,
+    cuts: &[Cut],
+    values: &mut TensorViewMut<'_>,
+    extras: &mut TensorViewMut<'_>,
+) {
+    if values.layout.matches(&extras.layout) {
+        let sinks = &mut [
+            Sink { data: values.data, dtype: values.dtype },
+            Sink { data: extras.data, dtype: extras.dtype },
+        ];
+        fill(method, input, cuts, &values.layout, sinks);
+    } else {
+        run(method, input, cuts, values, VALUES);
+        run(method, input, cuts, extras, EXTRAS);
     }
 }
 
+/// Fills `sinks`, which are both stored as `layout` says.
 #[inline(never)]
-fn run_planned(
-    method: &Method,
+fn fill(
+    method: &Method<'_>,
     input: &TensorView<'_>,
-    selection: Selection,
+    cuts: &[Cut],
     layout: &Layout,
     sinks: &mut [Sink<'_>; 2],
 ) {
+    if layout.len() == 0 {
+        return;
+    }
     let traits = method.reducer.traits();
+    // A complex sum is two real ones.
     let parts = if method.route[0].element_size() < input.dtype.element_size() { 2 } else { 1 };
     let plan = &mut Plan::default();
-    plan.make(&input.layout, selection, layout, parts, traits);
+    plan.make(&input.layout, cuts, layout, parts, traits);
     let source = Source::new(input, &method.route, plan);
 
     let (plan, results) = (source.plan, layout.len() * parts);
     // From here on, a bundle of results counts as one.
     let total_bytes = traits.total_bytes * plan.bundle.size;
     let mut tile = plan.across.size.min(source.widest);
-    if tile * total_bytes > TOTALS_BYTES {
-        tile = TOTALS_BYTES / total_bytes;
+    if tile * total_bytes > TILE_BYTES {
+        tile = TILE_BYTES / total_bytes;
     }
+    // Otherwise a tile narrower than a vector takes another loop, which adds in another order.
     let is_any_width_alike =
         plan.bundle.size > 1 || (plan.is_along_rows() && plan.down.size > SHORT_ROW);
-    let result_cost = selection.count.saturating_mul(traits.cost + source.cost);
+    let result_cost = plan.count.saturating_mul(traits.cost + source.cost);
     // With few results, threads share the elements of each instead.
     let few = if is_any_width_alike { LANES - 1 } else { 8 * LANES };
     let shares = if results <= few && threads::is_worth_splitting(result_cost.saturating_mul(tile))
     {
-        1 << (TOTALS_BYTES / (tile * total_bytes)).min(MOST_SHARES).ilog2()
+        1 << (TILE_BYTES / (tile * total_bytes)).min(MOST_SHARES).ilog2()
     } else {
         1
     };
@@ -77,7 +100,6 @@ fn run_planned(
         reducer: method.reducer,
         plan,
         source,
-        count: selection.count,
         total_bytes,
         tile,
         narrowest: if is_any_width_alike { 1 } else { LANES.min(tile) },
@@ -101,12 +123,10 @@ fn run_planned(
 }
 
 struct Engine<'a> {
-    method: &'a Method,
+    method: &'a Method<'a>,
     reducer: &'a dyn Reducer,
     plan: &'a Plan,
     source: Source<'a>,
-    /// The elements of a result.
-    count: usize,
     total_bytes: usize,
     /// The most results in a tile.
     tile: usize,
@@ -119,6 +139,13 @@ struct Engine<'a> {
 
 impl Engine<'_> {
     /// Fills `sinks`, which hold just these `units`: indices of `across` and the axes outside it.
+    ///
+    /// ```text
+    /// for each index of the kept axes outside `across`, and each tile along `across`:
+    ///     move the tile's start back, or its end on, if it is too narrow
+    ///     for each index of the kept axes inside `across`:
+    ///         fold the tile, and emit the results that are new
+    /// ```
     #[inline(never)]
     fn write(&self, units: Range<usize>, mut sinks: [Sink<'_>; 2]) {
         let (across, (outside, inside)) = (self.plan.across, self.plan.kept());
@@ -143,7 +170,7 @@ impl Engine<'_> {
                 }
             });
         };
-        with_zeros::<TOTALS_BYTES, _>(self.shares * self.tile * self.total_bytes, |totals| {
+        with_zeros::<TILE_BYTES, _>(self.shares * self.tile * self.total_bytes, |totals| {
             self.source.with_stage(self.shares == 1, &mut |stage| write_all(totals, stage));
         });
     }
@@ -154,21 +181,22 @@ impl Engine<'_> {
         let totals = &mut totals[..self.shares * width * self.total_bytes];
         self.reducer.clear(totals);
         if self.shares == 1 {
-            self.fold_range(origin, width, 0..self.count, totals, stage);
+            self.fold_range(origin, width, 0..self.plan.count, totals, stage);
         } else {
             self.fold_shares(origin, width, totals);
         }
     }
 
+    /// Folds equal shares of the elements into totals of their own, and merges those in order.
     #[inline(never)]
     fn fold_shares(&self, origin: isize, width: usize, totals: &mut [u8]) {
-        let share = self.count.div_ceil(self.shares).next_multiple_of(LANES);
+        let share = self.plan.count.div_ceil(self.shares).next_multiple_of(LANES);
         let unit = width * self.total_bytes;
         let cost = self.result_cost.saturating_mul(width);
         threads::split(self.shares, cost, [Units { data: totals, unit }], |shares, [totals]| {
             self.source.with_stage(true, &mut |stage| {
                 for (index, totals) in shares.clone().zip(totals.chunks_mut(unit)) {
-                    let range = index * share..self.count.min((index + 1) * share);
+                    let range = index * share..self.plan.count.min((index + 1) * share);
                     self.fold_range(origin, width, range, totals, stage);
                 }
             });

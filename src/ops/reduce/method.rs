@@ -8,18 +8,28 @@ use crate::ET_ScalarType as Dtype;
 use crate::kernels::lanes;
 use crate::kernels::reduce::{
     ByteSum, DoubleSum, FloatProduct, FloatSum, IntegerProduct, IntegerSum, Largest, LargestF32,
-    Moments, Position, Reducer,
+    Moments, Position, Reducer, Span,
 };
+
+/// The places of a reducer's two results, wherever they are listed.
+pub(super) const VALUES: usize = 0;
+pub(super) const EXTRAS: usize = 1;
+
+/// Rewrites some values and their extras, both `f64`, before they are stored.
+pub(crate) type Rewrite<'a> = &'a (dyn Fn(&mut [f64], &mut [f64]) + Sync);
 
 /// The way from an input's elements to the results.
 #[derive(Clone, Copy)]
-pub(super) struct Method {
+pub(crate) struct Method<'a> {
     pub reducer: &'static dyn Reducer,
     /// The elements are read as the first dtype, and converted to each of the others in turn.
     pub route: [Dtype; 3],
     /// The dtypes of the reducer's values and extras.
     pub results: [Dtype; 2],
+    /// Which of those is written if there is one output.
+    pub lone_result: usize,
     pub divisor: f64,
+    pub rewrite: Option<Rewrite<'a>>,
 }
 
 /// The reducer for the smallest or the largest, from a constant expression in `$smallest`.
@@ -39,10 +49,11 @@ macro_rules! either {
     };
 }
 
-impl Method {
+impl<'a> Method<'a> {
     #[inline]
     fn new(reducer: &'static dyn Reducer, route: [Dtype; 3], value: Dtype) -> Self {
-        Self { reducer, route, results: [value, Dtype::Long], divisor: 1.0 }
+        let results = [value, Dtype::Long];
+        Self { reducer, route, results, lone_result: VALUES, divisor: 1.0, rewrite: None }
     }
 
     /// A sum of elements that are first converted to `to`.
@@ -131,7 +142,7 @@ impl Method {
             Dtype::Double => (either!(smallest => Double { flip: (smallest as i64) << 63 }), from),
             _ => (either!(smallest => Float { flip: (smallest as i32) << 31 }), Dtype::Float),
         };
-        Self::new(reducer, [from, from, element], element)
+        Self { lone_result: EXTRAS, ..Self::new(reducer, [from, from, element], element) }
     }
 
     /// The sum of squared distances from the mean, with the mean as its extra.
@@ -141,7 +152,21 @@ impl Method {
             Dtype::Double => (&Moments::<i64>(PhantomData), from),
             _ => (&Moments::<i32>(PhantomData), Dtype::Float),
         };
-        Self { reducer, route: [from, from, element], results: [Dtype::Double; 2], divisor: 1.0 }
+        Self { results: [Dtype::Double; 2], ..Self::new(reducer, [from, from, element], element) }
+    }
+
+    /// What `rewrite` makes of the least and the greatest of zero and some floats.
+    #[inline]
+    pub fn span(from: Dtype, skips_nans: bool, rewrite: Rewrite<'a>) -> Self {
+        let element = if from == Dtype::Double { from } else { Dtype::Float };
+        let reducer: &dyn Reducer = match (element, skips_nans) {
+            (Dtype::Double, true) => &const { Span { limit: f64::INFINITY.to_bits() as i64 } },
+            (Dtype::Double, false) => &Span { limit: i64::MAX },
+            (_, true) => &const { Span { limit: f32::INFINITY.to_bits() as i32 } },
+            (_, false) => &Span { limit: i32::MAX },
+        };
+        let (results, rewrite) = ([Dtype::Double; 2], Some(rewrite));
+        Self { results, rewrite, ..Self::new(reducer, [from, from, element], element) }
     }
 }
 

@@ -1,89 +1,33 @@
 //! From a shape and a set of dimensions to the few loops that walk them.
 
+use core::iter::zip;
 use core::mem::replace;
 use core::ops::Range;
 
-use super::engine::TOTALS_BYTES;
-use crate::kernels::reduce::{TOTAL_BYTES, Traits, WORTH_WIDENING};
+use crate::kernels::reduce::{TILE_BYTES, TOTAL_BYTES, Traits, WORTH_WIDENING};
 use crate::simd::LANES;
 use crate::tensor::axes::{Axis, Offsets};
-use crate::tensor::{Layout, PerAxis, wrap_dim};
-use crate::{Error, TensorView};
+use crate::tensor::{Layout, PerAxis};
 
 /// The most results in a line that is bundled: a tile has room for its totals, whatever they are.
-const LONGEST_BUNDLE: usize = TOTALS_BYTES / TOTAL_BYTES;
+const LONGEST_BUNDLE: usize = TILE_BYTES / TOTAL_BYTES;
 /// The fewest lines that are bundled. Threads share those, and no longer their columns.
 const FEWEST_BUNDLES: usize = 8;
 
-/// Which dimensions of an input are reduced, and whether the result keeps them, with size one.
-#[derive(Clone, Copy)]
-pub(crate) struct Selection {
-    /// A bit for each dimension.
-    mask: u32,
-    keepdim: bool,
-    /// How many elements go into each result.
-    pub count: usize,
-}
-
-impl Selection {
-    /// `dims`, or all of them if there are none.
-    #[inline]
-    pub fn new(input: &TensorView<'_>, dims: &[i64], keepdim: bool) -> Result<Self, Error> {
-        if dims.is_empty() {
-            return Ok(Self { mask: u32::MAX, keepdim, count: input.len() });
-        }
-        let mut selection = Self { keepdim, ..Self::NOTHING };
-        for &dim in dims {
-            let dim = wrap_dim(dim, input.rank()).map_err(|error| error.at("dim"))?;
-            if selection.has(dim) {
-                return Err(Error::invalid("dim", "each dimension at most once, found one twice"));
-            }
-            selection.mask |= 1 << dim;
-            selection.count *= input.sizes().get(dim).unwrap_or(&1);
-        }
-        Ok(selection)
-    }
-
-    /// Each element is a result of its own.
-    pub const NOTHING: Self = Self { mask: 0, keepdim: false, count: 1 };
-
-    #[inline]
-    fn has(self, dim: usize) -> bool {
-        self.mask >> dim & 1 != 0
-    }
-
-    /// If the reduced dimensions of a tensor that has elements are neighbours: those after them.
-    #[inline]
-    pub(super) fn inner_len(self, sizes: &[usize]) -> Option<usize> {
-        let (mut inner, mut reduced) = (1, 1);
-        for (dim, &size) in sizes.iter().enumerate().rev() {
-            if self.has(dim) {
-                reduced *= size;
-            } else if reduced == 1 {
-                inner *= size;
-            } else if size > 1 {
-                break;
-            }
-        }
-        (reduced == self.count).then_some(inner)
-    }
-
-    /// Appends the sizes of the result to `sizes`.
-    #[inline]
-    pub(super) fn result_sizes(self, input: &TensorView<'_>, sizes: &mut PerAxis<usize>) {
-        for (dim, &size) in input.sizes().iter().enumerate() {
-            if self.keepdim || !self.has(dim) {
-                sizes.push(if self.has(dim) { 1 } else { size });
-            }
-        }
-    }
-}
+/// How many blocks a dimension is cut into, and the size of each. A block gives one result.
+pub(crate) type Cut = (usize, usize);
 
 /// The loops of a reduction. A reducer runs `across`, `bundle` and `down`, and the engine the rest.
 ///
-/// Kept axes have a stride in the input and one in the output, and are in the output's order.
+/// ```text
+/// for each index of the kept axes:            these move in the input and in the output
+///     for each index of `around`:             these move in the input alone
+///         for `across`, `bundle` and `down`:  one block, for the reducer
+///             total[across, bundle] += element
+/// ```
 #[derive(Default)]
 pub(super) struct Plan {
+    /// In the order of the output's memory.
     kept: PerAxis<Axis<2>>,
     /// Where among `kept` the axis `across` was.
     place: usize,
@@ -93,41 +37,52 @@ pub(super) struct Plan {
     /// The reduced axes around `down`.
     pub around: PerAxis<Axis<1>>,
     pub down: Axis<1>,
+    /// The elements of a result.
+    pub count: usize,
     /// As in the reducer's traits.
     shortest_row: usize,
+    /// Whether the input is a few elements, row-major, that are read where they lie, since that
+    /// takes less time than gathering them into vectors.
+    is_few: bool,
 }
 
 impl Plan {
-    /// Fills an empty plan, in place since it is large. `out` has the result's sizes, and elements.
+    /// Fills an empty plan, in place since it is large. `out` has an element for each block.
     /// An element is `parts` numbers, which are reduced apart. The reduced axes stay in their
     /// logical order if the reducer needs that.
     #[inline]
     pub fn make(
         &mut self,
         input: &Layout,
-        selection: Selection,
+        cuts: &[Cut],
         out: &Layout,
         parts: usize,
         traits: &Traits,
     ) {
-        let (mut kept, mut reduced, mut out_dim) = (PerAxis::new(), PerAxis::new(), 0);
+        let (mut kept, mut reduced) = (PerAxis::new(), PerAxis::new());
+        let mut out_dims = zip(out.sizes(), out.strides()).filter(|&(&size, _)| size > 1);
         let by_output = |axis: Axis<2>| axis.strides[1].unsigned_abs();
         let by_input =
             |axis: Axis<1>| if traits.is_positional { 0 } else { axis.strides[0].unsigned_abs() };
-        for (dim, (&size, &stride)) in input.sizes().iter().zip(input.strides()).enumerate() {
+        self.count = 1;
+        for (&(count, block), &stride) in zip(cuts, input.strides()) {
             let stride = stride * parts as isize;
-            if size != 1 && selection.has(dim) {
-                reduced.insert_by_key(Axis { size, strides: [stride] }, by_input);
-            } else if size != 1 {
-                let strides = [stride, out.strides()[out_dim] * parts as isize];
-                kept.insert_by_key(Axis { size, strides }, by_output);
+            if block != 1 {
+                reduced.insert_by_key(Axis { size: block, strides: [stride] }, by_input);
+                self.count *= block;
             }
-            out_dim += usize::from(selection.keepdim || !selection.has(dim));
+            if count > 1 {
+                let (_, out_stride) = out_dims.next().expect("the output has the counts' sizes");
+                let strides = [stride * block as isize, out_stride * parts as isize];
+                kept.insert_by_key(Axis { size: count, strides }, by_output);
+            }
         }
         reduced.iter().for_each(|&axis| self.around.push_merged(axis));
         kept.iter().for_each(|&axis| self.kept.push_merged(axis));
         self.kept.push_merged(Axis { size: parts, strides: [1, 1] });
 
+        let is_plain = input.is_contiguous() && out.is_contiguous() && parts == 1;
+        self.is_few = is_plain && self.around.len() <= 1 && input.len() < WORTH_WIDENING;
         let (across, down) = self.choose(traits.is_positional);
         self.shortest_row = traits.shortest_row;
         self.place = across.unwrap_or(0);
@@ -139,8 +94,9 @@ impl Plan {
     /// Puts several short lines of results in a tile, if there are many and they are adjacent.
     #[inline]
     pub fn bundle_lines(&mut self) {
-        let is_short =
-            (LANES..=LONGEST_BUNDLE).contains(&self.across.size) && self.place == self.kept.len();
+        let shortest = if self.is_few { 2 } else { LANES };
+        let is_short = (shortest..=LONGEST_BUNDLE).contains(&self.across.size)
+            && self.place == self.kept.len();
         if is_short && self.kept.last().is_some_and(|lines| lines.size >= FEWEST_BUNDLES) {
             self.place -= 1;
             self.bundle = replace(&mut self.across, self.kept.remove(self.place));
@@ -159,7 +115,7 @@ impl Plan {
         let can_widen = |lines: &Axis<1>| {
             lines.strides == [width as isize] && lines.size * width >= WORTH_WIDENING
         };
-        if width >= LANES {
+        if width >= LANES || self.is_few {
             (Some(adjacent), down)
         } else if self.around.last().is_some_and(can_widen) {
             (Some(adjacent), innermost)
@@ -186,7 +142,7 @@ impl Plan {
     #[inline]
     pub fn is_scattered(&self) -> bool {
         let has_rows = self.down.strides == [1] && self.down.size >= self.shortest_row;
-        self.across.size >= LANES && self.across.strides[0] != 1 && !has_rows
+        self.across.size >= LANES && self.across.strides[0] != 1 && !has_rows && !self.is_few
     }
 }
 

@@ -1,50 +1,59 @@
 //! From finished totals to an output's dtype and places.
 
-use super::method::Method;
+use core::iter::zip;
+
+use bytemuck::cast_slice_mut;
+
+use super::method::{EXTRAS, Method, VALUES};
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::convert::Conversion;
-use crate::kernels::reduce::NUMBER_BYTES;
 use crate::kernels::with_buffer;
 
 /// Results that need converting or spacing go through a buffer, this many at a time.
 const BATCH: usize = 128;
+/// The most bytes of a result.
+const RESULT_BYTES: usize = size_of::<u64>();
 
-/// The places of the two sinks, and of their dtypes in a method.
-pub(super) const VALUES: usize = 0;
-pub(super) const EXTRAS: usize = 1;
-
-/// The elements of an output, which are none if it is not wanted.
+/// The elements of an output.
 pub(super) struct Sink<'a> {
     pub data: &'a mut [u8],
     pub dtype: Dtype,
 }
 
+impl Sink<'_> {
+    #[inline]
+    pub fn unwanted() -> Self {
+        Self { data: &mut [], dtype: Dtype::Byte }
+    }
+}
+
 /// Writes the values and the extras of `len` totals, `step` elements apart from the one `at` on.
-#[inline(always)]
+#[inline]
 pub(super) fn emit(
-    method: &Method,
+    method: &Method<'_>,
     totals: &[u8],
     len: usize,
     sinks: &mut [Sink<'_>; 2],
     at: usize,
     step: usize,
 ) {
+    // A reducer's bools may be any byte.
+    let takes_as_is = |(sink, dtype): (&Sink<'_>, Dtype)| {
+        sink.data.is_empty() || (sink.dtype == dtype && dtype != Dtype::Bool)
+    };
+    if step != 1 || method.rewrite.is_some() || !zip(&*sinks, method.results).all(takes_as_is) {
+        return emit_converted(method, totals, len, sinks, at, step);
+    }
     for (which, Sink { data, dtype }) in sinks.iter_mut().enumerate() {
-        if data.is_empty() {
-            continue;
-        }
-        let (dtype, target) = (*dtype, &mut data[at * dtype.element_size()..]);
-        // A reducer's bools may be any byte.
-        if step == 1 && dtype == method.results[which] && dtype != Dtype::Bool {
-            finish(method, which, totals, &mut target[..len * dtype.element_size()]);
-        } else {
-            emit_converted(method, which, totals, len, Sink { data: target, dtype }, step);
+        if !data.is_empty() {
+            let size = dtype.element_size();
+            finish(method, which, totals, &mut data[at * size..][..len * size]);
         }
     }
 }
 
 #[inline(always)]
-fn finish(method: &Method, which: usize, totals: &[u8], target: &mut [u8]) {
+fn finish(method: &Method<'_>, which: usize, totals: &[u8], target: &mut [u8]) {
     match which {
         VALUES => method.reducer.values(totals, method.divisor, target),
         _ => method.reducer.extras(totals, target),
@@ -53,23 +62,35 @@ fn finish(method: &Method, which: usize, totals: &[u8], target: &mut [u8]) {
 
 #[inline(never)]
 fn emit_converted(
-    method: &Method,
-    which: usize,
+    method: &Method<'_>,
     totals: &[u8],
     len: usize,
-    sink: Sink<'_>,
+    sinks: &mut [Sink<'_>; 2],
+    at: usize,
     step: usize,
 ) {
-    let (from, total_bytes) = (method.results[which], method.reducer.traits().total_bytes);
-    let (conversion, size) = (Conversion::new(from, sink.dtype), sink.dtype.element_size());
-    with_buffer::<{ BATCH * NUMBER_BYTES }, _>(len * NUMBER_BYTES, |buffer| {
-        let mut done = 0;
-        while done < len {
+    let total_bytes = method.reducer.traits().total_bytes;
+    with_buffer::<{ 2 * BATCH * RESULT_BYTES }, _>(2 * len * RESULT_BYTES, |buffer| {
+        let (values, extras) = buffer.split_at_mut(buffer.len() / 2);
+        for done in (0..len).step_by(BATCH) {
             let count = BATCH.min(len - done);
-            let results = &mut buffer[..count * from.element_size()];
-            finish(method, which, &totals[done * total_bytes..][..count * total_bytes], results);
-            conversion.run_spaced(results, &mut sink.data[done * step * size..], step);
-            done += count;
+            let totals = &totals[done * total_bytes..][..count * total_bytes];
+            let bytes = method.results.map(|dtype| count * dtype.element_size());
+            let mut results = [&mut values[..bytes[VALUES]], &mut extras[..bytes[EXTRAS]]];
+            for which in [VALUES, EXTRAS] {
+                if method.rewrite.is_some() || !sinks[which].data.is_empty() {
+                    finish(method, which, totals, results[which]);
+                }
+            }
+            if let (Some(rewrite), [values, extras]) = (method.rewrite, &mut results) {
+                rewrite(cast_slice_mut(values), cast_slice_mut(extras));
+            }
+            for ((results, from), sink) in zip(zip(results, method.results), &mut *sinks) {
+                if !sink.data.is_empty() {
+                    let target = &mut sink.data[(at + done * step) * sink.dtype.element_size()..];
+                    Conversion::new(from, sink.dtype).run_spaced(results, target, step);
+                }
+            }
         }
     });
 }

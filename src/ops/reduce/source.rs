@@ -157,7 +157,7 @@ impl<'a> Source<'a> {
 
 /// Takes `len` elements along `route`: those of `source`, or else those at the start of `stage`.
 /// Each half of that has room for them in any of the dtypes.
-pub(super) fn convert<'s>(
+fn convert<'s>(
     &[first, second, last]: &[Dtype; 3],
     mut source: Option<&'s [u8]>,
     len: usize,
