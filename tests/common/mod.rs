@@ -168,3 +168,17 @@ pub fn without_allocating<R>(work: impl FnOnce() -> R) -> R {
     assert_eq!(allocations, 0, "a kernel allocated");
     result
 }
+
+/// [`without_allocating`] for work on `len` elements, however many. What rayon may be asked to
+/// split runs inside a pool of one thread, where that takes no queue and every part is counted.
+pub fn without_allocating_on<R: Send>(len: usize, work: impl FnOnce() -> R + Send) -> R {
+    #[cfg(feature = "rayon")]
+    if len >= 4096 {
+        static ALONE: std::sync::LazyLock<rayon::ThreadPool> = std::sync::LazyLock::new(|| {
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap()
+        });
+        return ALONE.install(|| without_allocating(work));
+    }
+    let _ = len;
+    without_allocating(work)
+}

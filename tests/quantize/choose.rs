@@ -8,23 +8,23 @@ use crate::common::{Rng, Strided, for_each_level, indices, same};
 use crate::oracle::{Cut, rounded};
 
 fn each_block_gets_its_own_extremes<R: DType>(seed: u64) {
-    let (rng, mut rounds) = (&mut Rng::with_seed(seed), 0..);
-    for_each_level(|_| {
-        for round in rounds.by_ref().take(60) {
-            let cut = Cut::random(rng, round);
-            let len: usize = cut.sizes.iter().product();
-            let x = Strided::random(rng, &cut.sizes, |rng| match rng.usize(..len.max(30)) {
-                0 => R::from_f64(f64::NAN),
-                _ => R::from_f64((rng.f64() - 0.4) / (rng.f64() + 0.001) + 2.0),
-            });
-            let mut extremes = HashMap::new();
-            for index in indices(&cut.sizes) {
-                let (low, high, nan) =
-                    extremes.entry(cut.block_of(&index)).or_insert((0.0, 0.0, false));
-                let value = x.at(&index).to_f64();
-                (*low, *high, *nan) = (value.min(*low), value.max(*high), *nan || value.is_nan());
-            }
+    let rng = &mut Rng::with_seed(seed);
+    for round in 0..4 * Cut::ROUNDS {
+        let cut = Cut::random(rng, round);
+        let len: usize = cut.sizes.iter().product();
+        let x = Strided::random(rng, &cut.sizes, |rng| match rng.usize(..len.max(30)) {
+            0 => R::from_f64(f64::NAN),
+            _ => R::from_f64((rng.f64() - 0.4) / (rng.f64() + 0.001) + 2.0),
+        });
+        let mut extremes = HashMap::new();
+        for index in indices(&cut.sizes) {
+            let (low, high, nan) =
+                extremes.entry(cut.block_of(&index)).or_insert((0.0, 0.0, false));
+            let value = x.at(&index).to_f64();
+            (*low, *high, *nan) = (value.min(*low), value.max(*high), *nan || value.is_nan());
+        }
 
+        for_each_level(|_| {
             let mut scales = Strided::random_dense(rng, &cut.counts, |_| 0.0_f64);
             let mut zeros = Strided::random_dense(rng, &cut.counts, |_| -1_i32);
             let (by, x) = (cut.granularity(), x.view());
@@ -38,7 +38,7 @@ fn each_block_gets_its_own_extremes<R: DType>(seed: u64) {
                 assert!((f64::from(zeros.at(block)) + low / scale).abs() < 0.501, "{cut}");
             }
             if len == 0 {
-                continue;
+                return;
             }
 
             let (scale_out, zero_out) = (&mut scales.view_mut(), &mut zeros.view_mut());
@@ -61,8 +61,8 @@ fn each_block_gets_its_own_extremes<R: DType>(seed: u64) {
                 );
                 assert!(nan || zeros.at(block) == zero as i32, "{cut} at {block:?}");
             }
-        }
-    });
+        });
+    }
 }
 
 #[test]

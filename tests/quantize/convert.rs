@@ -3,35 +3,20 @@
 use bytemuck::Pod;
 use etbridge::*;
 
-use crate::common::{Rng, Strided, for_each_level, without_allocating};
+use crate::common::{Rng, Strided, for_each_level};
 use crate::oracle::{Cut, noise, real, rounded, scale};
 
-/// Runs `test` on seeded cuts at each level. Only the first rounds have the largest shapes.
-fn for_each_cut(seed: u64, rounds: usize, test: impl Fn(&mut Rng, &Cut)) {
-    let mut round = 0;
+/// Runs `test` on seeded cuts: of each of the largest shapes, and of `more` others.
+fn for_each_cut(seed: u64, more: usize, test: impl Fn(&mut Rng, &Cut)) {
     let rng = &mut Rng::with_seed(seed);
-    for_each_level(|_| {
-        for _ in 0..rounds {
-            let cut = Cut::random(rng, round);
-            test(rng, &cut);
-            round += 1;
-        }
-    });
-}
-
-fn blank<T: DType>(rng: &mut Rng, cut: &Cut) -> Strided<T> {
-    Strided::random_dense(rng, &cut.sizes, |_| T::from_f64(77.0))
-}
-
-/// Runs `work`, which must succeed, and must not allocate unless it is large enough for rayon.
-fn run(cut: &Cut, work: impl FnOnce() -> Result<(), Error>) {
-    let small = cut.sizes.iter().product::<usize>() < 10_000;
-    (if small { without_allocating(work) } else { work() })
-        .unwrap_or_else(|error| panic!("{cut}: {error}"));
+    for round in 0..Cut::ROUNDS + more {
+        let cut = Cut::random(rng, round);
+        test(rng, &cut);
+    }
 }
 
 fn decomposed<R: DType, Q: DType + Pod, S: DType, Z: DType>(min: i64, max: i64) {
-    for_each_cut(max as u64, 40, |rng, cut| {
+    for_each_cut(max as u64, 80, |rng, cut| {
         let scales = Strided::random(rng, &cut.counts, scale::<S>);
         let reach = if rng.u8(..8) == 0 { 1 << 30 } else { 140 };
         let zeros =
@@ -40,9 +25,9 @@ fn decomposed<R: DType, Q: DType + Pod, S: DType, Z: DType>(min: i64, max: i64) 
         let params = QParams::new(cut.granularity(), &scale_view, has_zeros.then_some(&zero_view));
         let zero_at = |block: &[usize]| if has_zeros { zeros.at(block).to_f64() } else { 0.0 };
 
-        let (x, mut out) = (Strided::random(rng, &cut.sizes, real::<R>), blank::<Q>(rng, cut));
-        run(cut, || quantize(&x.view(), &params, min..=max, &mut out.view_mut()));
-        cut.check(&out, |index, block| {
+        let x = Strided::random(rng, &cut.sizes, real::<R>);
+        let work = |out: &mut TensorViewMut| quantize(&x.view(), &params, min..=max, out);
+        cut.check(rng, work, |index, block| {
             let inverse = 1.0 / scales.at(block).to_f64() as f32;
             let product = (x.at(index).to_f64() * f64::from(inverse)) as f32;
             let whole = if product.is_nan() { 0.0 } else { product.round_ties_even() };
@@ -52,9 +37,9 @@ fn decomposed<R: DType, Q: DType + Pod, S: DType, Z: DType>(min: i64, max: i64) 
             )
         });
 
-        let (q, mut out) = (Strided::random(rng, &cut.sizes, noise::<Q>), blank::<R>(rng, cut));
-        run(cut, || dequantize(&q.view(), &params, &mut out.view_mut()));
-        cut.check(&out, |index, block| {
+        let q = Strided::random(rng, &cut.sizes, noise::<Q>);
+        let work = |out: &mut TensorViewMut| dequantize(&q.view(), &params, out);
+        cut.check(rng, work, |index, block| {
             let zero = if Q::INTEGRAL { zero_at(block) } else { rounded::<f32>(zero_at(block)) };
             let difference = (q.at(index).to_f64() - zero) as f32;
             R::from_f64((difference * scales.at(block).to_f64() as f32).into())
@@ -80,18 +65,18 @@ fn affine<R: DType, Q: DType + Pod, S: DType, Z: DType, P: DType, U: DType>(min:
         let (scale_view, zero_view) = (scales.view(), zeros.view());
         let params = QParams::new(cut.granularity(), &scale_view, Some(&zero_view));
 
-        let (x, mut out) = (Strided::random(rng, &cut.sizes, real::<R>), blank::<Q>(rng, cut));
-        run(cut, || quantize_affine(&x.view(), &params, min..=max, &mut out.view_mut()));
-        cut.check(&out, |index, block| {
+        let x = Strided::random(rng, &cut.sizes, real::<R>);
+        let work = |out: &mut TensorViewMut| quantize_affine(&x.view(), &params, min..=max, out);
+        cut.check(rng, work, |index, block| {
             let inverse = rounded::<S>(1.0 / scales.at(block).to_f64());
             let whole = rounded::<P>(x.at(index).to_f64() * inverse).round_ties_even();
             let sum = rounded::<U>(whole + rounded::<U>(zeros.at(block).to_f64()));
             Q::from_f64(sum.clamp(rounded::<U>(min as f64), rounded::<U>(max as f64)))
         });
 
-        let (q, mut out) = (Strided::random(rng, &cut.sizes, noise::<Q>), blank::<R>(rng, cut));
-        run(cut, || dequantize_affine(&q.view(), &params, &mut out.view_mut()));
-        cut.check(&out, |index, block| {
+        let q = Strided::random(rng, &cut.sizes, noise::<Q>);
+        let work = |out: &mut TensorViewMut| dequantize_affine(&q.view(), &params, out);
+        cut.check(rng, work, |index, block| {
             let [q, zero] = [q.at(index).to_f64(), zeros.at(block).to_f64()].map(rounded::<R>);
             R::from_f64(rounded::<P>(rounded::<R>(q - zero) * scales.at(block).to_f64()))
         });
@@ -110,15 +95,15 @@ fn affine_rounds_every_step() {
 fn scaled_float8<R: DType, Q: DType + Pod, S: DType>(largest: f64) {
     for_each_cut(largest as u64, 24, |rng, cut| {
         let scales = Strided::random(rng, &cut.counts, scale::<S>);
-        let (x, mut out) = (Strided::random(rng, &cut.sizes, real::<R>), blank::<Q>(rng, cut));
-        run(cut, || quantize_float8(&x.view(), &scales.view(), &mut out.view_mut()));
-        cut.check(&out, |index, block| {
+        let x = Strided::random(rng, &cut.sizes, real::<R>);
+        let work = |out: &mut TensorViewMut| quantize_float8(&x.view(), &scales.view(), out);
+        cut.check(rng, work, |index, block| {
             Q::from_f64((x.at(index).to_f64() / scales.at(block).to_f64()).clamp(-largest, largest))
         });
 
-        let (q, mut out) = (Strided::random(rng, &cut.sizes, noise::<Q>), blank::<R>(rng, cut));
-        run(cut, || dequantize_float8(&q.view(), &scales.view(), &mut out.view_mut()));
-        cut.check(&out, |index, block| {
+        let q = Strided::random(rng, &cut.sizes, noise::<Q>);
+        let work = |out: &mut TensorViewMut| dequantize_float8(&q.view(), &scales.view(), out);
+        cut.check(rng, work, |index, block| {
             R::from_f64(q.at(index).to_f64() * scales.at(block).to_f64())
         });
     });

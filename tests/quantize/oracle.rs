@@ -1,8 +1,10 @@
 //! Random ways to cut a tensor into blocks, and what is needed to compute by the book.
 
-use etbridge::{DType, Granularity};
+use etbridge::{DType, Error, Granularity, TensorViewMut};
 
-use crate::common::{Rng, Strided, indices, random_sizes, same};
+use crate::common::{
+    Rng, Strided, for_each_level, indices, random_sizes, same, without_allocating_on,
+};
 
 /// Shapes that pass the engine's windows, stages and tiles, and the size that threads share.
 const LARGE: [&[usize]; 6] =
@@ -17,9 +19,12 @@ pub struct Cut {
 }
 
 impl Cut {
+    /// So many rounds have each of the largest shapes.
+    pub const ROUNDS: usize = 8 * LARGE.len();
+
     pub fn random(rng: &mut Rng, round: usize) -> Self {
         let sizes = match round % 8 {
-            0 if round < 8 * LARGE.len() => LARGE[round / 8].to_vec(),
+            0 if round < Self::ROUNDS => LARGE[round / 8].to_vec(),
             0 => LARGE[rng.usize(..LARGE.len() - 1)].to_vec(),
             1 => random_sizes(rng, 16, 600),
             _ => random_sizes(rng, 4, 2000),
@@ -64,13 +69,34 @@ impl Cut {
         index.iter().zip(&self.block).map(|(i, &part)| i / part as usize).collect()
     }
 
-    /// Checks each element of `out` against `expected` of its index and its block's.
+    /// Checks on each SIMD level that `work` sets each element of an output, in a random dim order,
+    /// to `expected` of its index and its block's. Checks too that it does not allocate.
     #[track_caller]
-    pub fn check<T: DType>(&self, out: &Strided<T>, expected: impl Fn(&[usize], &[usize]) -> T) {
+    pub fn check<T: DType>(
+        &self,
+        rng: &mut Rng,
+        work: impl Fn(&mut TensorViewMut) -> Result<(), Error> + Sync,
+        expected: impl Fn(&[usize], &[usize]) -> T,
+    ) {
+        let unwritten = T::from_f64(77.0);
+        let mut out = Strided::random_dense(rng, &self.sizes, |_| unwritten);
+        let mut stored = out.data.clone();
         for index in indices(&self.sizes) {
-            let (found, expected) = (out.at(&index), expected(&index, &self.block_of(&index)));
-            assert!(same(found, expected), "{self} at {index:?}: {found:?}, not {expected:?}");
+            let at: usize = index.iter().zip(&out.strides).map(|(i, &by)| i * by as usize).sum();
+            stored[at] = expected(&index, &self.block_of(&index));
         }
+        for_each_level(|level| {
+            out.data.fill(unwritten);
+            work(&mut out.view_mut()).unwrap_or_else(|error| panic!("{self}: {error}"));
+            for (at, (&found, &expected)) in out.data.iter().zip(&stored).enumerate() {
+                assert!(
+                    same(found, expected),
+                    "{self} on {level} at {at}: {found:?}, not {expected:?}"
+                );
+            }
+        });
+        let view = &mut out.view_mut();
+        without_allocating_on(stored.len(), || work(view)).unwrap();
     }
 }
 

@@ -5,7 +5,7 @@ use etbridge::{
     DType, ET_ScalarType as Dtype, Error, Output, ReduceOp, TensorView, TensorViewMut, with_dtype,
 };
 
-use crate::common::{Rng, Strided, for_each_level, random_order};
+use crate::common::{Rng, Strided, for_each_level, random_order, without_allocating_on};
 use crate::oracle::{self, Kind, Number};
 
 /// A tensor whose dtype is known at run time.
@@ -139,14 +139,18 @@ impl Case<'_> {
     pub fn run(&self, seed: u64) -> [Vec<Number>; 2] {
         let [mut out, mut second] = self.outputs(&mut Rng::with_seed(seed));
         let (first, other) = (&mut out.view_mut(), &mut second.view_mut());
-        let (outcome, allocations) =
-            crate::common::count_allocations(|| self.call(first.into(), other.into()));
-        assert_eq!(outcome, Ok(()), "{self:?}");
-        assert!(allocations == 0 || cfg!(feature = "rayon"), "{self:?} allocated");
+        assert_eq!(self.call(first.into(), other.into()), Ok(()), "{self:?}");
         [out.numbers(), second.numbers()]
     }
 
-    /// Checks the results against the oracle, and that each SIMD level gives the same bits.
+    fn check_allocations(&self, seed: u64) {
+        let [mut out, mut second] = self.outputs(&mut Rng::with_seed(seed));
+        let (first, other) = (&mut out.view_mut(), &mut second.view_mut());
+        without_allocating_on(self.input.len(), || self.call(first.into(), other.into())).unwrap();
+    }
+
+    /// Checks the results against the oracle, that each SIMD level gives the same bits, and that
+    /// nothing is allocated.
     pub fn check(&self, elements: &[Number], seed: u64) -> [Vec<Number>; 2] {
         let mut found = None;
         for_each_level(|level| {
@@ -155,6 +159,7 @@ impl Case<'_> {
             assert!(bits(first) == bits(&here), "{level} differs on {self:?}");
         });
         let found = found.unwrap();
+        self.check_allocations(seed);
 
         let sizes = self.input.sizes();
         let offsets = |reduced: bool| {
