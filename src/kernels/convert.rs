@@ -7,7 +7,6 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::float8::{Decoder, E5M2, E5M2Fnuz};
 use super::lanes::{self, Codec, map_lanes};
 use super::route::Route;
-use super::transpose::scatter;
 use super::with_buffer;
 use crate::dtype::float8::Format;
 use crate::dtype::{truncate_to_i32, truncate_to_i64, truncate_to_u64};
@@ -102,29 +101,6 @@ impl Conversion {
             Route::Complex => self.run_complex(source, target),
             Route::Refused => unreachable!("the dtypes were checked"),
         }
-    }
-
-    /// Converts all of `source`, to places `step` elements apart from the start of `target` on.
-    #[inline]
-    pub fn run_spaced(self, source: &[u8], target: &mut [u8], step: usize) {
-        if step != 1 {
-            return self.scatter(source, target, step);
-        }
-        let len = source.len() >> self.from.element_size().ilog2();
-        self.run(source, &mut target[..len * self.to.element_size()]);
-    }
-
-    #[inline(never)]
-    fn scatter(self, source: &[u8], target: &mut [u8], step: usize) {
-        const BATCH: usize = 128;
-        let (from, to) = (self.from.element_size(), self.to.element_size());
-        with_buffer::<{ BATCH * 16 }, _>((source.len() >> from.ilog2()) * to, |buffer| {
-            for (index, batch) in source.chunks(BATCH * from).enumerate() {
-                let converted = &mut buffer[..(batch.len() >> from.ilog2()) * to];
-                self.run(batch, converted);
-                scatter(converted, to, &mut target[index * BATCH * step * to..], step);
-            }
-        });
     }
 
     /// The format of a float8 target, overflowing as was asked.

@@ -88,7 +88,7 @@ impl Formula {
 
     /// What it reads, and what it writes.
     #[inline]
-    pub(super) fn dtypes(&self) -> [Dtype; 2] {
+    pub fn dtypes(&self) -> [Dtype; 2] {
         match *self {
             Self::ToBytes { .. } | Self::ToBytesOrZero { .. } => [Dtype::Float, Dtype::Byte],
             Self::ToInts { .. } => [Dtype::Float, Dtype::Int],
@@ -112,7 +112,7 @@ impl Formula {
 
     /// Converts all of `source` into all of `target`, and moves `pattern` on by as much.
     #[inline]
-    pub(super) fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
+    pub fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
         let sizes = self.dtypes().map(Dtype::element_size);
         let len = source.len() >> sizes[0].ilog2();
         let done =

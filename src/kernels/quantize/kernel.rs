@@ -1,17 +1,12 @@
-//! A formula between any two dtypes.
+//! A formula, with the way that it wants its scales and zero points.
 
 use bytemuck::{cast_slice_mut, must_cast_mut, must_cast_slice};
 
 use super::precision::{narrow, narrow_f32};
 use super::{Formula, Pattern};
-use crate::kernels::convert::Conversion;
-use crate::kernels::with_buffer;
 use crate::{ET_ScalarType as Dtype, FloatDType};
 
-/// Small, so that reading the source and writing the target overlap in time.
-const STAGE_BYTES: usize = 8192;
-
-/// Quantizes or dequantizes runs. Dtypes that its formula lacks are converted on the stack.
+/// Quantizes or dequantizes, between the plain dtypes `from` and `to`.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     pub formula: Formula,
@@ -89,51 +84,6 @@ impl Kernel {
                 .for_each(|scale| *scale = narrow(precision, 1.0 / narrow(precision, *scale)));
         }
         zeros.iter_mut().for_each(|zero| *zero = narrow(self.zero_precision, *zero));
-    }
-
-    /// Converts all of `source` into all of `target`, and moves `pattern` on by as much.
-    #[inline]
-    pub fn run(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
-        let [reads, writes] = self.formula.dtypes();
-        if self.from == reads
-            && (self.to == writes || (self.to, writes) == (Dtype::Char, Dtype::Byte))
-        {
-            self.formula.run(pattern, source, target);
-        } else {
-            self.run_staged(pattern, source, target);
-        }
-    }
-
-    #[inline(never)]
-    fn run_staged(&self, pattern: &mut Pattern<'_>, source: &[u8], target: &mut [u8]) {
-        let [reads, writes] = self.formula.dtypes();
-        let first = Some(Conversion::new(self.from, reads)).filter(|step| !step.is_copy());
-        let last = Some(Conversion::new(writes, self.to)).filter(|step| !step.is_copy());
-        let (reads, writes) = (reads.element_size(), writes.element_size());
-        let (from, to, widest) =
-            (self.from.element_size(), self.to.element_size(), reads.max(writes));
-        // Sizes are powers of two, and a division would show in the time of a small call.
-        let mut left = source.len() >> from.ilog2();
-        with_buffer::<STAGE_BYTES, _>(2 * left * widest, |buffer| {
-            let (read, written) = buffer.split_at_mut(buffer.len() / 2);
-            let (mut source, mut target) = (source, target);
-            while left > 0 {
-                let count = left.min(read.len() >> widest.ilog2());
-                let (mut input, later_source) = source.split_at(count * from);
-                let (output, later_target) = target.split_at_mut(count * to);
-                if let Some(first) = first {
-                    first.run(input, &mut read[..count * reads]);
-                    input = &read[..count * reads];
-                }
-                if let Some(last) = last {
-                    self.formula.run(pattern, input, &mut written[..count * writes]);
-                    last.run(&written[..count * writes], output);
-                } else {
-                    self.formula.run(pattern, input, output);
-                }
-                (source, target, left) = (later_source, later_target, left - count);
-            }
-        });
     }
 }
 

@@ -180,9 +180,10 @@ impl<'a> Checked<'a> {
 
     fn run<'o>(&self, out: Output<'o>) -> Result<TensorViewMut<'o>, Error> {
         out.expect_dtype(self.source.dtype())?;
-        let mut out = out.resize(&self.sizes)?;
-        engine::run(&self.source, &self.amounts, &self.border, &mut out);
-        Ok(out)
+        let mut view = TensorViewMut::blank();
+        out.resize_into(&self.sizes, &mut view)?;
+        engine::run(&self.source, &self.amounts, &self.border, &mut view);
+        Ok(view)
     }
 
     /// Calls `visit` with the index and the bytes of each element of the border, row-major.

@@ -1,16 +1,14 @@
 //! The one engine: a pad of any mode, rank and layout as a few axes, walked in the output's order.
 
 use super::amounts::{Amount, segments};
-use crate::driver::mend_bools;
+use crate::driver::{copy_box, mend_bools};
 use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Segment, fill};
-use crate::kernels::transpose::Plane;
-use crate::tensor::axes::{Axis, Offsets};
+use crate::tensor::axes::Axis;
 use crate::tensor::{Memory, PerAxis};
 use crate::threads::{self, Units};
 use crate::{TensorView, TensorViewMut};
 
-/// A change of layout takes this many columns at a time, so that their cache lines stay.
-const GATHERED_COLUMNS: usize = 64;
+/// So much of a stack of small planes is gathered at a time, which stays in the second cache.
 const GATHERED_BYTES: usize = 128 << 10;
 
 /// Sets `out`, which has the sizes that the checked `amounts` give.
@@ -70,11 +68,10 @@ pub(super) fn run(
         _ => {}
     }
 
-    // Small stacks are gathered along their outer axis, in pieces that stay in the cache.
     let is_small = has_small_stacks(&axes);
     let at_once = if is_small { (GATHERED_BYTES / axes[0].pitch).max(1) } else { usize::MAX };
     let by_planes = axes.last().is_some_and(is_run) && !is_small;
-    Job { source: input.memory, border, by_planes }.share(&axes, at_once, origin, out.data);
+    Job { source: input.memory, size, border, by_planes }.share(&axes, at_once, origin, out.data);
     mend_bools(input, out);
 }
 
@@ -86,6 +83,8 @@ fn has_small_stacks(axes: &[PaddedAxis]) -> bool {
 
 struct Job<'a> {
     source: Memory<'a>,
+    /// The bytes of an element.
+    size: usize,
     border: &'a Border,
     /// This needs the innermost axis to be a run in the source too. Without it, boxes are gathered.
     by_planes: bool,
@@ -155,7 +154,7 @@ impl Job<'_> {
         target: &mut [u8],
     ) {
         let Some((axis, inner)) = axes.split_first() else {
-            return self.gather_box(*chosen, corner, target);
+            return self.gather_box(chosen, corner, target);
         };
         let mut to = corner[1];
         for (index, segment) in axis.segments.iter().enumerate() {
@@ -170,22 +169,13 @@ impl Job<'_> {
     }
 
     #[inline(never)]
-    fn gather_box(&self, mut axes: PerAxis<Axis<2>>, corner: [isize; 2], target: &mut [u8]) {
-        let Some(across) = axes.pop() else { return };
-        let down = axes.take_partner(across.size);
-        for corner in Offsets::new(&*axes, corner) {
-            for column in (0..across.size).step_by(GATHERED_COLUMNS) {
-                let [from, to] = across.advance(corner, column);
-                let plane = Plane {
-                    cell: across.strides[1] as usize,
-                    rows: down.size,
-                    columns: GATHERED_COLUMNS.min(across.size - column),
-                    row_step: down.strides[0],
-                    column_step: across.strides[0],
-                    target_step: down.strides[1] as usize,
-                };
-                plane.gather(self.source, from, &mut target[to as usize..]);
-            }
-        }
+    fn gather_box(&self, axes: &[Axis<2>], [from, to]: [isize; 2], target: &mut [u8]) {
+        let elements = |bytes: isize| bytes >> self.size.ilog2();
+        let mut all: PerAxis<_> =
+            axes.iter().map(|axis| Axis { strides: axis.strides.map(elements), ..*axis }).collect();
+        // A place on the innermost axis may be a run of several elements.
+        let run = all.last().map_or(1, |axis| axis.strides[1] as usize);
+        all.push_merged(Axis { size: run, strides: [1, 1] });
+        copy_box(self.source, elements(from), &all, self.size, &mut target[to as usize..]);
     }
 }

@@ -3,7 +3,6 @@
 use core::ops::RangeBounds;
 
 use super::check::{self, Limits};
-use super::params::Scaling;
 use super::{QParams, engine};
 use crate::kernels::quantize::precision::{narrow, promote};
 use crate::kernels::quantize::{Formula, Kernel, Roundings, Wide};
@@ -71,7 +70,7 @@ pub(crate) fn quantize_within(
     let stored = check::stored(out.dtype(), "out")?;
     let range = check::range(limits, stored)?;
     let scaling = &params.fit(input.sizes())?;
-    let (scale, zero) = precisions(scaling)?;
+    let (scale, zero) = (scaling.scale, scaling.float_zero());
     let product = promote(real, scale);
     let sum = zero.map_or(product, |zero| promote(product, zero));
     let narrowed = range.map(|end| narrow(sum, end) as f32);
@@ -102,13 +101,11 @@ fn dequantize_into(
     let stored = check::stored(input.dtype, "input")?;
     let real = check::real(out.dtype(), "out")?;
     let scaling = &params.fit(input.sizes())?;
-    let (scale, _) = precisions(scaling)?;
     let roundings = Roundings::subtracting_in(real);
     let mut kernel = Kernel::new(Formula::FromSteps(roundings), stored, out.dtype());
     // Even `bf16` holds the difference of two bytes of one dtype, and every float8 value.
-    let exact =
-        stored.element_size() == 1 && scaling.zeros.is_none_or(|zeros| zeros.dtype == stored);
-    if promote(real, scale) == FloatDType::F64 {
+    let exact = stored.element_size() == 1 && scaling.zero.is_none_or(|zero| zero == stored);
+    if promote(real, scaling.scale) == FloatDType::F64 {
         (kernel.formula, kernel.zero_precision) = (Formula::Wide(Wide::FromSteps(roundings)), real);
     } else if exact || (real == FloatDType::F32 && stored != Dtype::Int) {
         kernel.formula = Formula::FromCodes(stored);
@@ -116,12 +113,4 @@ fn dequantize_into(
         kernel.zero_precision = real;
     }
     engine::run(&kernel, scaling, input, out)
-}
-
-/// The precision of the scales, and of the zero points if they are floats.
-#[inline]
-pub(super) fn precisions(scaling: &Scaling<'_>) -> Result<(FloatDType, Option<FloatDType>), Error> {
-    let scale = check::real(scaling.scales.dtype, "scale")?;
-    let zero = scaling.zeros.map_or(Ok(None), |zeros| check::zero_point(zeros.dtype, "zero_point"));
-    Ok((scale, zero?))
 }

@@ -69,16 +69,11 @@ pub(crate) fn range(limits: Limits, stored: Dtype) -> Result<[f64; 2], Error> {
     Ok([min, checked(limits[1], min, "quant_max")?.unwrap_or(greatest)])
 }
 
-/// The precision of zero points that are floats, and `None` for integers.
 #[inline]
-pub(super) fn zero_point(
-    dtype: Dtype,
-    argument: &'static str,
-) -> Result<Option<FloatDType>, Error> {
-    match FloatDType::try_from(dtype) {
-        Ok(precision) => Ok(Some(precision)),
-        Err(_) if dtype.is_integer() => Ok(None),
-        Err(_) => {
+pub(super) fn zero_point(dtype: Dtype, argument: &'static str) -> Result<(), Error> {
+    match dtype.is_integer() || FloatDType::try_from(dtype).is_ok() {
+        true => Ok(()),
+        false => {
             Err(Error::dtype("an integer, Half, BFloat16, Float or Double", dtype).at(argument))
         }
     }

@@ -4,7 +4,6 @@ use core::ops::RangeBounds;
 
 use super::check::{self, Limits};
 use super::params::Scaling;
-use super::table::Table;
 use super::{QParams, engine};
 use crate::kernels::quantize::{Formula, Kernel, Roundings, Wide};
 use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
@@ -62,7 +61,7 @@ fn quantize_within(
     let stored = check::stored(out.dtype(), "out")?;
     let range = check::range(limits, stored)?;
     let scaling = &params.fit(input.sizes())?;
-    check_dtypes(scaling)?;
+    check_whole_zeros(scaling)?;
     let formula = match (real, stored) {
         (FloatDType::F64, _) => Formula::DoublesToInts { range },
         (_, Dtype::Byte | Dtype::Char) if scaling.has_small_zeros() => {
@@ -85,7 +84,7 @@ pub(crate) fn dequantize_into(
     let stored = check::stored(input.dtype, "input")?;
     let real = check::real(out.dtype(), "out")?;
     let scaling = &params.fit(input.sizes())?;
-    check_dtypes(scaling)?;
+    check_whole_zeros(scaling)?;
     let fits_f32 =
         stored.is_floating_point() || (stored != Dtype::Int && scaling.has_small_zeros());
     let formula = match real {
@@ -101,10 +100,9 @@ pub(crate) fn dequantize_into(
 }
 
 #[inline]
-fn check_dtypes(scaling: &Scaling<'_>) -> Result<(), Error> {
-    check::real(scaling.scales.dtype, "scale")?;
-    match scaling.zeros {
-        Some(Table { dtype, .. }) if !dtype.is_integer() => {
+fn check_whole_zeros(scaling: &Scaling<'_>) -> Result<(), Error> {
+    match scaling.zero {
+        Some(dtype) if !dtype.is_integer() => {
             Err(Error::dtype("an integer dtype", dtype).at("zero_point"))
         }
         _ => Ok(()),

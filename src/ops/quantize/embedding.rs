@@ -3,14 +3,17 @@
 //! The codes, scales and zero points of the rows are gathered a piece at a time, so that one call of
 //! the kernel serves many short rows.
 
+use core::iter::zip;
+
+use bytemuck::cast_slice;
+
 use super::check;
-use super::table::{Table, div_rem, scatter};
+use super::table::{self, div_rem};
 use crate::kernels::convert::Conversion;
 use crate::kernels::quantize::bits::Packing;
-use crate::kernels::quantize::{Formula, Kernel, Pattern};
+use crate::kernels::quantize::{Formula, Pattern};
 use crate::kernels::with_buffer;
 use crate::tensor::PerAxis;
-use crate::threads::{self, Units};
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, TensorView, TensorViewMut,
 };
@@ -66,8 +69,7 @@ fn embed(
     let (rows, row_bytes) = (weight.sizes()[0], weight.sizes()[1]);
     let width = row_bytes * packing.map_or(1, Packing::count);
     let (groups, group) = check_scales(scales, zeros, rows, width)?;
-    let index_table = Table::new(indices);
-    check_indices(&index_table, rows)?;
+    check_indices(indices, rows)?;
     check::real(out.dtype(), "out")?;
     if indices.rank() == MAX_RANK {
         return Err(ErrorKind::RankLimit { found: MAX_RANK + 1 }.at("out"));
@@ -77,31 +79,10 @@ fn embed(
     sizes.push(width);
     let (output, out) = (out, &mut TensorViewMut::blank());
     output.resize_into(&sizes, out)?;
-    if out.is_empty() {
-        return Ok(());
-    }
-
-    let lookup = Lookup {
-        kernel: Kernel::new(Formula::FromCodes(codes), codes, out.dtype),
-        indices: index_table,
-        weight: Table::new(weight),
-        scales: Table::new(scales),
-        zeros: zeros.map(Table::new),
-        packing,
-        row_bytes,
-        groups,
-        group,
-    };
-    if out.is_contiguous() {
-        let cost = out.len().saturating_mul(lookup.kernel.cost());
-        let out = Units { unit: width * out.dtype.element_size(), data: out.data };
-        threads::split(indices.len(), cost, [out], |rows, [out]| {
-            lookup.fill(rows.start * width, out)
-        });
-    } else {
-        scatter(out, &|first, target| lookup.fill(first, target));
-    }
-    Ok(())
+    let formula = Formula::FromCodes(codes);
+    let lookup = Lookup { formula, indices, weight, scales, zeros, packing, groups, group };
+    let cost = 1 + out.dtype.element_size();
+    table::write(out, Dtype::Float, cost, &|first, target| lookup.fill(first, target))
 }
 
 /// How the weight is packed, and the dtype of its values.
@@ -150,16 +131,11 @@ fn check_scales(
     Ok((groups, group))
 }
 
-fn check_indices(indices: &Table<'_>, rows: usize) -> Result<(), Error> {
+fn check_indices(indices: &TensorView<'_>, rows: usize) -> Result<(), Error> {
     if !matches!(indices.dtype, Dtype::Int | Dtype::Long) {
         return Err(Error::dtype("Int or Long", indices.dtype).at("indices"));
     }
-    let is_outside = |&index: &i64| index as u64 >= rows as u64;
-    let outside = match indices.as_longs() {
-        Some(all) => all.iter().copied().find(is_outside),
-        None => (0..indices.len).map(|place| indices.integer(place)).find(is_outside),
-    };
-    match outside {
+    match table::find(indices, |index: i64| index as u64 >= rows as u64) {
         Some(found) => {
             Err(ErrorKind::OutOfRange { min: 0, max: rows as i64 - 1, found }.at("indices"))
         }
@@ -168,20 +144,19 @@ fn check_indices(indices: &Table<'_>, rows: usize) -> Result<(), Error> {
 }
 
 struct Lookup<'a> {
-    kernel: Kernel,
-    indices: Table<'a>,
-    weight: Table<'a>,
-    scales: Table<'a>,
-    zeros: Option<Table<'a>>,
+    formula: Formula,
+    indices: &'a TensorView<'a>,
+    weight: &'a TensorView<'a>,
+    scales: &'a TensorView<'a>,
+    zeros: Option<&'a TensorView<'a>>,
     packing: Option<Packing>,
-    row_bytes: usize,
     /// The groups in a row, and the values in a group.
     groups: usize,
     group: usize,
 }
 
 impl Lookup<'_> {
-    /// Fills `target` with the result's elements from `first` on, which starts a byte of the weight.
+    /// Fills `target` with the result's `f32` from `first` on, which starts a byte of the weight.
     ///
     /// ```text
     /// for each piece of the target, which may span rows:
@@ -190,8 +165,7 @@ impl Lookup<'_> {
     ///     run the kernel
     /// ```
     fn fill(&self, mut first: usize, target: &mut [u8]) {
-        let size = self.kernel.to.element_size();
-        let mut left = target.len() >> size.ilog2();
+        let (row_bytes, mut left) = (self.weight.sizes()[1], target.len() / 4);
         // A piece that starts and ends inside groups has two more than its length suggests.
         let piece = left.min(PIECE.min(self.group.saturating_mul(GROUPS - 4)));
         let entries = GROUPS.min((piece >> self.group.ilog2()) + 2);
@@ -208,31 +182,37 @@ impl Lookup<'_> {
                 let len = piece.min(left);
                 let (first_group, phase) = div_rem(first, self.group);
                 let count = div_rem(phase + len - 1, self.group).0 + 1;
-                self.gather_floats(&self.scales, first_group, gathered, &mut scales[..count * 4]);
-                if let Some(table) = &self.zeros {
+                self.gather_floats(self.scales, first_group, gathered, &mut scales[..count * 4]);
+                if let Some(table) = self.zeros {
                     self.gather_floats(table, first_group, gathered, &mut zeros[..count * 4]);
                 }
                 let codes = &mut codes[..len];
                 if let Some(packing) = self.packing {
                     let shift = packing.count().ilog2();
                     let packed = &mut gathered[..len >> shift];
-                    self.gather(&self.weight, self.row_bytes, first >> shift, packed);
+                    self.gather(self.weight, row_bytes, first >> shift, packed);
                     packing.unpack(packed, codes);
                 } else {
-                    self.gather(&self.weight, self.row_bytes, first, codes);
+                    self.gather(self.weight, row_bytes, first, codes);
                 }
-                let (now, later) = target.split_at_mut(len * size);
+                let (now, later) = target.split_at_mut(len * 4);
                 let mut pattern = match self.group {
                     1 => Pattern::of_elements(scales, zeros, len),
                     group => Pattern::of_blocks(scales, zeros, group, phase),
                 };
-                self.kernel.run(&mut pattern, codes, now);
+                self.formula.run(&mut pattern, codes, now);
                 (first, left, target) = (first + len, left - len, later);
             }
         });
     }
 
-    fn gather_floats(&self, table: &Table<'_>, first: usize, spare: &mut [u8], target: &mut [u8]) {
+    fn gather_floats(
+        &self,
+        table: &TensorView<'_>,
+        first: usize,
+        spare: &mut [u8],
+        target: &mut [u8],
+    ) {
         if table.dtype == Dtype::Float {
             return self.gather(table, self.groups, first, target);
         }
@@ -242,23 +222,55 @@ impl Lookup<'_> {
     }
 
     /// Fills `target` from the chosen rows of `table`, laid end to end, skipping `first` elements.
-    fn gather(&self, table: &Table<'_>, width: usize, first: usize, mut target: &mut [u8]) {
-        let (size, bytes) = (table.dtype.element_size(), table.as_slice().unwrap_or_default());
+    fn gather(&self, view: &TensorView<'_>, width: usize, first: usize, mut target: &mut [u8]) {
+        let size = view.dtype.element_size();
+        let (bytes, longs) =
+            (flat(view), flat(self.indices).filter(|_| self.indices.dtype == Dtype::Long));
         let (mut place, mut column) = div_rem(first, width);
-        if let (0, Some(indices)) = (column, self.indices.as_longs()) {
-            let rows = table.copy_rows(&indices[place..], width * size, target);
+        if let (0, Some(bytes), Some(longs)) = (column, bytes, longs) {
+            let rows = copy_short_rows(bytes, &cast_slice(longs)[place..], width * size, target);
             (place, target) = (place + rows, &mut target[rows * width * size..]);
         }
         while !target.is_empty() {
-            let start = self.indices.integer(place) as usize * width + column;
-            let len = target.len().min((width - column) * size);
-            let ahead = bytes.get(start * size..).and_then(<[u8]>::first_chunk::<SHORT_ROW>);
+            let row: i64 = match longs {
+                Some(longs) => cast_slice(longs)[place],
+                None => table::element(self.indices, place),
+            };
+            let (start, len) =
+                (row as usize * width + column, target.len().min((width - column) * size));
+            let ahead = bytes.and_then(|bytes| bytes[start * size..].first_chunk::<SHORT_ROW>());
             match (ahead, target.first_chunk_mut()) {
                 // This spills into the next row, which then writes over it.
                 (Some(from), Some(to)) if len <= SHORT_ROW => *to = *from,
-                _ => table.copy(start, &mut target[..len]),
+                _ => table::read(view, start, 1, view.dtype, &mut target[..len]),
             }
             (place, column, target) = (place + 1, 0, &mut target[len..]);
         }
+    }
+}
+
+/// The elements, if they are row-major.
+#[inline]
+fn flat<'a>(view: &TensorView<'a>) -> Option<&'a [u8]> {
+    view.is_contiguous().then(|| view.bytes(0, view.len()))
+}
+
+/// Fills as much of `target` as is whole rows of `bytes` each with the rows that `indices` name, if
+/// they have a size that a loop is compiled for. Gives the number of rows.
+#[inline]
+fn copy_short_rows(table: &[u8], indices: &[i64], bytes: usize, target: &mut [u8]) -> usize {
+    fn sized<const BYTES: usize>(table: &[u8], indices: &[i64], target: &mut [u8]) -> usize {
+        let (rows, pairs) = (table.as_chunks::<BYTES>().0, zip(target.as_chunks_mut().0, indices));
+        pairs.map(|(to, &index)| *to = rows[index as usize]).count()
+    }
+    match bytes {
+        1 => sized::<1>(table, indices, target),
+        2 => sized::<2>(table, indices, target),
+        3 => sized::<3>(table, indices, target),
+        4 => sized::<4>(table, indices, target),
+        8 => sized::<8>(table, indices, target),
+        12 => sized::<12>(table, indices, target),
+        16 => sized::<16>(table, indices, target),
+        _ => 0,
     }
 }

@@ -3,13 +3,13 @@
 //! In the order of the output's memory a tensor is rows of blocks, and neighbouring rows often have
 //! the same scales. Those of a row are converted a window at a time, and serve all such rows.
 
-use super::params::Scaling;
-use super::table::div_rem;
+use super::params::{Scaling, Values};
+use super::table::{self, div_rem};
 use crate::driver::by_element;
 use crate::kernels::quantize::{Kernel, Pattern};
 use crate::kernels::with_buffer;
 use crate::tensor::{Layout, PerAxis};
-use crate::{Error, Input, Output, TensorView, TensorViewMut};
+use crate::{ET_ScalarType as Dtype, Error, Input, Output, TensorView, TensorViewMut};
 
 /// For the scales and the zero points of a window together.
 const WINDOW_BYTES: usize = 8192 + 256;
@@ -25,33 +25,32 @@ pub(super) fn run(
 ) -> Result<(), Error> {
     let (output, out) = (out, &mut TensorViewMut::blank());
     output.resize_into(input.sizes(), out)?;
-    if let Some(entry) = scaling.single {
-        let room = &mut [0.0; 2];
-        let pattern = &kernel.uniform(entry, room);
-        let (source, sink) = (Input::from(input).read_as(input.dtype), out.write_as(out.dtype));
-        by_element([source], [sink], kernel.cost(), &|_, [from], [to]| {
-            kernel.run(&mut { *pattern }, from, to);
-        })
-    } else if out.is_empty() {
-        Ok(())
-    } else {
-        run_blocks(kernel, scaling, input, out)
+    if out.is_empty() {
+        return Ok(());
     }
-}
-
-#[inline(never)]
-fn run_blocks(
-    kernel: &Kernel,
-    scaling: &Scaling<'_>,
-    input: &TensorView<'_>,
-    out: &mut TensorViewMut<'_>,
-) -> Result<(), Error> {
-    let mut spans = PerAxis::new();
-    list_spans(scaling, &out.layout, &mut spans);
-    let (&row, outer) = spans.split_last().expect("there are several blocks");
-    let job = Job { kernel, scaling, row, outer };
-    let (source, sink) = (Input::from(input).read_as(input.dtype), out.write_as(out.dtype));
-    by_element([source], [sink], kernel.cost(), &|at, [from], [to]| job.run(at, from, to))
+    // The driver converts only numbers, so quantized dtypes go by the integers that they hold.
+    let input = if input.dtype == kernel.from { input } else { &input.reinterpret(kernel.from)? };
+    out.dtype = kernel.to;
+    let [reads, writes] = kernel.formula.dtypes();
+    let (source, cost) = (Input::from(input).read_as(reads), kernel.cost());
+    match scaling.values {
+        Values::Single(entry) => {
+            let room = &mut [0.0; 2];
+            let pattern = &kernel.uniform(entry, room);
+            by_element([source], [out.write_as(writes)], cost, &|_, [from], [to]| {
+                kernel.formula.run(&mut { *pattern }, from, to);
+            })
+        }
+        Values::Tables(scales, zeros) => {
+            let mut spans = PerAxis::new();
+            list_spans(scaling, &out.layout, &mut spans);
+            let (&row, outer) = spans.split_last().expect("there are several blocks");
+            let job = Job { kernel, scales, zeros, row, outer };
+            by_element([source], [out.write_as(writes)], cost, &|at, [from], [to]| {
+                job.run(at, from, to)
+            })
+        }
+    }
 }
 
 /// One or more dimensions that act as one: `count` blocks of `block` indices each.
@@ -87,7 +86,8 @@ fn list_spans(scaling: &Scaling<'_>, layout: &Layout, spans: &mut PerAxis<Span>)
 
 struct Job<'a> {
     kernel: &'a Kernel,
-    scaling: &'a Scaling<'a>,
+    scales: &'a TensorView<'a>,
+    zeros: Option<&'a TensorView<'a>>,
     row: Span,
     outer: &'a [Span],
 }
@@ -104,7 +104,7 @@ struct Patch {
 impl Job<'_> {
     /// Converts the elements from `position` on in the output's memory.
     fn run(&self, mut position: usize, source: &[u8], target: &mut [u8]) {
-        let (from, to) = (self.kernel.from.element_size(), self.kernel.to.element_size());
+        let [from, to] = self.kernel.formula.dtypes().map(Dtype::element_size);
         let mut left = source.len() >> from.ilog2();
         let entries = match self.row.block {
             1 => left.min(self.row.count * self.rows_alike()) + Pattern::PADDING,
@@ -154,9 +154,9 @@ impl Job<'_> {
     #[inline]
     fn load(&self, first: usize, scales: &mut [u8], zeros: &mut [u8]) {
         let (step, dtype) = (self.row.step, self.kernel.entry_dtype());
-        self.scaling.scales.convert(first, step, dtype, scales);
-        if let Some(table) = &self.scaling.zeros {
-            table.convert(first, step, dtype, zeros);
+        table::read(self.scales, first, step, dtype, scales);
+        if let Some(view) = self.zeros {
+            table::read(view, first, step, dtype, zeros);
         }
         self.kernel.prepare(scales, zeros);
     }
@@ -169,7 +169,7 @@ impl Job<'_> {
     #[inline]
     fn fill(&self, patch: &Patch, window: &mut [u8], source: &[u8], target: &mut [u8]) {
         let Self { kernel, row, .. } = *self;
-        let (from, to) = (kernel.from.element_size(), kernel.to.element_size());
+        let [from, to] = kernel.formula.dtypes().map(Dtype::element_size);
         let size = kernel.entry_dtype().element_size();
         let (scales, zeros) = window.split_at_mut(window.len() / 2);
         let padding = if row.block == 1 { Pattern::PADDING } else { 0 };
@@ -204,7 +204,7 @@ impl Job<'_> {
             };
             for start in (0..runs).map(|run| run * patch.width + done) {
                 let source = &source[start * from..][..len * from];
-                kernel.run(&mut { pattern }, source, &mut target[start * to..][..len * to]);
+                kernel.formula.run(&mut { pattern }, source, &mut target[start * to..][..len * to]);
             }
             (done, phase) = (done + width, 0);
         }

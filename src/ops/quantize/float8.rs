@@ -1,7 +1,6 @@
 //! torchao's scaled casts to and from float8.
 
 use super::params::{Blocks, Scaling};
-use super::table::Table;
 use super::{check, engine};
 use crate::kernels::quantize::{Formula, Kernel, Roundings, Wide};
 use crate::{ET_ScalarType as Dtype, Error, FloatDType, Output, TensorView};
@@ -83,7 +82,7 @@ fn run(
     out: Output<'_>,
 ) -> Result<(), Error> {
     let blocks = Blocks::of_scale(scale, input.sizes())?;
-    let scaling = Scaling::new(blocks, Table::new(scale), None);
+    let scaling = Scaling::new(blocks, scale, None)?;
     engine::run(&Kernel::new(formula, input.dtype, out.dtype()), &scaling, input, out)
 }
 

@@ -111,13 +111,13 @@ pub(crate) fn in_plural(error: Error) -> Error {
 fn dequantizer(from: Dtype, scaling: &Scaling<'_>, to: Dtype) -> Result<Kernel, Error> {
     let stored = check::stored(from, "input")?;
     check::real(to, "out")?;
-    let (scale, float_zero) = affine::precisions(scaling)?;
+    let (scale, float_zero) = (scaling.scale, scaling.float_zero());
     let product = float_zero.map_or(scale, |zero| promote(zero, scale));
     let fits_f32 = stored != Dtype::Int && (float_zero.is_some() || scaling.has_small_zeros());
     let roundings = match float_zero {
         Some(zero) => Roundings { product, ..Roundings::subtracting_in(zero) },
         None => {
-            let common = scaling.zeros.and_then(|zeros| common_integer(stored, zeros.dtype));
+            let common = scaling.zero.and_then(|zero| common_integer(stored, zero));
             // The difference of two numbers that fit an `f32` cannot leave an `i32`.
             let wrap = common.filter(|&dtype| dtype != Dtype::Int || !fits_f32);
             Roundings {

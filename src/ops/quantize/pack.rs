@@ -1,11 +1,9 @@
 //! `QUInt4x2` and `QUInt2x4`, which hold several values in a byte.
 
-use super::check;
-use super::table::{Table, scatter};
+use super::{check, table};
 use crate::kernels::quantize::bits::{self, Packing};
-use crate::kernels::with_buffer;
 use crate::tensor::Layout;
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
 
 /// The most values that are on the stack at once.
 const PIECE: usize = 2048;
@@ -50,55 +48,43 @@ pub fn unpack_quantized<'o>(
 fn pack(input: &TensorView<'_>, out: Output<'_>) -> Result<(), Error> {
     check_unpacked(input.dtype, "input")?;
     let count = packing_of(out.dtype(), "out")?.count();
-    let (table, len, max) = (Table::new(input), input.len(), u8::MAX >> (8 - 8 / count));
-    with_buffer::<PIECE, _>(len.next_multiple_of(count), |buffer| {
-        let room = buffer.len();
-        for first in (0..len).step_by(room) {
-            let values = &mut buffer[..room.min(len - first)];
-            table.copy(first, values);
-            let found = values.iter().copied().fold(0, u8::max);
-            if found > max {
-                let (max, found) = (max.into(), found.into());
-                return Err(ErrorKind::OutOfRange { min: 0, max, found }.at("input"));
-            }
-        }
-        let out = out.resize(&[len.div_ceil(count)])?;
-        for (index, packed) in out.data.chunks_mut(room / count).enumerate() {
-            let (values, unused) = buffer.split_at_mut(room.min(len - index * room));
-            table.copy(index * room, values);
-            unused.fill(0);
-            bits::pack(count, buffer, packed);
-        }
-        Ok(())
-    })
+    let (input, max) = (&input.reinterpret(Dtype::Byte)?, u8::MAX >> (8 - 8 / count));
+    if let Some(found) = table::find(input, |value: u8| value > max) {
+        return Err(
+            ErrorKind::OutOfRange { min: 0, max: max.into(), found: found.into() }.at("input")
+        );
+    }
+    let view = &mut TensorViewMut::blank();
+    out.resize_into(&[input.len().div_ceil(count)], view)?;
+    let mut buffer = [0; PIECE];
+    for (index, packed) in view.data.chunks_mut(PIECE / count).enumerate() {
+        let (values, unused) = buffer.split_at_mut(PIECE.min(input.len() - index * PIECE));
+        table::read(input, index * PIECE, 1, Dtype::Byte, values);
+        unused.fill(0);
+        bits::pack(count, &buffer, packed);
+    }
+    Ok(())
 }
 
 fn unpack(input: &TensorView<'_>, sizes: &[usize], out: Output<'_>) -> Result<(), Error> {
     let packing = packing_of(input.dtype, "input")?;
     check_unpacked(out.dtype(), "out")?;
     let len = Layout::contiguous(sizes).map_err(|error| error.at("sizes"))?.len();
-    let (table, count) = (Table::new(input), packing.count());
-    if table.len != len.div_ceil(count) {
-        return Err(
-            ErrorKind::Length { expected: len.div_ceil(count), found: table.len }.at("input")
-        );
+    let (count, found) = (packing.count(), input.len());
+    if found != len.div_ceil(count) {
+        return Err(ErrorKind::Length { expected: len.div_ceil(count), found }.at("input"));
     }
-    let produce = |first: usize, target: &mut [u8]| {
+    let view = &mut TensorViewMut::blank();
+    out.resize_into(sizes, view)?;
+    table::write(view, view.dtype, 2, &|first, target| {
         let (mut packed, mut values) = ([0; PIECE / 2], [0; PIECE]);
         for (index, target) in target.chunks_mut(PIECE).enumerate() {
             let packed = &mut packed[..target.len().div_ceil(count)];
-            table.copy((first + index * PIECE) / count, packed);
+            table::read(input, (first + index * PIECE) / count, 1, input.dtype, packed);
             packing.unpack(packed, &mut values);
             target.copy_from_slice(&values[..target.len()]);
         }
-    };
-    let out = &mut out.resize(sizes)?;
-    if out.is_contiguous() {
-        produce(0, out.data)
-    } else {
-        scatter(out, &produce)
-    }
-    Ok(())
+    })
 }
 
 fn packing_of(dtype: Dtype, argument: &'static str) -> Result<Packing, Error> {

@@ -2,10 +2,11 @@
 
 use core::iter::zip;
 
-use super::table::{Table, div_rem};
+use super::check;
+use super::table::{self, div_rem};
 use crate::kernels::quantize::Formula;
 use crate::tensor::wrap_dim;
-use crate::{ET_ScalarType, Error, ErrorKind, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, TensorView};
 
 /// Which elements of a tensor share a scale. Blocks are counted in row-major order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,9 +41,10 @@ pub struct QParams<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Values<'a> {
-    Single(f32, i64),
-    Tensors(&'a TensorView<'a>, Option<&'a TensorView<'a>>),
+pub(super) enum Values<'a> {
+    /// The scale and the zero point of the only block.
+    Single([f64; 2]),
+    Tables(&'a TensorView<'a>, Option<&'a TensorView<'a>>),
 }
 
 impl<'a> QParams<'a> {
@@ -54,82 +56,81 @@ impl<'a> QParams<'a> {
         scale: &'a TensorView<'a>,
         zero_point: Option<&'a TensorView<'a>>,
     ) -> Self {
-        Self { granularity, values: Values::Tensors(scale, zero_point) }
+        Self { granularity, values: Values::Tables(scale, zero_point) }
     }
 
     /// One scale and one zero point for the whole tensor.
     #[inline]
     pub fn per_tensor(scale: f32, zero_point: i64) -> Self {
-        Self { granularity: Granularity::Tensor, values: Values::Single(scale, zero_point) }
+        Self {
+            granularity: Granularity::Tensor,
+            values: Values::Single([scale.into(), zero_point as f64]),
+        }
     }
 
     /// Checks that there is a scale and a zero point for each block of a tensor of these sizes.
-    #[inline(always)]
-    pub(super) fn fit(&'a self, sizes: &'a [usize]) -> Result<Scaling<'a>, Error> {
-        let (scales, zeros) = match &self.values {
-            Values::Single(scale, zero) => {
-                return Ok(Scaling {
-                    blocks: Blocks { sizes, rule: Rule::Whole },
-                    scales: Table::single(scale),
-                    zeros: Some(Table::single(zero)),
-                    single: Some([(*scale).into(), *zero as f64]),
-                });
-            }
-            Values::Tensors(scales, zeros) => (Table::new(scales), zeros.map(Table::new)),
-        };
+    #[inline]
+    pub(super) fn fit(&self, sizes: &'a [usize]) -> Result<Scaling<'a>, Error> {
         let blocks = Blocks::new(self.granularity, sizes)?;
-        let expected = blocks.count();
-        let check = |found, argument| match found == expected {
-            true => Ok(()),
-            false => Err(ErrorKind::Length { expected, found }.at(argument)),
+        let Values::Tables(scales, zeros) = self.values else {
+            let (scale, zero) = (FloatDType::F32, Some(Dtype::Long));
+            return Ok(Scaling { blocks, values: self.values, scale, zero });
         };
-        check(scales.len, "scale")?;
-        check(zeros.map_or(expected, |zeros| zeros.len), "zero_point")?;
-        Ok(Scaling::new(blocks, scales, zeros))
+        let expected = blocks.count();
+        for (table, argument) in [(Some(scales), "scale"), (zeros, "zero_point")] {
+            if let Some(found) = table.map(TensorView::len).filter(|&found| found != expected) {
+                return Err(ErrorKind::Length { expected, found }.at(argument));
+            }
+        }
+        Scaling::new(blocks, scales, zeros)
     }
 }
 
 /// Scales and zero points, of which there are as many as blocks.
 pub(super) struct Scaling<'a> {
     pub blocks: Blocks<'a>,
-    pub scales: Table<'a>,
-    pub zeros: Option<Table<'a>>,
-    /// The scale and the zero point, if there is one block.
-    pub single: Option<[f64; 2]>,
+    pub values: Values<'a>,
+    /// The dtype of the scales, and that of the zero points if there are any.
+    pub scale: FloatDType,
+    pub zero: Option<Dtype>,
 }
 
 impl<'a> Scaling<'a> {
-    /// The dtypes of the tables are yet to be checked.
-    #[inline(always)]
-    pub fn new(blocks: Blocks<'a>, scales: Table<'a>, zeros: Option<Table<'a>>) -> Self {
-        let first = || [scales.number(0), zeros.map_or(0.0, |zeros| zeros.number(0))];
-        Self { blocks, scales, zeros, single: (scales.len == 1).then(first) }
+    /// Checks the dtypes.
+    #[inline]
+    pub fn new(
+        blocks: Blocks<'a>,
+        scales: &'a TensorView<'a>,
+        zeros: Option<&'a TensorView<'a>>,
+    ) -> Result<Self, Error> {
+        let (scale, zero) = (check::real(scales.dtype, "scale")?, zeros.map(TensorView::dtype));
+        zero.map_or(Ok(()), |dtype| check::zero_point(dtype, "zero_point"))?;
+        let first = |view| table::element(view, 0);
+        let values = match scales.len() {
+            1 => Values::Single([first(scales), zeros.map_or(0.0, first)]),
+            _ => Values::Tables(scales, zeros),
+        };
+        Ok(Self { blocks, values, scale, zero })
     }
 
-    /// Whether the zero points, which are integers, are all [small](Formula::SMALL).
+    /// The precision of the zero points, if they are floats.
+    #[inline]
+    pub fn float_zero(&self) -> Option<FloatDType> {
+        self.zero?.try_into().ok()
+    }
+
+    /// Whether the zero points, which are integers, are known to be [small](Formula::SMALL).
     #[inline]
     pub fn has_small_zeros(&self) -> bool {
-        match self.single {
-            Some([_, zero]) => zero.abs() <= Formula::SMALL as f64,
-            None => self.all_zeros_are_small(),
+        let is_large =
+            |zero: i64| zero.wrapping_add(Formula::SMALL) as u64 >= 2 * Formula::SMALL as u64;
+        match self.values {
+            Values::Single([_, zero]) => zero.abs() <= Formula::SMALL as f64,
+            Values::Tables(_, Some(zeros)) if zeros.dtype.element_size() > 2 => {
+                zeros.dtype != Dtype::UInt64 && table::find(zeros, is_large).is_none()
+            }
+            Values::Tables(..) => true,
         }
-    }
-
-    fn all_zeros_are_small(&self) -> bool {
-        // With no early exit, these loops are vector code.
-        fn all_small<T: Copy + Into<i64>>(zeros: &[T]) -> bool {
-            let raised = zeros.iter().map(|&zero| zero.into().wrapping_add(Formula::SMALL) as u64);
-            raised.fold(0, |bits, zero| bits | zero) < 2 * Formula::SMALL as u64
-        }
-        let Some(zeros) = &self.zeros else { return true };
-        let quickly = match zeros.dtype {
-            ET_ScalarType::Long => zeros.as_slice::<i64>().map(all_small),
-            ET_ScalarType::Int => zeros.as_slice::<i32>().map(all_small),
-            narrow => (narrow.element_size() <= 2).then_some(true),
-        };
-        quickly.unwrap_or_else(|| {
-            (0..zeros.len).all(|index| zeros.number(index).abs() <= Formula::SMALL as f64)
-        })
     }
 }
 

@@ -73,7 +73,7 @@ fn fill(
     let parts = if method.route[0].element_size() < input.dtype.element_size() { 2 } else { 1 };
     let plan = &mut Plan::default();
     plan.make(&input.layout, cuts, layout, parts, traits);
-    let source = Source::new(input, &method.route, plan);
+    let source = Source::new(input, &method.route, parts, plan);
 
     let (plan, results) = (source.plan, layout.len() * parts);
     // From here on, a bundle of results counts as one.

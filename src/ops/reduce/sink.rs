@@ -6,8 +6,11 @@ use bytemuck::cast_slice_mut;
 
 use super::method::{EXTRAS, Method, VALUES};
 use crate::ET_ScalarType as Dtype;
+use crate::driver::copy_box;
 use crate::kernels::convert::Conversion;
 use crate::kernels::with_buffer;
+use crate::tensor::Memory;
+use crate::tensor::axes::{Axis, steps};
 
 /// Results that need converting or spacing go through a buffer, this many at a time.
 const BATCH: usize = 128;
@@ -70,11 +73,13 @@ fn emit_converted(
     step: usize,
 ) {
     let total_bytes = method.reducer.traits().total_bytes;
-    with_buffer::<{ 2 * BATCH * RESULT_BYTES }, _>(2 * len * RESULT_BYTES, |buffer| {
-        let (values, extras) = buffer.split_at_mut(buffer.len() / 2);
-        for done in (0..len).step_by(BATCH) {
-            let count = BATCH.min(len - done);
-            let totals = &totals[done * total_bytes..][..count * total_bytes];
+    let room = BATCH.min(len) * RESULT_BYTES;
+    with_buffer::<{ 3 * BATCH * RESULT_BYTES }, _>(3 * room, |buffer| {
+        let (values, rest) = buffer.split_at_mut(room);
+        let (extras, converted) = rest.split_at_mut(room);
+        for batch in steps(0..len, BATCH) {
+            let count = batch.len();
+            let totals = &totals[batch.start * total_bytes..batch.end * total_bytes];
             let bytes = method.results.map(|dtype| count * dtype.element_size());
             let mut results = [&mut values[..bytes[VALUES]], &mut extras[..bytes[EXTRAS]]];
             for which in [VALUES, EXTRAS] {
@@ -86,9 +91,17 @@ fn emit_converted(
                 rewrite(cast_slice_mut(values), cast_slice_mut(extras));
             }
             for ((results, from), sink) in zip(zip(results, method.results), &mut *sinks) {
-                if !sink.data.is_empty() {
-                    let target = &mut sink.data[(at + done * step) * sink.dtype.element_size()..];
-                    Conversion::new(from, sink.dtype).run_spaced(results, target, step);
+                let (conversion, size) =
+                    (Conversion::new(from, sink.dtype), sink.dtype.element_size());
+                let start = (at + batch.start * step) * size;
+                if sink.data.is_empty() {
+                    continue;
+                } else if step == 1 {
+                    conversion.run(results, &mut sink.data[start..][..count * size]);
+                } else {
+                    conversion.run(results, &mut converted[..count * size]);
+                    let axis = Axis { size: count, strides: [1, step as isize] };
+                    copy_box(Memory::new(converted), 0, &[axis], size, &mut sink.data[start..]);
                 }
             }
         }
