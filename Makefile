@@ -37,7 +37,9 @@ CONFIGURE = $(CMAKE) -G Ninja -DCMAKE_MAKE_PROGRAM=$(call absolute,$(NINJA)) \
 
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h')
 SCRIPTS = $(wildcard benches/*.py tests/reference/*.py examples/demo/*.py)
-GENERATORS = $(filter-out %/casefile.py,$(wildcard tests/reference/$(or $(FAMILY),*).py))
+# A script called math.py would hide Python's own module, so that one is math_ops.py.
+GENERATORS = $(filter-out %/casefile.py,\
+  $(wildcard tests/reference/$(or $(FAMILY),*).py tests/reference/$(FAMILY)_ops.py))
 
 # Ninja and Cargo use all the cores themselves, and the targets share their build trees.
 .NOTPARALLEL:

@@ -56,6 +56,8 @@ pub use half::{bf16, f16};
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "linear")]
 pub use ops::linear::linear_float8;
+#[cfg(feature = "math")]
+pub use ops::math;
 #[cfg(feature = "move")]
 pub use ops::movement::{
     Upsampling, cat, embedding, expand_copy, flip, gather, index, index_put, index_put_in_place,
@@ -102,7 +104,7 @@ mod manual {
         )*};
     }
 
-    pages!(cast linear move pad quantize reduce rust);
+    pages!(cast linear math move pad quantize reduce rust);
 
     #[doc = include_str!("../README.md")]
     mod readme {}

@@ -4,6 +4,7 @@ mod dispatch;
 mod element;
 pub(crate) mod float8;
 mod float_dtype;
+mod range;
 mod scalar;
 mod scalar_type;
 mod unchecked;

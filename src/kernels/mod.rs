@@ -14,6 +14,9 @@ pub(crate) mod transpose;
 #[cfg(feature = "linear")]
 pub(crate) mod linear;
 
+#[cfg(feature = "math")]
+pub(crate) mod math;
+
 #[cfg(feature = "move")]
 pub(crate) mod movement;
 

@@ -6,6 +6,9 @@ pub(crate) mod cast;
 #[cfg(feature = "linear")]
 pub(crate) mod linear;
 
+#[cfg(feature = "math")]
+pub mod math;
+
 #[cfg(feature = "move")]
 pub(crate) mod movement;
 

@@ -4,6 +4,8 @@
 mod cast;
 #[cfg(feature = "linear")]
 mod linear;
+#[cfg(feature = "math")]
+mod math;
 #[cfg(feature = "move")]
 mod movement;
 #[cfg(feature = "pad")]
@@ -27,6 +29,8 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     quantize::OPERATORS,
     #[cfg(feature = "linear")]
     linear::OPERATORS,
+    #[cfg(feature = "math")]
+    math::OPERATORS,
     #[cfg(feature = "move")]
     movement::OPERATORS,
 ];

@@ -87,6 +87,10 @@ std::vector<Call> workloads(int32_t rows) {
        {x, Ints{1, 40}, scales({rows, width / 40}), none, i8, -8, 7},
        {bytes}},
 
+      {"aten::add.out", {q, scales({rows, 1}), 3}, {Tensor(bf16, sizes, {1, 0})}},
+      {"aten::gelu.out", {x, "none"}, {reals}},
+      {"aten::where.self_out", {Tensor::of(boolean, {width}, {1, 0, 1}), x, q}, {reals}},
+
       {"etbridge::linear_float8.out",
        {random.tensor(f32, {1, width}), weight, scales({rows}), none},
        {Tensor(f32, {1, rows})}},

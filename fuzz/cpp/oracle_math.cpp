@@ -1,0 +1,104 @@
+// The math family, for calls whose tensors have one dtype. Promotion is left to the reference cases.
+#include <algorithm>
+#include <map>
+
+#include "oracle.h"
+
+namespace fuzz {
+namespace {
+
+// Of the elements of a call's first three arguments. One that is absent or no number is NaN.
+using Formula = double (*)(double, double, double);
+#define FORMULA(result) \
+  []([[maybe_unused]] double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { return result; }
+
+const std::map<std::string, Formula> kFormulas = {
+    {"abs", FORMULA(std::fabs(a))},
+    {"add", FORMULA(a + c * b)},
+    {"cos", FORMULA(std::cos(a))},
+    {"div", FORMULA(a / b)},
+    {"eq", FORMULA(a == b)},
+    {"erf", FORMULA(std::erf(a))},
+    {"exp", FORMULA(std::exp(a))},
+    {"ge", FORMULA(a >= b)},
+    {"gt", FORMULA(a > b)},
+    {"le", FORMULA(a <= b)},
+    {"log", FORMULA(std::log(a))},
+    {"logical_and", FORMULA(a != 0 && b != 0)},
+    {"logical_not", FORMULA(a == 0)},
+    {"logical_or", FORMULA(a != 0 || b != 0)},
+    {"lt", FORMULA(a < b)},
+    {"masked_fill", FORMULA(b != 0 ? c : a)},
+    {"maximum", FORMULA(b > a || std::isnan(b) ? b : a)},
+    {"minimum", FORMULA(b < a || std::isnan(b) ? b : a)},
+    {"mul", FORMULA(a * b)},
+    {"ne", FORMULA(a != b)},
+    {"neg", FORMULA(-a)},
+    {"pow", FORMULA(std::isinf(a) || a == 0 ? NAN : std::pow(a, b))},
+    {"reciprocal", FORMULA(1 / a)},
+    {"relu", FORMULA(a < 0 ? 0 : a)},
+    {"rsqrt", FORMULA(1 / std::sqrt(a))},
+    {"sigmoid", FORMULA(1 / (1 + std::exp(-a)))},
+    {"sin", FORMULA(std::sin(a))},
+    {"sqrt", FORMULA(std::sqrt(a))},
+    {"sub", FORMULA(a - c * b)},
+    {"tanh", FORMULA(std::tanh(a))},
+    {"where", FORMULA(a != 0 ? b : c)},
+};
+
+// Whether nothing is rounded or wrapped on its way to the formula, nor twice on its way out.
+bool is_plain(const Call& call, const std::string& name) {
+  const Tensor* first = call.args[name == "where"].tensor();
+  if (!first || part_of(first->dtype()) != first->dtype() || is_float8(first->dtype())) return false;
+  const ScalarType dtype = first->dtype(), out = call.outs[0].dtype();
+  for (size_t i = 0; i < call.args.size(); i++) {
+    if ((name == "where" && i == 0) || (name == "masked_fill" && i == 1)) continue;
+    if (const Tensor* tensor = call.args[i].tensor()) {
+      if (tensor->dtype() != dtype) return false;
+    } else if (const Doubles number = numbers(call.args[i]); !number.empty()) {
+      const bool promotes = arg_as<double>(call, i) ? !is_float(dtype) : dtype == boolean;
+      if (promotes || Tensor::of(dtype, {}, number).values() != number) return false;
+    }
+  }
+  return out == dtype || out == boolean;
+}
+
+}  // namespace
+
+Results naive_math(const Call& call) {
+  const std::string name = call.op.substr(6, call.op.find('.') - 6);
+  const auto formula = kFormulas.find(name);
+  if (formula == kFormulas.end() || !is_plain(call, name)) return {};
+  Doubles values[3];
+  Sizes shapes[3];
+  for (size_t i = 0; i < 3; i++) {
+    values[i] = i < call.args.size() ? numbers(call.args[i]) : Doubles{NAN};
+    if (i < call.args.size() && call.args[i].tensor()) shapes[i] = call.args[i].tensor()->sizes();
+  }
+  const Tensor& out = call.outs[0];
+  const bool of_floats = is_float(call.args[name == "where"].tensor()->dtype());
+  const double epsilon = out.dtype() == f64 ? 0x1p-52 : 0x1p-23;
+  Result result;
+  for (size_t position = 0; position < out.numel(); position++) {
+    const Ints index = unravel(position, out.sizes());
+    double x[3];
+    bool known = true;
+    for (size_t i = 0; i < 3; i++) {
+      Ints own(index.end() - shapes[i].size(), index.end());
+      for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= shapes[i][dim];
+      x[i] = values[i][ravel(own, shapes[i])];
+      known &= of_floats || !(std::fabs(x[i]) >= 0x1p53);
+    }
+    const double value = formula->second(x[0], x[1], x[2]);
+    // A sum is rounded once, which f64 does not do here. Powers overflow on their way, as PyTorch's.
+    const bool is_sum = name == "add" || name == "sub";
+    if (is_sum) known &= std::fabs(x[1] * x[2]) < (of_floats ? 1e300 : 0x1p53);
+    if (name == "pow") known &= std::fabs(value) > 1e-37 && std::fabs(value) < 1e37;
+    const double slack = 4 * epsilon * std::fabs(value) + (out.dtype() == f64 ? 1e-307 : 0x1p-147) +
+                         (is_sum ? 0x1p-52 * std::fabs(x[1] * x[2]) : 0);
+    result.push_back(known ? Element{value, std::isfinite(value) ? slack : 0} : kUnknown);
+  }
+  return {result};
+}
+
+}  // namespace fuzz

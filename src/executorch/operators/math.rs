@@ -1,0 +1,120 @@
+//! Operators of arithmetic, comparison and selection.
+
+use crate::executorch::operator::Operator;
+use crate::tensor::PerAxis;
+use crate::{Error, ErrorKind, Input, Output, Scalar, math};
+
+pub(super) const OPERATORS: &[Operator] = crate::operators! {
+    "aten::abs.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => abs,
+    "aten::add.Scalar_out(Tensor self, Scalar other, Scalar alpha=1, *, Tensor(a!) out) -> Tensor(a!)" => add,
+    "aten::add.out(Tensor self, Tensor other, *, Scalar alpha=1, Tensor(a!) out) -> Tensor(a!)" => add,
+    "aten::bitwise_and.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => bitwise_and,
+    "aten::bitwise_not.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => bitwise_not,
+    "aten::bitwise_or.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => bitwise_or,
+    "aten::clamp.out(Tensor self, Scalar? min=None, Scalar? max=None, *, Tensor(a!) out) -> Tensor(a!)" => clamp,
+    "aten::cos.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => cos,
+    "aten::div.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => div,
+    "aten::div.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => div,
+    "aten::eq.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => eq,
+    "aten::eq.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => eq,
+    "aten::erf.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => erf,
+    "aten::exp.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => exp,
+    "aten::full.out(SymInt[] size, Scalar fill_value, *, Tensor(a!) out) -> Tensor(a!)" => full,
+    "aten::full_like.out(Tensor self, Scalar fill_value, *, MemoryFormat? memory_format=None, Tensor(a!) out) -> Tensor(a!)" => full_like,
+    "aten::ge.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => ge,
+    "aten::ge.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => ge,
+    "aten::gelu.out(Tensor self, *, str approximate=\"none\", Tensor(a!) out) -> Tensor(a!)" => gelu,
+    "aten::gt.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => gt,
+    "aten::gt.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => gt,
+    "aten::hardtanh.out(Tensor self, Scalar min_val=-1, Scalar max_val=1, *, Tensor(a!) out) -> Tensor(a!)" => hardtanh,
+    "aten::le.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => le,
+    "aten::le.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => le,
+    "aten::log.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => log,
+    "aten::logical_and.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => logical_and,
+    "aten::logical_not.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => logical_not,
+    "aten::logical_or.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => logical_or,
+    "aten::lt.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => lt,
+    "aten::lt.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => lt,
+    "aten::masked_fill.Scalar_out(Tensor self, Tensor mask, Scalar value, *, Tensor(a!) out) -> Tensor(a!)" => masked_fill,
+    "aten::maximum.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => maximum,
+    "aten::minimum.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => minimum,
+    "aten::mul.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => mul,
+    "aten::mul.out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => mul,
+    "aten::ne.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => ne,
+    "aten::ne.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => ne,
+    "aten::neg.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => neg,
+    "aten::pow.Tensor_Scalar_out(Tensor self, Scalar exponent, *, Tensor(a!) out) -> Tensor(a!)" => pow,
+    "aten::reciprocal.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => reciprocal,
+    "aten::relu.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => relu,
+    "aten::rsqrt.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => rsqrt,
+    "aten::sigmoid.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => sigmoid,
+    "aten::sin.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => sin,
+    "aten::sqrt.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => sqrt,
+    "aten::sub.Scalar_out(Tensor self, Scalar other, Scalar alpha=1, *, Tensor(a!) out) -> Tensor(a!)" => sub,
+    "aten::sub.out(Tensor self, Tensor other, *, Scalar alpha=1, Tensor(a!) out) -> Tensor(a!)" => sub,
+    "aten::tanh.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => tanh,
+    "aten::where.self_out(Tensor condition, Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => select_where,
+};
+
+/// Functions that hand these parameters, and an out, to the Rust API's function of the same name.
+macro_rules! forward {
+    ($($parameters:tt: $($name:ident)+;)*) => {$($(forward!(@one $name $parameters);)+)*};
+    (@one $name:ident ($($parameter:ident: $ty:ty),+)) => {
+        fn $name<'a>($($parameter: $ty,)+ out: Output<'a>) -> Result<(), Error> {
+            math::$name($($parameter,)+ out)
+        }
+    };
+}
+
+forward! {
+    (input: Input<'a>):
+        abs bitwise_not cos erf exp log logical_not neg reciprocal relu rsqrt sigmoid sin sqrt tanh;
+    (input: Input<'a>, other: Input<'a>):
+        bitwise_and bitwise_or div eq ge gt le logical_and logical_or lt maximum minimum mul ne;
+    (input: Input<'a>, exponent: Scalar): pow;
+    (input: Input<'a>, min: Option<Scalar>, max: Option<Scalar>): clamp;
+    (input: Input<'a>, min_val: Scalar, max_val: Scalar): hardtanh;
+    (condition: Input<'a>, input: Input<'a>, other: Input<'a>): select_where;
+    (input: Input<'a>, mask: Input<'a>, value: Scalar): masked_fill;
+}
+
+fn add<'a>(input: Input<'a>, other: Input<'a>, alpha: Scalar, out: Output) -> Result<(), Error> {
+    math::add_scaled(input, other, alpha, out)
+}
+
+fn sub<'a>(input: Input<'a>, other: Input<'a>, alpha: Scalar, out: Output) -> Result<(), Error> {
+    math::sub_scaled(input, other, alpha, out)
+}
+
+fn gelu(input: Input, approximate: &str, out: Output) -> Result<(), Error> {
+    match approximate {
+        "none" => math::gelu(input, out),
+        "tanh" => math::gelu_tanh(input, out),
+        _ => Err(Error::invalid("approximate", "\"none\" or \"tanh\", found another string")),
+    }
+}
+
+fn full(size: &[i64], fill_value: Scalar, out: Output) -> Result<(), Error> {
+    let mut sizes = PerAxis::with_rank(size.len()).map_err(|error| error.at("size"))?;
+    for (size, &found) in sizes.iter_mut().zip(size) {
+        let max = i32::MAX.into();
+        if !(0..=max).contains(&found) {
+            return Err(ErrorKind::OutOfRange { min: 0, max, found }.at("size"));
+        }
+        *size = found as usize;
+    }
+    math::full(&sizes, fill_value, out)
+}
+
+/// The dtype and the layout are the output's own.
+fn full_like(
+    input: Input,
+    fill_value: Scalar,
+    memory_format: Option<i64>,
+    out: Output,
+) -> Result<(), Error> {
+    match memory_format {
+        None | Some(0..=3) => math::full(input.sizes(), fill_value, out),
+        Some(found) => Err(ErrorKind::OutOfRange { min: 0, max: 3, found }.at("memory_format")),
+    }
+}

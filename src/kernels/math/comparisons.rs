@@ -1,0 +1,42 @@
+//! Comparisons, logic and bits.
+
+bodies! {
+    EQ(a, b) -> Bool {
+        Float => a.eq(b),
+        Bool | Int | Long | Double => a == b,
+    }
+    NE(a, b) -> Bool {
+        Float => a.ne(b),
+        Bool | Int | Long | Double => a != b,
+    }
+    LT(a, b) -> Bool {
+        Float => a.lt(b),
+        Int | Long | UInt64 | Double => a < b,
+        Bool => !a & b,
+    }
+    LE(a, b) -> Bool {
+        Float => a.le(b),
+        Int | Long | UInt64 | Double => a <= b,
+        Bool => !a | b,
+    }
+    GT(a, b) -> Bool {
+        Float => a.gt(b),
+        Int | Long | UInt64 | Double => a > b,
+        Bool => a & !b,
+    }
+    GE(a, b) -> Bool {
+        Float => a.ge(b),
+        Int | Long | UInt64 | Double => a >= b,
+        Bool => a | !b,
+    }
+
+    NOT(x) {
+        Bool | Byte | Int | Long => !x,
+    }
+    AND(a, b) {
+        Bool | Byte | Int | Long => a & b,
+    }
+    OR(a, b) {
+        Bool | Byte | Int | Long => a | b,
+    }
+}

@@ -1,0 +1,216 @@
+"""PyTorch's answers for the math family."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from casefile import CHANNELS_LAST, FLOAT8, Arg, CaseFile, Stored, Tolerance, tiled
+
+INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+FLOATS = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+COMPLEX = (torch.complex32, torch.complex64, torch.complex128)
+REALS = (*FLOATS, *INTEGERS, torch.bool)
+
+ARITHMETIC = ("add", "sub", "mul", "div")
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+BINARY = (
+    *(f"{name}.out" for name in (*ARITHMETIC, "maximum", "minimum", "logical_and", "logical_or")),
+    *(f"{name}.Tensor_out" for name in (*COMPARISONS, "bitwise_and", "bitwise_or")),
+)
+WITH_SCALAR = tuple(f"{name}.Scalar_out" for name in (*ARITHMETIC, *COMPARISONS))
+EXACT_UNARY = ("relu", "neg", "abs", "reciprocal", "logical_not", "bitwise_not")
+FUNCTIONS = ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "erf")
+
+EDGES = [0.0, -0.0, 1e-40, 1.0, -2.5, 100.0, -1e30, math.inf, -math.inf, math.nan]
+
+
+def sample(dtype: torch.dtype, *sizes: int) -> torch.Tensor:
+    """Small values, among which some are equal."""
+    if dtype.is_floating_point or dtype.is_complex:
+        values = torch.randn(sizes, dtype=torch.complex64 if dtype.is_complex else None) * 3
+        return torch.where(torch.rand(sizes) < 0.3, 2.0, values).to(dtype)
+    return torch.randint(-3, 4, sizes).mul(1 if dtype == torch.bool else 41).to(dtype)
+
+
+def answer(op: str, args: Sequence[Arg]) -> torch.Tensor:
+    """What the functional form of `op` gives for the arguments of its out form."""
+    name = op.partition(".")[0]
+    keyword = {"add": "alpha", "sub": "alpha", "gelu": "approximate"}.get(name)
+    function = getattr(torch.ops.aten, name)
+    return function(*args[:-1], **{keyword: args[-1]}) if keyword else function(*args)
+
+
+def check(op: str, *args: Arg, ulps: int = 0, floor: float = 0.0, out: torch.dtype | None = None) -> None:
+    """A case of PyTorch's answer, within `ulps` and `floor`, or of a refusal where it has none."""
+    if op.startswith(("add.", "sub.")) and len(args) == 2:
+        args = (*args, 1)
+    try:
+        result = answer(op, args)
+    except (RuntimeError, TypeError):
+        tensors = [arg for arg in args if isinstance(arg, torch.Tensor)]
+        sizes = torch.broadcast_shapes(*(tensor.shape for tensor in tensors))
+        cases.refused(f"aten::{op}", args, torch.empty(sizes, dtype=out or tensors[0].dtype))
+        return
+    tolerance = None
+    if ulps and (result.is_floating_point() or result.is_complex()):
+        # The 16-bit floats round away all but one step.
+        info = torch.finfo(result.dtype)
+        steps = ulps if info.bits > 16 else 1
+        tolerance = Tolerance(steps * info.eps, floor or info.tiny)
+    cases.add(f"aten::{op}", args, result.to(out or result.dtype), tolerance)
+
+
+def every_dtype() -> None:
+    cases.section("Every operator in every dtype")
+    for dtype in REALS:
+        x, y = sample(dtype, 2, 3), sample(dtype, 3)
+        for op in BINARY:
+            check(op, x, y)
+        for op in WITH_SCALAR:
+            if not (dtype == torch.bool and op.startswith("sub")):
+                check(op, x, 2)
+        for name in EXACT_UNARY:
+            check(f"{name}.out", x)
+        for name in FUNCTIONS:
+            check(f"{name}.out", x, ulps=5)
+        for form in ("none", "tanh"):
+            # PyTorch's own error is absolute, since it adds to 1.
+            check("gelu.out", x, form, ulps=5, floor=1e-14 if dtype == torch.float64 else 2e-6)
+        check("pow.Tensor_Scalar_out", x, 2)
+        check("clamp.out", x, 0, 2)
+        check("hardtanh.out", x, 0.5, 2.5)
+        check("where.self_out", sample(torch.bool, 2, 1), x, y)
+        check("masked_fill.Scalar_out", x, sample(torch.bool, 3), 2.5)
+        cases.add("aten::full_like.out", [x, 2.5, None], torch.full_like(x, 2.5))
+        cases.add("aten::full.out", [[2, 3], 3], torch.full((2, 3), 3, dtype=dtype))
+
+
+def promotion() -> None:
+    cases.section("Promotion: rounding and wrapping show the dtype that a result was computed in")
+    for a, b in itertools.combinations(REALS, 2):
+        x, y = sample(a, 3), sample(b, 3)
+        check("mul.out", x, y, out=torch.float64)
+        check("add.out", x, y[0], out=torch.float64)
+        check("lt.Tensor_out", y, x[0])
+    for dtype in REALS:
+        x = sample(dtype, 5)
+        for number in (True, 300, 0.12345):
+            for op in ("add.Scalar_out", "mul.Scalar_out", "div.Scalar_out", "ge.Scalar_out"):
+                check(op, x, number)
+        check("mul.out", torch.tensor(0.12345), x)
+        # PyTorch rounds a 16-bit product in some lanes and not in others, so these are exact.
+        check("add.out", x, x.flip(0), 4)
+        check("sub.out", x, x.flip(0), 0.25)
+        check("clamp.out", x, None, 0.7)
+        check("ne.Scalar_out", x, 2, out=dtype)
+    check("eq.Scalar_out", torch.tensor([0.1, 0.2]).half(), 0.1)
+    check("eq.Scalar_out", torch.tensor([2**53, 2**53 + 1]), 2**53 + 1)
+    check("where.self_out", torch.tensor([2, 0]).byte(), sample(torch.int8, 2), torch.tensor(0.5))
+
+
+def edges() -> None:
+    cases.section("Zeros, infinities and NaN")
+    for dtype in (torch.float32, torch.float64, torch.float16):
+        x = torch.tensor(EDGES, dtype=torch.float64).to(dtype)
+        for name in (*EXACT_UNARY, *FUNCTIONS):
+            check(f"{name}.out", x, ulps=5 * (name in FUNCTIONS))
+        for form in ("none", "tanh"):
+            check("gelu.out", x[x != math.inf], form, ulps=5, floor=2e-6)
+        for op in BINARY:
+            # Which of two zeros is the greater is left open.
+            check(op, x[1:, None] if op.startswith("m") else x[:, None], x[3:])
+        for exponent in (0, 1, 2, 3, 4, -1, -2, -3, 0.5, -0.5, 1.7, 301, math.inf):
+            check("pow.Tensor_Scalar_out", x, exponent, ulps=2)
+        for bounds in ((0.0, None), (None, 1), (2, -2), (math.nan, 1), (0, math.nan), (-1e300, 1)):
+            check("clamp.out", x, *bounds)
+    check("pow.Tensor_Scalar_out", torch.arange(-9.0, 9.0), 5)
+
+    cases.section("The ends of the integers")
+    for dtype in INTEGERS:
+        info = torch.iinfo(dtype)
+        x = torch.tensor([info.min, info.max, 0, 1, 3], dtype=dtype)
+        for op in ("add.out", "sub.out", "mul.out", "maximum.out", "lt.Tensor_out"):
+            check(op, x, x.roll(1))
+        for op in ("neg.out", "abs.out"):
+            check(op, x)
+        check("pow.Tensor_Scalar_out", x, 65)
+        for low, high in ((-300, 300), (300, None), (5, 1), (None, None)):
+            check("clamp.out", x, low, high)
+
+
+def complex_and_float8() -> None:
+    cases.section("Complex numbers")
+    for dtype in COMPLEX:
+        x, y = sample(dtype, 4), sample(dtype, 4)
+        for name in ARITHMETIC[: 3 if dtype == torch.complex32 else 4]:
+            check(f"{name}.out", x, y, ulps=8 * (name in ("mul", "div")), floor=1e-5)
+        check("add.out", x, y, 2)
+        check("mul.out", x, sample(torch.float64, 4), ulps=2)
+        check("abs.out", x, ulps=2)
+        check("lt.Tensor_out", x, y)
+        check("where.self_out", sample(torch.bool, 4), x, y)
+        cases.add("aten::full.out", [[2], 1.5], torch.full((2,), 1.5, dtype=dtype))
+    check("div.out", torch.tensor([1 - 2j, 0]), torch.zeros(2, dtype=torch.complex64))
+
+    cases.section("Float8 is moved, not computed")
+    for dtype in FLOAT8:
+        x, y, mask = sample(dtype, 4), sample(dtype, 4), torch.tensor([True, False, False, True])
+        cases.add("aten::where.self_out", [mask, x, y], torch.where(mask, x.float(), y.float()).to(dtype))
+        cases.add("aten::masked_fill.Scalar_out", [x, mask, 0.3], x.float().masked_fill(mask, 0.3).to(dtype))
+        cases.add("aten::full.out", [[3], 0.3], torch.full((3,), 0.3).to(dtype))
+        cases.refused("aten::add.out", [x, y, 1], x, "self")
+
+
+def shapes() -> None:
+    cases.section("Layouts, broadcasting and long rows")
+    image, channel = tiled(torch.randn(23), 2, 19, 5, 7), tiled(torch.randn(3), 19, 1, 1)
+    mask = tiled(torch.tensor([True, False, False]), 2, 1, 5, 7)
+    for first, last in itertools.product((None, CHANNELS_LAST), repeat=2):
+        x = Stored(image, first)
+        cases.add("aten::mul.out", [x, channel], Stored(image * channel, last))
+        cases.add("aten::gt.Scalar_out", [x, 0.5], Stored(image > 0.5, last))
+        cases.add("aten::where.self_out", [mask, x, channel], Stored(image.where(mask, channel), last))
+        cases.add("aten::full_like.out", [x, -1, 1], Stored(torch.full_like(image, -1), last))
+    for dtype, length in itertools.product(FLOATS[:3], (1, 15, 16, 17, 133, 5001)):
+        row = tiled(torch.randn(7).to(dtype), length)
+        check("add.out", row, row.flip(0))
+        check("eq.Scalar_out", row, row[0].item())
+    check("add.out", torch.empty(0, 3), torch.ones(3))
+    check("sub.out", torch.tensor(1.0), torch.tensor(2.5))
+    check("masked_fill.Scalar_out", torch.randn(3), sample(torch.bool, 2, 3), -math.inf)
+    cases.add("aten::full.out", [[], -1e39], torch.full((), -math.inf).bfloat16())
+    cases.add("aten::full.out", [[2, 0], 1], torch.ones(2, 0))
+
+
+def beyond_pytorch() -> None:
+    cases.section("What PyTorch refuses and stock answers")
+    x, mask = torch.tensor([2, -1, 1]), torch.tensor([True, False, True])
+    cases.add("aten::pow.Tensor_Scalar_out", [x, -3], torch.tensor([0, -1, 1]))
+    cases.add("aten::sub.out", [x, mask, 1], x - mask.long())
+    cases.add("aten::masked_fill.Scalar_out", [x.half(), mask, -1e9], x.half().masked_fill(mask, -math.inf))
+
+    cases.section("Refusals")
+    cases.refused("aten::add.out", [x, torch.ones(2), 1], x.float(), "other")
+    cases.refused("aten::add.out", [x, x, 0.5], x, "alpha")
+    cases.refused("aten::add.out", [x, x.to(torch.uint16), 1], x, "other")
+    cases.refused("aten::div.out", [x, x], x, "out")
+    cases.refused("aten::neg.out", [x], mask, "out")
+    cases.refused("aten::exp.out", [Stored(x.byte(), dtype=torch.bits8)], x.float(), "self")
+    cases.refused("aten::gelu.out", [x.float(), "erf"], x.float(), "approximate")
+    cases.refused("aten::hardtanh.out", [x, -math.inf, 1], x, "min_val")
+    cases.refused("aten::where.self_out", [x, x, x], x, "condition")
+    cases.refused("aten::masked_fill.Scalar_out", [x, mask.byte(), 1], x, "mask")
+    cases.refused("aten::full.out", [[3], 300], x.byte(), "fill_value")
+    cases.refused("aten::full.out", [[-3], 1], x, "size")
+    cases.refused("aten::full_like.out", [x, 1, 4], x, "memory_format")
+
+
+with CaseFile(__file__, Path(__file__).with_name("math.cases")) as cases:
+    every_dtype()
+    promotion()
+    edges()
+    complex_and_float8()
+    shapes()
+    beyond_pytorch()
