@@ -24,7 +24,9 @@ KERNELS = [
     ("reduce, argmax and argmin", r"vectorize.*_loops::run.*Position", "f?cmg"),
     ("quantize and dequantize", r"vectorize.*quantize::formula", "fmul|fdiv"),
     ("choose_qparams", r"vectorize.*quantize::extremes", "fcmg|fm(in|ax)"),
-    ("linear", r"vectorize.*linear::\w+>::multiply", "fmla"),
+    ("linear, float8", r"vectorize.*row_major::\w+>::multiply", "fmla"),
+    ("linear, packed", r"vectorize.*packed::\w+>::multiply", "fmla"),
+    ("linear, decoding", r"vectorize.*(packed|row_major)::\w+>::decode", "scvtf|fcvtl"),
 ]
 
 HEADING = re.compile(r"[0-9a-f]+ <(.*)>:$")

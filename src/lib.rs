@@ -55,7 +55,10 @@ pub use half::{bf16, f16};
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "linear")]
-pub use ops::linear::linear_float8;
+pub use ops::linear::{
+    PackedFormat, PackedWeight, embedding_packed, linear_float8, linear_packed, pack_int4,
+    pack_panels,
+};
 #[cfg(feature = "math")]
 pub use ops::math;
 #[cfg(feature = "move")]

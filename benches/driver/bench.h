@@ -62,6 +62,11 @@ Work reduce(const std::string& kind, const Tensor& x, const Ints& dims, const Te
 // All f32 and contiguous; `weight` is [outputs, inputs].
 Work linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
             const Tensor& out);
+// The layer that rounds each row of `x` to 8 bits. `weight` is i8 with one of the `scales` for each
+// row, or else i32, each of eight nibbles that are 8 more than their codes, with one for each
+// group.
+Work quantized_linear(const Tensor& x, const Tensor& weight, const Tensor& scales,
+                      const Tensor& out);
 
 }  // namespace xnnpack
 }  // namespace bench

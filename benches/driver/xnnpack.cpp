@@ -35,6 +35,35 @@ int xnn_create_fully_connected_nc_f32(size_t inputs, size_t outputs, size_t from
                                       float min, float max, uint32_t flags, void* cache, Op*);
 int xnn_reshape_fully_connected_nc_f32(Op, size_t rows, pthreadpool*);
 
+using Graph = struct xnn_subgraph*;
+using Runtime = struct xnn_runtime*;
+struct External {
+  uint32_t id;
+  void* data;
+};
+int xnn_create_subgraph(uint32_t externals, uint32_t flags, Graph*);
+int xnn_delete_subgraph(Graph);
+int xnn_define_tensor_value(Graph, int dtype, size_t rank, const size_t* sizes, const void* data,
+                            uint32_t external, uint32_t flags, uint32_t* id);
+int xnn_define_dynamically_quantized_tensor_value(Graph, int dtype, size_t rank, size_t row_rank,
+                                                  const size_t* sizes, uint32_t external,
+                                                  uint32_t flags, uint32_t* id);
+int xnn_define_channelwise_quantized_tensor_value(Graph, int dtype, const float* scales,
+                                                  size_t rank, size_t dim, const size_t* sizes,
+                                                  const void* data, uint32_t external,
+                                                  uint32_t flags, uint32_t* id);
+int xnn_define_blockwise_quantized_tensor_value(Graph, int dtype, int32_t zero_point,
+                                                const uint16_t* scales, size_t rank, size_t dim,
+                                                size_t group, const size_t* sizes, const void* data,
+                                                uint32_t external, uint32_t flags, uint32_t* id);
+int xnn_define_convert(Graph, uint32_t from, uint32_t to, uint32_t flags);
+int xnn_define_fully_connected(Graph, float min, float max, uint32_t x, uint32_t weight,
+                               uint32_t bias, uint32_t out, uint32_t flags);
+int xnn_create_runtime_v2(Graph, pthreadpool*, uint32_t flags, Runtime*);
+int xnn_setup_runtime(Runtime, size_t count, const External*);
+int xnn_invoke_runtime(Runtime);
+int xnn_delete_runtime(Runtime);
+
 using Setup = int(Op, const void* from, void* to);
 using CreateTranspose = int(uint32_t flags, Op*);
 using ReshapeTranspose = int(Op, size_t rank, const size_t* sizes, const size_t* dims,
@@ -172,6 +201,42 @@ Work linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& 
     must(xnn_reshape_fully_connected_nc_f32(op, x.numel() / inputs, get_pthreadpool()));
     must(xnn_setup_fully_connected_nc_f32(op, x.data(), out.data()));
   });
+}
+
+// A graph, as the delegate builds one, since XNNPACK then picks the best kind of 8-bit activations.
+Work quantized_linear(const Tensor& x, const Tensor& weight, const Tensor& scales,
+                      const Tensor& out) {
+  constexpr int kInt8ByRow = 6, kDynamicInt8 = 9, kInt4ByGroup = 12;
+  constexpr uint32_t kNone = UINT32_MAX, kIsInput = 1, kIsOutput = 2;
+  const Extents from = sizes_in_memory(x), to = sizes_in_memory(out), sizes = {to[1], from[1]};
+  const Tensor narrow = Tensor::of(bf16, scales.sizes(), scales.values());
+  Graph graph = nullptr;
+  uint32_t input, rounded, codes, output;
+  must(xnn_initialize(nullptr));
+  must(xnn_create_subgraph(2, 0, &graph));
+  const int real = kDtypeCodes.at(f32);
+  must(xnn_define_tensor_value(graph, real, 2, from.data(), nullptr, 0, kIsInput, &input));
+  must(xnn_define_tensor_value(graph, real, 2, to.data(), nullptr, 1, kIsOutput, &output));
+  must(xnn_define_dynamically_quantized_tensor_value(graph, kDynamicInt8, 2, 1, from.data(), kNone,
+                                                     0, &rounded));
+  if (weight.dtype() == i8) {
+    must(xnn_define_channelwise_quantized_tensor_value(graph, kInt8ByRow, scales.as<float>(), 2, 0,
+                                                       sizes.data(), weight.data(), kNone, 0,
+                                                       &codes));
+  } else {
+    must(xnn_define_blockwise_quantized_tensor_value(
+        graph, kInt4ByGroup, 8, narrow.as<uint16_t>(), 2, 0, from[1] / scales.sizes()[1],
+        sizes.data(), weight.data(), kNone, 0, &codes));
+  }
+  must(xnn_define_convert(graph, input, rounded, 0));
+  must(xnn_define_fully_connected(graph, -INFINITY, INFINITY, rounded, codes, kNone, output, 0));
+  Runtime made = nullptr;
+  must(xnn_create_runtime_v2(graph, get_pthreadpool(), 0, &made));
+  must(xnn_delete_subgraph(graph));
+  const External externals[] = {{input, x.data()}, {output, out.data()}};
+  must(xnn_setup_runtime(made, 2, externals));
+  return [runtime = std::shared_ptr<xnn_runtime>(made, xnn_delete_runtime),
+          tensors = Tensors{x, out}] { must(xnn_invoke_runtime(runtime.get())); };
 }
 
 }  // namespace bench::xnnpack

@@ -117,7 +117,7 @@ impl Codec for Format {
 #[cfg(feature = "linear")]
 macro_rules! with_decoder {
     ($dtype:expr, |$decoder:ident| $body:expr) => {
-        with_decoder!(@match $dtype, $decoder, $body,
+        $crate::kernels::float8::with_decoder!(@match $dtype, $decoder, $body,
             Float8_e5m2 E5M2, Float8_e4m3fn E4M3Fn, Float8_e5m2fnuz E5M2Fnuz, Float8_e4m3fnuz E4M3Fnuz)
     };
     (@match $dtype:expr, $decoder:ident, $body:expr, $($tag:ident $format:ident),*) => {

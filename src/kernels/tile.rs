@@ -71,6 +71,13 @@ impl<'a, const CELL: usize> Matrix<'a, CELL> {
         Self { sizes: [sizes[1], sizes[0]], strides: [strides[1], strides[0]], ..self }
     }
 
+    /// Some of the rows.
+    #[inline(always)]
+    pub fn rows(self, rows: core::ops::Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.sizes[0]);
+        Self { start: self.address(rows.start, 0), sizes: [rows.len(), self.sizes[1]], ..self }
+    }
+
     /// The address of a cell, which need not exist.
     #[inline(always)]
     pub fn address(&self, row: usize, column: usize) -> *const f32 {

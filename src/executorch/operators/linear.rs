@@ -1,10 +1,12 @@
-//! The fully connected layer with float8 weights.
+//! Fully connected layers on narrow weights, and the lookup in packed ones.
 
 use crate::executorch::operator::Operator;
-use crate::{Error, Output, TensorView};
+use crate::{ET_ScalarType, Error, ErrorKind, Output, PackedFormat, PackedWeight, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
+    "etbridge::embedding_packed.out(Tensor indices, Tensor weight, Tensor scale, Tensor? zero_point, int bits, int group_size, int rows, int columns, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)" => embedding_packed,
     "etbridge::linear_float8.out(Tensor input, Tensor weight, Tensor scale, Tensor? bias, *, Tensor(a!) out) -> Tensor(a!)" => linear_float8,
+    "etbridge::linear_packed.out(Tensor input, Tensor weight, Tensor scale, Tensor? zero_point, int bits, int group_size, int rows, int columns, Tensor? bias, *, Tensor(a!) out) -> Tensor(a!)" => linear_packed,
 };
 
 fn linear_float8(
@@ -15,4 +17,50 @@ fn linear_float8(
     out: Output,
 ) -> Result<(), Error> {
     crate::linear_float8(input, weight, scale, bias, out)
+}
+
+#[allow(clippy::too_many_arguments, reason = "they are the schema's")]
+fn linear_packed(
+    input: &TensorView,
+    weight: &TensorView,
+    scale: &TensorView,
+    zero_point: Option<&TensorView>,
+    bits: i64,
+    group_size: i64,
+    rows: i64,
+    columns: i64,
+    bias: Option<&TensorView>,
+    out: Output,
+) -> Result<(), Error> {
+    let format = format(bits, group_size, rows, columns)?;
+    crate::linear_packed(input, &PackedWeight::new(weight, scale, zero_point, format)?, bias, out)
+}
+
+#[allow(clippy::too_many_arguments, reason = "they are the schema's")]
+fn embedding_packed(
+    indices: &TensorView,
+    weight: &TensorView,
+    scale: &TensorView,
+    zero_point: Option<&TensorView>,
+    bits: i64,
+    group_size: i64,
+    rows: i64,
+    columns: i64,
+    dtype: ET_ScalarType,
+    out: Output,
+) -> Result<(), Error> {
+    let format = format(bits, group_size, rows, columns)?;
+    out.expect_dtype(dtype)?;
+    crate::embedding_packed(indices, &PackedWeight::new(weight, scale, zero_point, format)?, out)
+}
+
+fn format(bits: i64, group_size: i64, rows: i64, columns: i64) -> Result<PackedFormat, Error> {
+    let refusal = |expected, found, name| ErrorKind::Number { expected, found }.at(name);
+    let size = |found: i64, name| found.try_into().or(Err(refusal("a size", found, name)));
+    Ok(PackedFormat {
+        bits: bits.try_into().or(Err(refusal("4 or 8", bits, "bits")))?,
+        group_size: size(group_size, "group_size")?,
+        rows: size(rows, "rows")?,
+        columns: size(columns, "columns")?,
+    })
 }

@@ -4,12 +4,14 @@ use core::ops::Range;
 
 use bytemuck::must_cast_slice_mut;
 
+use crate::driver::{Reader, Tile};
 use crate::kernels::convert::Conversion;
 use crate::kernels::linear::{STRIP, Sums};
-use crate::kernels::transpose::{Plane, scatter};
+use crate::kernels::transpose::scatter;
 use crate::simd::prefetch;
-use crate::threads::Columns;
-use crate::{ET_ScalarType as Dtype, TensorView};
+use crate::tensor::axes::{Axis, merge};
+use crate::threads::{self, Columns};
+use crate::{ET_ScalarType as Dtype, Error, FloatDType, TensorView, TensorViewMut};
 
 /// `len` elements along one dimension of a tensor, followed by zeros up to `padded`.
 pub(super) struct Line<'a> {
@@ -41,58 +43,91 @@ impl<'a> Line<'a> {
     fn gather(&self, offsets: &[isize], mut spare: &'a mut [u8], lines: &mut [&'a [u8]]) {
         let (view, size) = (self.view, self.view.dtype.element_size());
         for (line, &row) in lines.iter_mut().zip(offsets) {
-            let offset = self.start + row;
             let gathered;
             (gathered, spare) = spare.split_at_mut(self.padded * size);
             let (elements, padding) = gathered.split_at_mut(self.len * size);
             padding.fill(0);
-            if self.stride == 1 {
-                elements.copy_from_slice(view.bytes(offset, self.len));
-            } else {
-                let column_step = self.stride * size as isize;
-                let plane = Plane {
-                    cell: size,
-                    rows: 1,
-                    columns: self.len,
-                    row_step: 0,
-                    column_step,
-                    target_step: 0,
-                };
-                plane.gather(view.memory, (view.origin + offset) * size as isize, elements);
-            }
+            read_line(view, self.start + row, self.stride, view.dtype, elements);
             *line = gathered;
         }
     }
 }
 
-/// A float for each column of the output, `stride` elements apart.
-pub(super) struct PerColumn<'a> {
-    pub view: &'a TensorView<'a>,
-    pub stride: isize,
+/// Fills `target` with elements of `view` that are `stride` apart from `offset` on, as `dtype`.
+#[inline]
+fn read_line(view: &TensorView<'_>, offset: isize, stride: isize, dtype: Dtype, target: &mut [u8]) {
+    let size = target.len() >> dtype.element_size().ilog2();
+    let conversion = Conversion::new(view.dtype, dtype);
+    // Setting up a reader would take longer than a strip's biases do.
+    if stride == 1 {
+        return conversion.run(view.bytes(offset, size), target);
+    }
+    let reader = Reader::matrix(view, offset, &[], &[Axis { size, strides: [stride] }], conversion);
+    reader.read(&Tile::line(0, 0..size), target);
 }
 
-impl PerColumn<'_> {
-    pub fn load(&self, columns: &Range<usize>, values: &mut Sums, spare: &mut [u8]) {
-        let (start, len) = (columns.start as isize * self.stride, columns.len());
-        let line = Line { view: self.view, start, stride: self.stride, len, padded: len };
-        let mut bytes = [&[][..]];
-        line.read(&[0], spare, &mut bytes);
-        let values = must_cast_slice_mut(&mut values.as_flattened_mut()[..len]);
-        Conversion::new(self.view.dtype, Dtype::Float).run(bytes[0], values);
+/// A float for each column of the output, `stride` elements apart.
+pub(super) struct PerColumn<'a> {
+    view: &'a TensorView<'a>,
+    stride: isize,
+}
+
+impl<'a> PerColumn<'a> {
+    /// `view` has one element, or one for each column along its first dimension.
+    pub fn new(view: &'a TensorView<'a>, name: &'static str) -> Result<Self, Error> {
+        FloatDType::try_from(view.dtype()).map_err(|error| error.at(name))?;
+        Ok(Self { view, stride: if view.len() == 1 { 0 } else { view.strides()[0] } })
+    }
+
+    pub fn load(&self, columns: &Range<usize>, values: &mut Sums) {
+        let values = must_cast_slice_mut(&mut values.as_flattened_mut()[..columns.len()]);
+        read_line(
+            self.view,
+            columns.start as isize * self.stride,
+            self.stride,
+            Dtype::Float,
+            values,
+        );
     }
 }
 
 /// The columns of the output that one thread writes.
 pub(super) struct Target<'a> {
-    pub memory: Columns<'a>,
+    memory: Columns<'a>,
     pub columns: Range<usize>,
     /// How many rows alternate in memory: one, unless the last dimension is not the innermost.
-    pub woven: usize,
+    woven: usize,
     /// The bytes of an element.
     pub size: usize,
 }
 
 impl Target<'_> {
+    /// Shares the columns of `out` among threads. `work` also gets the axes that lead through
+    /// `source`, which has the leading sizes of `out`, in the order of the target's rows.
+    pub fn split(
+        out: &mut TensorViewMut<'_>,
+        source: &TensorView<'_>,
+        cost: usize,
+        work: &(dyn Fn(&[Axis<1>], &mut Target<'_>) + Sync),
+    ) {
+        if out.is_empty() {
+            return;
+        }
+        let (last, size) = (out.rank() - 1, out.dtype.element_size());
+        let batch = out.layout.memory_order().filter(|&dim| dim != last);
+        // An empty source is never read, and its strides may be anything.
+        let stride = |dim: usize| if source.is_empty() { 0 } else { source.strides()[dim] };
+        let batch = merge(batch.map(|dim| Axis { size: out.sizes()[dim], strides: [stride(dim)] }));
+        // In memory, the output is [rows / woven, columns, woven].
+        let columns = out.sizes()[last];
+        let woven = if columns == 1 { 1 } else { out.strides()[last] as usize };
+        let (pitch, unit) = (columns * woven * size, STRIP.min(columns) * woven * size);
+        threads::split_columns(cost, out.data, pitch, unit, |strips, memory| {
+            let columns = strips.start * STRIP..columns.min(strips.end * STRIP);
+            work(&batch, &mut Target { memory, columns, woven, size });
+        });
+    }
+
     /// Asks for a strip's part of `rows` ahead of time, as it is too narrow for the CPU to foresee.
     pub fn prefetch(&mut self, rows: Range<usize>, first: usize) {
         if self.woven == 1 {

@@ -27,6 +27,8 @@ std::vector<Call> workloads(int32_t rows) {
   const Tensor scale_sample = random.uniform(f32, {prime}, 0.01, 0.1);
   const auto scales = [&](Sizes shape) { return repeated(scale_sample, shape); };
   const auto zeros = [](Sizes shape) { return Tensor::of(i64, shape, {1, -2, 3}); };
+  const Tensor words = repeated(random.noise(i32, {prime}), {(rows + 15) / 16, width / 8, 16});
+  const Tensor groups = scales({(rows + 15) / 16, width / 40, 16});
   // The calls take turns with these.
   const Tensor reals(f32, sizes), bytes(i8, sizes), padded(f32, {1, rows + 3, width + 3});
   const Tensor per_row(f32, {rows}), per_column(f32, {width}), scalar(f32, {});
@@ -97,6 +99,15 @@ std::vector<Call> workloads(int32_t rows) {
       {"etbridge::linear_float8.out",
        {random.tensor(bf16, {5, width}), weight, scales({}), scales({rows})},
        {Tensor(bf16, {5, rows})}},
+      {"etbridge::linear_packed.out",
+       {random.tensor(f32, {1, width}), words, groups, none, 4, 40, rows, width, none},
+       {Tensor(f32, {1, rows})}},
+      {"etbridge::linear_packed.out",
+       {random.tensor(bf16, {9, width}, {1, 0}), words, groups, none, 4, 40, rows, width, none},
+       {Tensor(bf16, {9, rows})}},
+      {"etbridge::embedding_packed.out",
+       {random.uniform(i64, {rows}, 0, rows - 1), words, groups, none, 4, 40, rows, width, f32},
+       {reals}},
   };
 }
 

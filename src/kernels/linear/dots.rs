@@ -1,7 +1,10 @@
 //! The innermost loop: a few rows of activations against a few rows of weights, in registers.
 
-use super::{COLUMNS, Sums};
+use super::Sums;
 use crate::simd::{F32, LANES, Simd};
+
+/// The rows of weights in a tile, which are columns of the output.
+pub(crate) const COLUMNS: usize = 8;
 
 /// Adds to one `tile` of `sums` the dot products of `steps` vectors. `activation` gives the vector of a row at a
 /// step, and `weight` that of a column.
@@ -72,8 +75,9 @@ fn add_groups<S: Simd, const ROWS: usize, const WIDTH: usize>(
             totals.as_mut_slice()[batch] = add_lanes(batches.as_slice()[batch]);
         });
         for (row, sums) in sums.iter_mut().enumerate() {
+            let sums = &mut sums.as_flattened_mut().as_chunks_mut::<COLUMNS>().0[tile];
             for column in 0..WIDTH {
-                sums[tile][group * WIDTH + column] += totals.as_flattened()[row * WIDTH + column];
+                sums[group * WIDTH + column] += totals.as_flattened()[row * WIDTH + column];
             }
         }
     }

@@ -1,0 +1,79 @@
+// The operators on packed weights, which read the layout of docs/linear.md an element at a time.
+#include "oracle.h"
+
+namespace fuzz {
+namespace {
+
+class Weight {
+ public:
+  explicit Weight(const Call& call)
+      : rows(*arg_as<int64_t>(call, 6)),
+        columns(*arg_as<int64_t>(call, 7)),
+        bits_(*arg_as<int64_t>(call, 4)),
+        group_size_(*arg_as<int64_t>(call, 5)),
+        codes_(numbers(call.args[1])),
+        scales_(numbers(call.args[2])),
+        zeros_(numbers(call.args[3])) {}
+
+  // The code less its zero point.
+  double offset(size_t row, size_t column) const {
+    const double zero = zeros_.empty() ? 0 : of_group(zeros_, row, column);
+    if (bits_ == 8) return at(codes_, columns, row, column) - zero;
+    const int64_t word = at(codes_, (columns + 7) / 8, row, column / 8);
+    return (word >> column % 8 * 4 & 15) - 8 - zero;
+  }
+
+  double scale(size_t row, size_t column) const { return of_group(scales_, row, column); }
+
+  const size_t rows, columns;
+
+ private:
+  static double at(const Doubles& panels, size_t width, size_t row, size_t column) {
+    return panels[(row / 16 * width + column) * 16 + row % 16];
+  }
+
+  double of_group(const Doubles& table, size_t row, size_t column) const {
+    if (table.size() == 1) return table[0];
+    return at(table, columns / group_size_, row, column / group_size_);
+  }
+
+  const size_t bits_, group_size_;
+  const Doubles codes_, scales_, zeros_;
+};
+
+Result layer(const Call& call) {
+  const Weight weight(call);
+  const Doubles x = numbers(call.args[0]), bias = numbers(call.args[8]);
+  Result result;
+  for (size_t position = 0; position < call.outs[0].numel(); position++) {
+    const size_t row = position % weight.rows, first = position / weight.rows * weight.columns;
+    double sum = bias.empty() ? 0 : bias[row], bound = std::fabs(sum), unscaled = 0;
+    for (size_t k = 0; k < weight.columns; k++) {
+      const double term = x[first + k] * weight.offset(row, k), scale = weight.scale(row, k);
+      sum += term * scale, unscaled += std::fabs(term);
+      bound += (std::fabs(term) + 1e-30) * std::fabs(scale);
+    }
+    const double slack = (weight.columns + 4) * 0x1p-23 * (bound + 1e-30);
+    result.push_back(unscaled < 1e30 && bound < 1e30 ? Element{sum, slack} : kUnknown);
+  }
+  return result;
+}
+
+Result lookup(const Call& call) {
+  const Weight weight(call);
+  Result result;
+  for (double row : numbers(call.args[0])) {
+    for (size_t k = 0; k < weight.columns; k++) {
+      result.push_back({static_cast<float>(weight.offset(row, k) * weight.scale(row, k))});
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Results naive_packed(const Call& call) {
+  return {contains(call.op, "linear") ? layer(call) : lookup(call)};
+}
+
+}  // namespace fuzz
