@@ -24,20 +24,24 @@ void add_unary(const std::string& op, const std::string& pytorch, std::vector<Ar
 }
 
 void add_binary(const std::string& name, ScalarType dtype, Sizes sizes, Sizes other) {
-  add("math", name + " " + describe(dtype, sizes) + " " + describe(dtype, other), [=](Random& random) {
-    std::vector<Arg> args = {random.tensor(dtype, sizes), random.tensor(dtype, other)};
-    if (name == "add") args.push_back(1);
-    return Case({"aten::" + name + ".out", args, {Tensor(dtype, sizes)}}, "torch." + name + "(x, a[1], out=out)");
-  });
+  add("math", name + " " + describe(dtype, sizes) + " " + describe(dtype, other),
+      [=](Random& random) {
+        std::vector<Arg> args = {random.tensor(dtype, sizes), random.tensor(dtype, other)};
+        if (name == "add") args.push_back(1);
+        return Case({"aten::" + name + ".out", args, {Tensor(dtype, sizes)}},
+                    "torch." + name + "(x, a[1], out=out)");
+      });
 }
 
 void add_where(Sizes condition, Sizes other) {
-  add("math", "where " + describe(boolean, condition) + " else " + describe(f32, other), [=](Random& random) {
-    return Case({"aten::where.self_out",
-                 {random.tensor(boolean, condition), random.tensor(f32, kScores), random.tensor(f32, other)},
-                 {Tensor(f32, kScores)}},
-                "torch.where(*a, out=out)");
-  });
+  add("math", "where " + describe(boolean, condition) + " else " + describe(f32, other),
+      [=](Random& random) {
+        return Case({"aten::where.self_out",
+                     {random.tensor(boolean, condition), random.tensor(f32, kScores),
+                      random.tensor(f32, other)},
+                     {Tensor(f32, kScores)}},
+                    "torch.where(*a, out=out)");
+      });
 }
 
 }  // namespace

@@ -22,8 +22,8 @@ class WrongAnswerError(Exception):
     """Our kernel refused a case, or a contender disagrees with it."""
 
 
-def load_driver(build: Path) -> ctypes.CDLL:
-    driver = ctypes.CDLL(str(build.resolve() / "libetbridge_bench.so"))
+def load_driver(library: Path) -> ctypes.CDLL:
+    driver = ctypes.CDLL(str(library.resolve()))
     for text in ("simd_level", "cases", "set_up", "disagreement", "pytorch_source"):
         getattr(driver, f"bench_{text}").restype = ctypes.c_char_p
     driver.bench_set_up.argtypes = [ctypes.c_size_t]
@@ -93,10 +93,14 @@ def main() -> int:
     # ExecuTorch sizes its thread pool by the CPUs that the process may use.
     if options.threads > 1:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    driver = load_driver(options.build)
-    if (threads := driver.bench_start(options.threads == 1)) != options.threads:
-        parser.error(f"asked for {options.threads} threads, but ExecuTorch's pool has {threads}")
-    cases = [line.split("\t") for line in driver.bench_cases().decode().splitlines()]
+    cases, places = [], []
+    for library in ("libetbridge_bench.so", "libetbridge_bench_yours.so"):
+        driver = load_driver(options.build / library)
+        if (threads := driver.bench_start(options.threads == 1)) != options.threads:
+            parser.error(f"asked for {options.threads} threads, but the pool has {threads}")
+        for place, line in enumerate(driver.bench_cases().decode().splitlines()):
+            cases.append(line.split("\t"))
+            places.append((driver, place))
     if not (chosen := choose(cases, options.filters)):
         parser.error(f"no case matches; the families are {sorted({f for f, _ in cases})}")
 
@@ -109,9 +113,9 @@ def main() -> int:
 
     results = []
     for index in chosen:
-        family, label = cases[index]
+        (family, label), (driver, place) = cases[index], places[index]
         try:
-            seconds = measure(driver, index, pytorch)
+            seconds = measure(driver, place, pytorch)
         except WrongAnswerError as error:
             print(f"FAILED {family} {label}: {error}", flush=True)
             continue
@@ -119,8 +123,9 @@ def main() -> int:
         print(report.row(results[-1]), flush=True)
 
     chart = options.chart or options.build / "bench.svg"
-    chart.write_text(report.chart(results, setting))
-    print(f"\n{report.summary(results)}\n\nThe chart is in {chart}")
+    built_in = [result for result in results if result.family != "yours"]
+    chart.write_text(report.chart(built_in, setting))
+    print(f"\n{report.summary(built_in)}\n\nThe chart is in {chart}")
     if failed := len(chosen) - len(results):
         print(f"{failed} of {len(chosen)} cases FAILED")
     return int(failed > 0)

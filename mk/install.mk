@@ -4,7 +4,7 @@ CTEST = $(dir $(CMAKE))ctest
 # The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
 SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
 FAMILIES = cast pad reduce quantize linear math move norm attention
-USER_CRATES = examples/operator tests/operators
+USER_CRATES = examples/operator tests/operators benches/operator
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA))):"$$PATH" \
   CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO)
@@ -21,12 +21,15 @@ test-operators: $(USER_NEEDS)
 	  -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO) $(CMAKE_FLAGS) >/dev/null
 	@$(CMAKE) --build $(BUILD)/operators
 	$(CTEST) --test-dir $(BUILD)/operators --output-on-failure --no-tests=error $(addprefix -R ,$(FILTER))
+	set -e; for crate in examples/operator tests/operators; do \
+	  env -u EXECUTORCH_DIR $(CARGO) test --manifest-path $$crate/Cargo.toml --locked --target-dir target; \
+	done
 
 lint-operators:
 	$(CARGO) fmt --manifest-path tests/install/rust_host/Cargo.toml --check
 	set -e; for crate in $(USER_CRATES); do \
 	  $(CARGO) fmt --manifest-path $$crate/Cargo.toml --check; \
-	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --target-dir target -- -D warnings; \
+	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --all-targets --target-dir target -- -D warnings; \
 	done
 
 test-install: $(USER_NEEDS)

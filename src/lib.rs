@@ -67,6 +67,10 @@ pub use ops::movement::{
     index_select, repeat, select_copy, slice_copy, split_with_sizes_copy, upsample_bilinear2d,
     upsample_nearest2d,
 };
+#[cfg(feature = "norm")]
+pub use ops::norm::{
+    batch_norm, batch_norm_inference, group_norm, layer_norm, log_softmax, softmax,
+};
 #[cfg(feature = "pad")]
 pub use ops::pad::{
     Pad, PadBuilder, Padded, circular_pad, constant_pad, reflection_pad, replication_pad,
@@ -107,7 +111,11 @@ mod manual {
         )*};
     }
 
-    pages!(cast linear math move pad quantize reduce rust);
+    pages!(cast linear math move norm pad quantize reduce rust);
+
+    #[cfg(feature = "executorch")]
+    #[doc = include_str!("../docs/operators-in-rust.md")]
+    mod operators_in_rust {}
 
     #[doc = include_str!("../README.md")]
     mod readme {}

@@ -23,6 +23,7 @@ using Results = std::vector<Result>;
 
 // One for each family. It is empty for an operator that it does not know.
 Results naive_copy(const Call& call);
+Results naive_norm(const Call& call);
 Results naive_pad(const Call& call);
 Results naive_reduce(const Call& call);
 Results naive_quantize(const Call& call);

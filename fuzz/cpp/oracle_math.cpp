@@ -1,4 +1,5 @@
-// The math family, for calls whose tensors have one dtype. Promotion is left to the reference cases.
+// The math family, for calls whose tensors have one dtype. Promotion is left to the reference
+// cases.
 #include <algorithm>
 #include <map>
 
@@ -9,8 +10,10 @@ namespace {
 
 // Of the elements of a call's first three arguments. One that is absent or no number is NaN.
 using Formula = double (*)(double, double, double);
-#define FORMULA(result) \
-  []([[maybe_unused]] double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { return result; }
+#define FORMULA(result)                                                                           \
+  []([[maybe_unused]] double a, [[maybe_unused]] double b, [[maybe_unused]] double c) -> double { \
+    return result;                                                                                \
+  }
 
 const std::map<std::string, Formula> kFormulas = {
     {"abs", FORMULA(std::fabs(a))},
@@ -49,7 +52,8 @@ const std::map<std::string, Formula> kFormulas = {
 // Whether nothing is rounded or wrapped on its way to the formula, nor twice on its way out.
 bool is_plain(const Call& call, const std::string& name) {
   const Tensor* first = call.args[name == "where"].tensor();
-  if (!first || part_of(first->dtype()) != first->dtype() || is_float8(first->dtype())) return false;
+  if (!first || part_of(first->dtype()) != first->dtype() || is_float8(first->dtype()))
+    return false;
   const ScalarType dtype = first->dtype(), out = call.outs[0].dtype();
   for (size_t i = 0; i < call.args.size(); i++) {
     if ((name == "where" && i == 0) || (name == "masked_fill" && i == 1)) continue;
@@ -90,7 +94,8 @@ Results naive_math(const Call& call) {
       known &= of_floats || !(std::fabs(x[i]) >= 0x1p53);
     }
     const double value = formula->second(x[0], x[1], x[2]);
-    // A sum is rounded once, which f64 does not do here. Powers overflow on their way, as PyTorch's.
+    // A sum is rounded once, which f64 does not do here. Powers overflow on their way, as
+    // PyTorch's.
     const bool is_sum = name == "add" || name == "sub";
     if (is_sum) known &= std::fabs(x[1] * x[2]) < (of_floats ? 1e300 : 0x1p53);
     if (name == "pow") known &= std::fabs(value) > 1e-37 && std::fabs(value) < 1e37;

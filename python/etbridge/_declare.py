@@ -1,11 +1,12 @@
 """Declares an ExecuTorch operator to PyTorch, so that it survives export."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
-from torchgen.model import FunctionSchema, OperatorName, SchemaKind
+from torchgen.model import FunctionSchema, OperatorName, Return, SchemaKind
 
 
 def declare_operator(
@@ -20,6 +21,9 @@ def declare_operator(
         def swish(x):
             return x * torch.sigmoid(x)
 
+    It may update an argument that the schema marks, as in `Tensor(b!) cache`, and returns a list
+    for a `Tensor(a!)[] out`.
+
     Export runs it on tensors without data to learn the shapes. If it needs the data, pass as
     `fake` a function of the same arguments that returns empty results.
     """
@@ -27,7 +31,7 @@ def declare_operator(
     namespace, _, name = str(out.name.name).rpartition("::")
     overload = out.name.overload_name.removesuffix("out").removesuffix("_")
     functional_name = f"{name}.{overload}" if overload else name
-    functional = out.signature().with_name(OperatorName.parse(functional_name))
+    functional = _without_outs(out).with_name(OperatorName.parse(functional_name))
 
     def declare(function: Callable[..., Any]) -> OpOverload:
         qualified = f"{namespace}::{functional_name}"
@@ -45,6 +49,15 @@ def declare_operator(
 def declare_out_variant(schema: str) -> None:
     """Defines the overload that a program calls. PyTorch never runs it."""
     torch.library.define(schema.partition("(")[0].strip(), _without_name(schema))
+
+
+def _without_outs(schema: FunctionSchema) -> FunctionSchema:
+    """The operator that returns its outs, and still says which arguments it updates."""
+    outs = schema.arguments.out
+    returns = tuple(Return(name=None, type=each.type, annotation=None) for each in outs)
+    if any(each.is_write for each in schema.arguments.flat_non_out):
+        return replace(schema, arguments=replace(schema.arguments, out=()), returns=returns)
+    return schema.signature()
 
 
 def _without_name(schema: str) -> str:

@@ -14,6 +14,8 @@ ROOT = Path(__file__).parents[2]
 # In a process of its own, since the registry is the process's.
 SCRIPT = """
 import pathlib, sys, torch, etbridge
+from executorch.exir import ExecutorchBackendConfig
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
 
 crate = pathlib.Path(sys.argv[1])
@@ -27,14 +29,55 @@ def check(squeeze):
 
 check(torch.tanh)
 source = crate / "src/lib.rs"
-source.write_text(source.read_text().replace(".tanh()", ".atan()"))
+text = source.read_text().replace(".tanh()", ".atan()").replace(
+    "etbridge::export_operators! {",
+    "mod writing; etbridge::export_operators!(writing::OPERATORS, OWN);"
+    "const OWN: &[etbridge::executorch::Operator] = etbridge::operators! {",
+)
+source.write_text(text + ";")
 check(torch.atan)
+
+@etbridge.declare_operator(
+    "test::append.out(Tensor(b!) cache, Tensor row, int position, *, Tensor(a!) out) -> Tensor(a!)"
+)
+def append(cache, row, position):
+    cache[position] = row
+    return torch.full((), position + 1)
+
+@etbridge.declare_operator("test::unbind.out(Tensor input, *, Tensor(a!)[] out) -> ()")
+def unbind(x):
+    return [row.clone() for row in x]
+
+@etbridge.declare_operator(
+    "my_ops::rms_norm.out(Tensor input, Tensor weight, float eps, *, Tensor(a!) out) -> Tensor(a!)"
+)
+def rms_norm(x, weight, eps):
+    return torch.rms_norm(x, weight.shape, weight, eps)
+
+class Remembers(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("cache", torch.zeros(2, 3))
+
+    def forward(self, x):
+        append(self.cache, x, 0)
+        before = unbind(self.cache)
+        return append(self.cache, rms_norm(x, x, 0.1), 1), *before
+
+model = Remembers()
+config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["cache"])])
+program = etbridge.lower(torch.export.export(model, (torch.ones(3),)), backend_config=config)
+loaded = Runtime.get().load_program(program.buffer)
+forward = loaded.load_method("forward")
+for x in torch.randn(2, 3):
+    torch.testing.assert_close(forward.execute([x]), list(model(x)))
 """
 
 
-def test_the_example_runs_and_follows_an_edit(tmp_path):
+def test_the_example_runs_and_follows_an_edit_that_adds_a_cache(tmp_path):
     crate = tmp_path / "my ops"
     shutil.copytree(ROOT / "examples/operator", crate, ignore=shutil.ignore_patterns("target"))
+    shutil.copy(ROOT / "tests/operators/src/writing.rs", crate / "src")
     manifest = crate / "Cargo.toml"
     # Unoptimised, it builds in a fraction of the time.
     text = manifest.read_text().replace("lto = true", "opt-level = 0")

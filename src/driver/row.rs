@@ -169,8 +169,8 @@ impl<S: Simd> Vector for F32<S> {
     }
 }
 
-/// One pass over rows of `len` elements. `step` takes a running total and a vector of each input,
-/// and gives the next total and a vector of each output. It is called from one place, so that the
+/// One pass over rows of `len` elements. `step` takes running totals and a vector of each input,
+/// and gives the next totals and a vector of each output. It is called from one place, so that the
 /// compiler inlines it whatever its size.
 ///
 /// ```text
@@ -181,13 +181,13 @@ impl<S: Simd> Vector for F32<S> {
 ///     finish(total)
 /// ```
 #[inline(always)]
-pub(crate) fn pass<V: Vector, const N: usize, const M: usize>(
+pub(crate) fn pass<V: Vector, const T: usize, const N: usize, const M: usize>(
     len: usize,
     inputs: [Line<'_>; N],
     mut outputs: [&mut LineMut<'_>; M],
-    start: V,
-    mut step: impl FnMut(V, [V; N]) -> (V, [V; M]),
-    mut finish: impl FnMut(V),
+    start: [V; T],
+    mut step: impl FnMut([V; T], [V; N]) -> ([V; T], [V; M]),
+    mut finish: impl FnMut([V; T]),
 ) {
     let lanes = size_of::<V::Lanes>() / size_of::<V::Lane>();
     let mut input_pages: [Option<Page>; N] = [const { None }; N];
@@ -213,9 +213,9 @@ pub(crate) fn pass<V: Vector, const N: usize, const M: usize>(
             let (from_now, mut to_now) =
                 (from.map(|at| &at[..count]), to.map(|at| &mut at[..count]));
             for index in 0..count {
-                let mut vectors = [start; N];
+                let mut vectors = [start[0]; N];
                 for (vector, from) in vectors.iter_mut().zip(from_now) {
-                    *vector = start.load(from[index]);
+                    *vector = start[0].load(from[index]);
                 }
                 let results;
                 (total, results) = step(total, vectors);
@@ -224,7 +224,9 @@ pub(crate) fn pass<V: Vector, const N: usize, const M: usize>(
                 }
             }
             if is_end {
-                total = total.first_lanes(left, before);
+                for (total, before) in total.iter_mut().zip(before) {
+                    *total = total.first_lanes(left, before);
+                }
             }
             if is_end || left == 0 {
                 break;

@@ -76,11 +76,11 @@ impl<S: Simd> Row<'_, S> {
             self.len(),
             [self.line],
             [],
-            least,
+            [least],
             #[inline(always)]
-            |so_far, [x]| (so_far.maximum(term(x)), []),
+            |[so_far], [x]| ([so_far.maximum(term(x))], []),
             #[inline(always)]
-            |page| greatest = greatest.maximum(page),
+            |[page]| greatest = greatest.maximum(page),
         );
         greatest.reduce_max()
     }
@@ -105,11 +105,11 @@ impl<S: Simd> Row<'_, S> {
             self.len(),
             lines,
             [],
-            F32::splat(self.simd, 0.0),
+            [F32::splat(self.simd, 0.0)],
             #[inline(always)]
-            |sum, vectors| (sum + term(vectors), []),
+            |[sum], vectors| ([sum + term(vectors)], []),
             #[inline(always)]
-            |page| total += f64::from(page.reduce_sum()),
+            |[page]| total += f64::from(page.reduce_sum()),
         );
         total as f32
     }
@@ -135,7 +135,7 @@ impl<S: Simd> RowMut<'_, S> {
             self.len,
             rows.map(|row| row.line),
             [&mut self.line],
-            F32::splat(self.simd, 0.0),
+            [F32::splat(self.simd, 0.0)],
             #[inline(always)]
             |nothing, vectors| (nothing, [value(vectors)]),
             |_| (),

@@ -13,7 +13,7 @@ use crate::tensor::{Layout, Memory};
 use crate::threads::{self, Units};
 
 /// For a tile of every operand that is staged. With the others' it stays in the first cache.
-const STAGE_BYTES: usize = 24 << 10;
+const STAGE_BYTES: usize = 16 << 10;
 /// The most that one operand takes of that, unless a whole row needs more.
 const TILE_BYTES: usize = 8192;
 /// Threads share a single row in multiples of this many elements, and so never a cache line.

@@ -12,6 +12,9 @@ pub mod math;
 #[cfg(feature = "move")]
 pub(crate) mod movement;
 
+#[cfg(feature = "norm")]
+pub(crate) mod norm;
+
 #[cfg(feature = "pad")]
 pub(crate) mod pad;
 

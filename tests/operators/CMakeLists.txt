@@ -17,7 +17,7 @@ etbridge_add_operators(operators MANIFEST Cargo.toml CARGO_ARGS --locked)
 set(harness runner/main runner/checks runner/counting_malloc support/call support/compare
             support/dtype support/observe support/tensor)
 list(TRANSFORM harness REPLACE ".+" "${root}/tests/cpp/\\0.cpp")
-add_executable(mechanism mechanism.cpp ${harness})
+add_executable(mechanism mechanism.cpp writing.cpp ${harness})
 target_include_directories(mechanism PRIVATE "${root}/tests/cpp")
 target_compile_options(mechanism PRIVATE -O0)
 target_link_libraries(mechanism PRIVATE operators)

@@ -42,7 +42,9 @@ def answer(op: str, args: Sequence[Arg]) -> torch.Tensor:
     return function(*args[:-1], **{keyword: args[-1]}) if keyword else function(*args)
 
 
-def check(op: str, *args: Arg, ulps: int = 0, floor: float = 0.0, out: torch.dtype | None = None) -> None:
+def check(
+    op: str, *args: Arg, ulps: int = 0, floor: float = 0.0, out: torch.dtype | None = None
+) -> None:
     """A case of PyTorch's answer, within `ulps` and `floor`, or of a refusal where it has none."""
     if op.startswith(("add.", "sub.")) and len(args) == 2:
         args = (*args, 1)
@@ -157,8 +159,14 @@ def complex_and_float8() -> None:
     cases.section("Float8 is moved, not computed")
     for dtype in FLOAT8:
         x, y, mask = sample(dtype, 4), sample(dtype, 4), torch.tensor([True, False, False, True])
-        cases.add("aten::where.self_out", [mask, x, y], torch.where(mask, x.float(), y.float()).to(dtype))
-        cases.add("aten::masked_fill.Scalar_out", [x, mask, 0.3], x.float().masked_fill(mask, 0.3).to(dtype))
+        cases.add(
+            "aten::where.self_out", [mask, x, y], torch.where(mask, x.float(), y.float()).to(dtype)
+        )
+        cases.add(
+            "aten::masked_fill.Scalar_out",
+            [x, mask, 0.3],
+            x.float().masked_fill(mask, 0.3).to(dtype),
+        )
         cases.add("aten::full.out", [[3], 0.3], torch.full((3,), 0.3).to(dtype))
         cases.refused("aten::add.out", [x, y, 1], x, "self")
 
@@ -171,7 +179,9 @@ def shapes() -> None:
         x = Stored(image, first)
         cases.add("aten::mul.out", [x, channel], Stored(image * channel, last))
         cases.add("aten::gt.Scalar_out", [x, 0.5], Stored(image > 0.5, last))
-        cases.add("aten::where.self_out", [mask, x, channel], Stored(image.where(mask, channel), last))
+        cases.add(
+            "aten::where.self_out", [mask, x, channel], Stored(image.where(mask, channel), last)
+        )
         cases.add("aten::full_like.out", [x, -1, 1], Stored(torch.full_like(image, -1), last))
     for dtype, length in itertools.product(FLOATS[:3], (1, 15, 16, 17, 133, 5001)):
         row = tiled(torch.randn(7).to(dtype), length)
@@ -189,7 +199,11 @@ def beyond_pytorch() -> None:
     x, mask = torch.tensor([2, -1, 1]), torch.tensor([True, False, True])
     cases.add("aten::pow.Tensor_Scalar_out", [x, -3], torch.tensor([0, -1, 1]))
     cases.add("aten::sub.out", [x, mask, 1], x - mask.long())
-    cases.add("aten::masked_fill.Scalar_out", [x.half(), mask, -1e9], x.half().masked_fill(mask, -math.inf))
+    cases.add(
+        "aten::masked_fill.Scalar_out",
+        [x.half(), mask, -1e9],
+        x.half().masked_fill(mask, -math.inf),
+    )
 
     cases.section("Refusals")
     cases.refused("aten::add.out", [x, torch.ones(2), 1], x.float(), "other")

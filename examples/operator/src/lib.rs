@@ -1,5 +1,7 @@
-//! An ExecuTorch operator in safe Rust.
+//! ExecuTorch operators in safe Rust.
 #![forbid(unsafe_code)]
+
+mod rms_norm;
 
 use etbridge::{DType, Error, Output, TensorView, with_float_dtype};
 
@@ -16,4 +18,5 @@ fn soft_cap(input: TensorView, cap: f64, out: Output) -> Result<(), Error> {
 
 etbridge::export_operators! {
     "my_ops::soft_cap.out(Tensor input, float cap, *, Tensor(a!) out) -> Tensor(a!)" => soft_cap,
+    "my_ops::rms_norm.out(Tensor input, Tensor weight, float eps, *, Tensor(a!) out) -> Tensor(a!)" => rms_norm::rms_norm,
 }

@@ -8,6 +8,8 @@ mod linear;
 mod math;
 #[cfg(feature = "move")]
 mod movement;
+#[cfg(feature = "norm")]
+mod norm;
 #[cfg(feature = "pad")]
 mod pad;
 #[cfg(feature = "quantize")]
@@ -33,4 +35,6 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     math::OPERATORS,
     #[cfg(feature = "move")]
     movement::OPERATORS,
+    #[cfg(feature = "norm")]
+    norm::OPERATORS,
 ];

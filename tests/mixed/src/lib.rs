@@ -23,7 +23,10 @@ pub mod ffi {
         type Tensor = etbridge::executorch::Tensor;
         #[namespace = "etbridge"]
         type ET_ScalarType = etbridge::ET_ScalarType;
+        #[namespace = "etbridge"]
+        type ReduceOp = etbridge::Unchecked<etbridge::ReduceOp>;
 
+        fn op_of_code(code: i8) -> ReduceOp;
         fn see(tensor: &Tensor) -> Seen;
         fn dtype_of(tensor: &Tensor) -> ET_ScalarType;
         fn name_of(dtype: ET_ScalarType) -> String;

@@ -19,6 +19,8 @@ Seen see(const Tensor& tensor) {
   return seen;
 }
 
+etbridge::ReduceOp op_of_code(int8_t code) { return static_cast<etbridge::ReduceOp>(code); }
+
 ET_ScalarType dtype_of(const Tensor& tensor) { return tensor.scalar_type(); }
 
 rust::String name_of(ET_ScalarType dtype) { return runtime::toString(dtype); }

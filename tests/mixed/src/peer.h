@@ -15,6 +15,7 @@ using executorch::aten::Tensor;
 struct Seen;
 
 Seen see(const Tensor& tensor);
+etbridge::ReduceOp op_of_code(int8_t code);
 ET_ScalarType dtype_of(const Tensor& tensor);
 rust::String name_of(ET_ScalarType dtype);
 size_t element_size(ET_ScalarType dtype);

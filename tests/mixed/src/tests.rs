@@ -22,6 +22,12 @@ fn every_dtype_crosses_by_value_and_means_the_same() -> Result<(), Error> {
 }
 
 #[test]
+fn an_enum_from_cpp_is_checked() {
+    assert_eq!(ffi::op_of_code(2).check(), Ok(etbridge::ReduceOp::Sum));
+    assert!(ffi::op_of_code(4).check().is_err());
+}
+
+#[test]
 fn cpp_sees_rusts_memory_where_it_is() -> Result<(), Error> {
     let data = [0_i16; 24];
     let view = TensorView::from_slice(&data, &[1, 2, 3, 4])?.with_dim_order(&[0, 2, 3, 1])?;

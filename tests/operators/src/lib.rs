@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod rejected;
+mod writing;
 
 use etbridge::executorch::{List, Operator, Scratch};
 use etbridge::{
@@ -147,4 +148,19 @@ const BEHAVIOURS: &[Operator] = etbridge::operators! {
     "aten::permute_copy.out" => not_a_permutation,
 };
 
-etbridge::export_operators!(ARGUMENTS, BEHAVIOURS, rejected::OPERATORS);
+etbridge::export_operators!(ARGUMENTS, BEHAVIOURS, writing::OPERATORS, rejected::OPERATORS);
+
+#[test]
+fn scratch_and_lists_need_no_runtime() -> Result<(), Error> {
+    let (mut bytes, mut out) = ([0xff; 31], [0_i64; 3]);
+    let memory = etbridge::executorch::ScratchMemory::new(&mut bytes);
+    let input = TypedView::from_slice(&[3, -1, 2], &[3])?;
+    sorted(memory.scratch(), input, (&mut out).into())?;
+    assert_eq!(out, [-1, 2, 3]);
+    assert!(sorted(memory.scratch(), input, (&mut out).into()).is_err());
+
+    let mut found = [0.0; 2];
+    lengths(List::from(&[Some(*input), None][..]), (&mut found).into())?;
+    assert_eq!(found, [3.0, -1.0]);
+    Ok(())
+}

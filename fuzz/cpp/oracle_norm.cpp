@@ -1,0 +1,85 @@
+// Softmax and the norms. Only the first out has an oracle.
+#include <algorithm>
+#include <map>
+
+#include "oracle.h"
+
+namespace fuzz {
+namespace {
+
+// The row-major positions of each row's elements.
+using Rows = std::map<Ints, std::vector<size_t>>;
+
+template <class Key>
+Rows rows_of(const Tensor& input, Key key) {
+  Rows rows;
+  for (size_t at = 0; at < input.numel(); at++) rows[key(unravel(at, input.sizes()))].push_back(at);
+  return rows;
+}
+
+bool is_tame(double value) { return std::fabs(value) < 1e12; }
+
+Result naive_softmax(const Call& call) {
+  const Doubles x = numbers(call.args[0]);
+  const int64_t dim = *arg_as<int64_t>(call, 1);
+  Result result(x.size());
+  for (const auto& [_, row] : rows_of(*call.args[0].tensor(), [&](Ints index) {
+         if (!index.empty()) index[(dim + index.size()) % index.size()] = 0;
+         return index;
+       })) {
+    double max = -INFINITY, sum = 0;
+    for (size_t at : row) max = std::max(max, x[at]);
+    for (size_t at : row) sum += std::exp(x[at] - max);
+    for (size_t at : row) {
+      const double log = x[at] - max - std::log(sum), slack = 1e-5 * (1 + std::fabs(log));
+      result[at] = std::isfinite(x[at]) && !is_tame(x[at]) ? kUnknown
+                   : !std::isfinite(log) ? Element{contains(call.op, "log") ? log : std::exp(log)}
+                   : contains(call.op, "log")
+                       ? Element{log, slack}
+                       : Element{std::exp(log), slack * std::exp(log) + 2e-38};
+    }
+  }
+  return result;
+}
+
+Result naive_normalize(const Call& call) {
+  const bool is_layer = contains(call.op, "layer"), is_group = contains(call.op, "group");
+  const Tensor& input = *call.args[0].tensor();
+  const Doubles x = input.values(), weight = numbers(call.args[1 + is_layer]);
+  const Doubles bias = numbers(call.args[2 + is_layer]);
+  const double eps = numbers(call.args.back())[0];
+  const auto key = [&](const Ints& index) {
+    if (is_layer) return Ints(index.begin(), index.end() - arg_as<Ints>(call, 1)->size());
+    if (is_group) return Ints{index[0], index[1] * *arg_as<int64_t>(call, 6) / input.sizes()[1]};
+    return Ints{index[1]};
+  };
+  Result result(x.size());
+  for (const auto& [first, row] : rows_of(input, key)) {
+    double mean = 0, var = 0, largest = 0;
+    for (size_t at : row) mean += x[at] / row.size(), largest = std::max(largest, std::fabs(x[at]));
+    for (size_t at : row) var += (x[at] - mean) * (x[at] - mean) / row.size();
+    if (contains(call.op, "no_training")) {
+      mean = numbers(call.args[3])[first[0]], var = numbers(call.args[4])[first[0]];
+    }
+    const double rstd = 1 / std::sqrt(var + eps);
+    for (size_t at : row) {
+      const size_t own = is_layer ? at % row.size() : unravel(at, input.sizes())[1];
+      const double w = weight.empty() ? 1 : weight[own], b = bias.empty() ? 0 : bias[own];
+      const bool tame = is_tame(largest) && is_tame(mean) && is_tame(rstd) && is_tame(w) &&
+                        is_tame(b) && is_tame(eps) && eps >= 0;
+      const double bound = (largest + std::fabs(mean) + 1e-20) * (rstd * std::fabs(w) + 1e-20);
+      result[at] =
+          tame ? Element{(x[at] - mean) * rstd * w + b, 1e-5 * (bound + std::fabs(b) + 1e-20)}
+               : kUnknown;
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Results naive_norm(const Call& call) {
+  return {contains(call.op, "softmax") ? naive_softmax(call) : naive_normalize(call)};
+}
+
+}  // namespace fuzz

@@ -1,0 +1,13 @@
+//! Softmax and the norms. All compute in `f32`, or in `f64` for that dtype.
+
+mod bodies;
+mod check;
+mod normalize;
+mod real;
+mod running;
+mod softmax;
+
+pub(crate) use normalize::layer_norm_over;
+pub use normalize::{batch_norm, group_norm, layer_norm};
+pub use running::batch_norm_inference;
+pub use softmax::{log_softmax, softmax};
