@@ -1,0 +1,80 @@
+// Continues a prompt, greedily, with the language model that chat.py exports.
+//
+//   generate MODEL.pte COUNT TOKEN...
+//
+// The text goes to the standard output, and the new tokens and their speed to the standard error.
+
+#include <etbridge/kernels.h>
+#include <executorch/extension/module/module.h>
+#include <executorch/extension/tensor/tensor.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+#include <iterator>
+#include <string_view>
+#include <vector>
+
+namespace {
+
+using executorch::extension::from_blob;
+using executorch::extension::Module;
+using executorch::runtime::Error;
+using executorch::runtime::EValue;
+
+void require(bool holds, const char* complaint) {
+  if (!holds) {
+    std::cerr << complaint << '\n';
+    std::exit(1);
+  }
+}
+
+EValue constant(Module& model, const char* name) {
+  const auto value = model.get(name);
+  require(value.ok(), "expected a program that chat.py exported");
+  return *value;
+}
+
+// Adds `token` to the cache at `position`, and returns the likeliest token after it.
+int64_t step(Module& model, int64_t token, int64_t position) {
+  constexpr auto i64 = executorch::aten::ScalarType::Long;
+  const auto input = from_blob(&token, {1, 1}, i64), at = from_blob(&position, {1}, i64);
+  const auto outputs = model.forward({input, at});
+  require(outputs.ok(), "a step failed: the token is unknown, or the cache is full");
+  const auto& logits = outputs->at(0).toTensor();
+  const float* first = logits.const_data_ptr<float>();
+  return std::max_element(first, first + logits.numel()) - first;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  require(argc > 3 && std::atoi(argv[2]) > 0, "usage: generate MODEL.pte COUNT TOKEN...");
+  require(etbridge::replace_kernels().error == Error::Ok, "cannot register the kernels");
+  Module model(argv[1], Module::LoadMode::Mmap);
+  require(model.load_forward() == Error::Ok, "the program does not load");
+  const int64_t end_of_text = constant(model, "get_eos_id").toInt();
+  const auto bytes = constant(model, "get_token_bytes").toTensor();
+  const auto starts = constant(model, "get_token_starts").toTensor();
+
+  std::vector<int64_t> tokens;
+  std::transform(argv + 3, argv + argc, std::back_inserter(tokens), std::atoll);
+  const size_t given = tokens.size(), most = given + std::atoi(argv[2]);
+  const auto begun = std::chrono::steady_clock::now();
+  size_t at = 0;
+  for (; at < tokens.size(); ++at) {
+    require(tokens[at] >= 0 && tokens[at] + 1 < starts.numel(), "a token has no text");
+    const int64_t* start = starts.const_data_ptr<int64_t>() + tokens[at];
+    std::cout << std::string_view(bytes.const_data_ptr<char>() + start[0], start[1] - start[0])
+              << std::flush;
+    const int64_t next = step(model, tokens[at], at);
+    if (at + 1 == tokens.size() && tokens.size() < most && next != end_of_text) {
+      tokens.push_back(next);
+    }
+  }
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun;
+  std::cout << std::endl;
+  std::for_each(tokens.begin() + given, tokens.end(), [](int64_t id) { std::cerr << id << ' '; });
+  std::cerr << '\n' << at / taken.count() << " tokens a second\n";
+}
