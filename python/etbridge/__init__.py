@@ -7,6 +7,7 @@ ones, and teaches ExecuTorch's serializer the float8 formats that it lacks.
 from ._attention import fuse_attention
 from ._caches import index_cache_writes, update_caches_in_place
 from ._check import LoweringError, check
+from ._convolutions import convolutions_to_linear, fuse_upsampling
 from ._copies import remove_copies
 from ._declare import declare_operator
 from ._float8 import fuse_float8_linear
@@ -21,12 +22,14 @@ __all__ = [
     "LoweringError",
     "Registration",
     "check",
+    "convolutions_to_linear",
     "declare_operator",
     "edge_config",
     "fold_constants",
     "fuse_attention",
     "fuse_float8_linear",
     "fuse_gelu",
+    "fuse_upsampling",
     "index_cache_writes",
     "keep_circular_padding",
     "lower",

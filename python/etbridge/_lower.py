@@ -20,6 +20,7 @@ from ._attention import fuse_attention
 from ._caches import index_cache_writes, update_caches_in_place
 from ._check import check, check_formats
 from ._constants import updated_tensors
+from ._convolutions import convolutions_to_linear, fuse_upsampling
 from ._copies import remove_copies
 from ._float8 import fuse_float8_linear
 from ._folding import fold_constants
@@ -41,6 +42,8 @@ def _passes(xnnpack: bool, state: Collection[str]) -> dict[str, Pass]:
         "fuse_gelu": fuse_gelu,
         "index_cache_writes": index_cache_writes,
         "fold_constants": partial(fold_constants, state=state),
+        "convolutions_to_linear": partial(convolutions_to_linear, state=state),
+        "fuse_upsampling": partial(fuse_upsampling, state=state),
     }
 
 
