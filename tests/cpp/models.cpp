@@ -54,6 +54,12 @@ TEST(give_pytorchs_answers) {
   for (const std::string& program : files_in(kFolder, ".pte")) check_model(program, 1);
 }
 
+TEST(of_the_first_release_still_run) {
+  const auto programs = files_in(ETBRIDGE_ROOT "/tests/released", ".pte");
+  CHECK(!programs.empty());
+  for (const std::string& program : programs) check_model(program, 1);
+}
+
 TEST(run_at_once_on_separate_threads) {
   std::vector<std::thread> threads;
   for (const std::string& program : files_in(kFolder, ".pte")) {
