@@ -8,7 +8,7 @@ from ._attention import fuse_attention
 from ._caches import index_cache_writes, update_caches_in_place
 from ._check import LoweringError, check
 from ._convolutions import convolutions_to_linear, fuse_upsampling
-from ._copies import remove_copies
+from ._copies import order_views, remove_copies
 from ._declare import declare_operator
 from ._float8 import fuse_float8_linear
 from ._folding import fold_constants
@@ -33,6 +33,7 @@ __all__ = [
     "index_cache_writes",
     "keep_circular_padding",
     "lower",
+    "order_views",
     "register_kernels",
     "remove_copies",
     "update_caches_in_place",

@@ -121,7 +121,8 @@ def _index_and_rows(write: Node, given: dict[str, Any]) -> tuple[Node, Node] | N
     else:
         start, step = given["start"] or 0, given["step"]
         # A slice that starts from the end is cut to fit, and an index is not.
-        if not statically_known_true((value(start) if isinstance(start, Node) else start) >= 0):
+        first: Any = value(start) if isinstance(start, Node) else start
+        if not statically_known_true(first >= 0):
             return None
     count: Any = value(rows).shape[dim]
     if not isinstance(count, int):

@@ -69,7 +69,7 @@ class Constants:
             name += "_"
         mode = fake_mode(graph)
         with graph.inserting_before(list(graph.nodes)[index]):
-            node = graph.placeholder(f"c_{name}")
+            node: Node = graph.placeholder(f"c_{name}")
         node.target = node.name
         node.meta["val"] = mode.from_tensor(tensor, static_shapes=True)
         specs.insert(index, InputSpec(InputKind.CONSTANT_TENSOR, TensorArgument(node.name), name))

@@ -7,7 +7,7 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ._graph import arguments, needs_own_memory, same_sizes, value
-from ._rewrite import rewrite
+from ._rewrite import insert, rewrite
 
 edge = ops.edge.aten
 
@@ -37,6 +37,23 @@ def remove_copies(program: ExportedProgram) -> ExportedProgram:
     A copy that only changes sizes becomes a view, which costs ExecuTorch no time and no memory.
     """
     return rewrite(program, _simplify)
+
+
+def order_views(program: ExportedProgram) -> ExportedProgram:
+    """Returns the Edge `program` with a copy into the default dim order before each view of another.
+
+    ExecuTorch's view ignores its input's order, and would scramble a channels-last tensor.
+    """
+    return rewrite(program, _order_input)
+
+
+def _order_input(node: Node) -> None:
+    if node.target == edge.view_copy.default:
+        source = arguments(node)["self"]
+        if not value(source).is_contiguous():
+            copy = ops.edge.dim_order_ops._to_dim_order_copy.default
+            order = list(range(value(source).dim()))
+            node.update_arg(0, insert(node, copy, source, dim_order=order))
 
 
 def _simplify(node: Node) -> None:

@@ -71,7 +71,7 @@ class Operand:
             exact = value(source).dtype in FLOAT8 and value(node).element_size() > 1
             return replace(self, node=source) if exact and value(node).is_floating_point() else None
         heads = _unrepeated(node, self.order[-3]) if len(self.order) > 2 else None
-        return heads and replace(self, node=heads)
+        return replace(self, node=heads) if heads else None
 
 
 def skip_copies(node: Node) -> Node:

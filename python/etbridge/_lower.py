@@ -21,7 +21,7 @@ from ._caches import index_cache_writes, update_caches_in_place
 from ._check import check, check_formats
 from ._constants import updated_tensors
 from ._convolutions import convolutions_to_linear, fuse_upsampling
-from ._copies import remove_copies
+from ._copies import order_views, remove_copies
 from ._float8 import fuse_float8_linear
 from ._folding import fold_constants
 from ._gelu import fuse_gelu
@@ -55,7 +55,10 @@ def _edge_passes(state: Collection[str]) -> dict[str, Pass]:
     }
 
 
-_LAST_PASSES: dict[str, Pass] = {"update_caches_in_place": update_caches_in_place}
+_LAST_PASSES: dict[str, Pass] = {
+    "order_views": order_views,
+    "update_caches_in_place": update_caches_in_place,
+}
 
 
 def lower(
