@@ -40,7 +40,7 @@ def remove_copies(program: ExportedProgram) -> ExportedProgram:
 
 
 def order_views(program: ExportedProgram) -> ExportedProgram:
-    """Returns the Edge `program` with a copy into the default dim order before each view of another.
+    """Returns the Edge `program` with each view's input in the default dim order.
 
     ExecuTorch's view ignores its input's order, and would scramble a channels-last tensor.
     """

@@ -25,7 +25,7 @@ LINEAR = {
     "chain": lambda: signal(
         nn.Conv1d(64, 64, 3, 2), nn.GELU(), nn.Conv1d(64, 70, 2, 2, bias=False)
     ),
-    "padded and dilated": lambda: signal(nn.Conv1d(64, 64, 3, 1, 2, 2), nn.PReLU(64)),
+    "padded and dilated": lambda: signal(nn.Conv1d(64, 64, 3, 1, 2, 2), nn.Softmax(1)),
     "patches": lambda: image((16, 4), (16, 4)),
 }
 NOT_LINEAR = {
