@@ -27,6 +27,8 @@ KERNELS = [
     ("linear, float8", r"vectorize.*row_major::\w+>::multiply", "fmla"),
     ("linear, packed", r"vectorize.*packed::\w+>::multiply", "fmla"),
     ("linear, decoding", r"vectorize.*(packed|row_major)::\w+>::decode", "scvtf|fcvtl"),
+    ("attention, products", r"vectorize.*(tile::multiply|dots::dot_products)", "fmla"),
+    ("attention, softmax", r"vectorize.*Softmax>::weigh", "fmla"),
 ]
 
 HEADING = re.compile(r"[0-9a-f]+ <(.*)>:$")

@@ -45,6 +45,9 @@ pub enum ErrorKind {
     /// A size that does not broadcast with those of the inputs before it.
     #[error("expected size {expected} or 1 in dimension {dim}, found {found}")]
     Broadcast { dim: usize, expected: usize, found: usize },
+    /// A size that does not divide another.
+    #[error("expected a divisor of {of} in dimension {dim}, found {found}")]
+    Divisor { dim: usize, of: usize, found: usize },
     /// A list or a buffer of the wrong length.
     #[error("expected {}, found {found}", Count(*.expected, "element"))]
     Length { expected: usize, found: usize },

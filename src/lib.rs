@@ -52,6 +52,8 @@ pub use dtype::{
 };
 pub use error::{Error, ErrorKind};
 pub use half::{bf16, f16};
+#[cfg(feature = "attention")]
+pub use ops::attention::attention;
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "linear")]
@@ -111,7 +113,7 @@ mod manual {
         )*};
     }
 
-    pages!(cast linear math move norm pad quantize reduce rust);
+    pages!(attention cast linear math move norm pad quantize reduce rust);
 
     #[cfg(feature = "executorch")]
     #[doc = include_str!("../docs/operators-in-rust.md")]

@@ -113,7 +113,7 @@ impl Columns<'_> {
 }
 
 /// Bytes of which each thread takes a part.
-struct Shared<'a> {
+pub(crate) struct Shared<'a> {
     start: *mut u8,
     len: usize,
     borrow: core::marker::PhantomData<&'a mut [u8]>,
@@ -123,7 +123,7 @@ struct Shared<'a> {
 unsafe impl Sync for Shared<'_> {}
 
 impl<'a> Shared<'a> {
-    fn new(data: &'a mut [u8]) -> Self {
+    pub fn new(data: &'a mut [u8]) -> Self {
         Self { start: data.as_mut_ptr(), len: data.len(), borrow: core::marker::PhantomData }
     }
 
@@ -132,7 +132,7 @@ impl<'a> Shared<'a> {
     /// # Safety
     ///
     /// No two parts that are in use may overlap, and none may outlive `self`.
-    unsafe fn part<'p>(&self, range: Range<usize>) -> &'p mut [u8] {
+    pub unsafe fn part<'p>(&self, range: Range<usize>) -> &'p mut [u8] {
         let range = range.start.min(self.len)..range.end.min(self.len);
         // SAFETY: the range is inside the borrowed bytes, and the caller's alone.
         unsafe { core::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }

@@ -170,6 +170,7 @@ extern "C" void fuzz_audit_variation(const uint8_t* bytes, size_t size) {
   Choices choices(bytes, size);
   Operator& op = std::next(operators().begin(), choices.below(operators().size()))->second;
   Call call = vary(choices.pick(op.seeds), choices);
+  if (takes_too_long(call)) return;
   if (std::getenv("ETBRIDGE_FUZZ_PRINT")) std::fprintf(stderr, "%s\n", describe(call).c_str());
   op.tried++;
   fuzz_select_level(0);

@@ -70,6 +70,9 @@ class Forgery {
 // The name of the case file that has the operator, such as "pad".
 const std::string& family_of(const std::string& op);
 
+// Whether a call has far more work than elements, as attention can.
+bool takes_too_long(const Call& call);
+
 // How the outs of a call that succeeded differ from a naive computation; empty if they do not, or
 // if its family has none.
 std::string check_against_oracle(const Call& call);

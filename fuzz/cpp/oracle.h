@@ -30,6 +30,7 @@ Results naive_quantize(const Call& call);
 Results naive_linear(const Call& call);
 Results naive_packed(const Call& call);
 Results naive_math(const Call& call);
+Results naive_attention(const Call& call);
 
 template <class T>
 const T* arg_as(const Call& call, size_t index) {

@@ -11,6 +11,9 @@ mod spaced;
 pub(crate) mod tile;
 pub(crate) mod transpose;
 
+#[cfg(feature = "attention")]
+pub(crate) mod attention;
+
 #[cfg(feature = "linear")]
 pub(crate) mod linear;
 

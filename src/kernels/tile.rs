@@ -5,11 +5,12 @@
 //! shape of a tile differs between CPUs, and cannot show in the bits.
 #![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
+use core::hint::black_box;
 use core::marker::PhantomData;
 
 use bytemuck::must_cast_slice;
 
-use crate::simd::{F32, LANES, Simd, dispatch};
+use crate::simd::{CACHE_LINE, F32, LANES, Simd, dispatch, prefetch};
 use crate::tensor::Memory;
 
 /// The rows of the tallest tile, on every CPU. Multiples of it are the fastest.
@@ -95,6 +96,14 @@ impl<'a, const CELL: usize> Matrix<'a, CELL> {
     }
 }
 
+impl<'a> Panel<'a> {
+    /// All of `cells`, in rows of so many `vectors`.
+    #[inline(always)]
+    pub fn of_rows(cells: &'a [[f32; LANES]], vectors: usize) -> Self {
+        Self::new(cells.as_flattened(), [cells.len() / vectors, vectors], [vectors * LANES, LANES])
+    }
+}
+
 /// The sums of a tile, in registers.
 pub(crate) type Sums<S, const ROWS: usize, const VECTORS: usize> = [[F32<S>; VECTORS]; ROWS];
 
@@ -143,6 +152,9 @@ pub(crate) fn add_products<S: Simd, const ROWS: usize, const VECTORS: usize>(
     assert!(depth == steps && corner[0] < rows && corner[1] < vectors);
     assert!(ROWS <= rows - corner[0] && VECTORS <= vectors - corner[1]);
     let (mut elements, mut cells) = (left.address(corner[0], 0), right.address(0, corner[1]));
+    // If it knew these, the compiler would step from row to row, in a chain that slows the loop.
+    let offsets: [isize; ROWS] =
+        black_box(core::array::from_fn(|row| row as isize * left.strides[0]));
     for _ in 0..depth {
         let mut factors = [F32::splat(simd, 0.0); VECTORS];
         unrolled!(for vector in 0..VECTORS {
@@ -154,7 +166,7 @@ pub(crate) fn add_products<S: Simd, const ROWS: usize, const VECTORS: usize>(
             &mut sums,
             // SAFETY: likewise for `left`, as this is asked only for the tile's rows.
             #[inline(always)]
-            |row| unsafe { *elements.offset(row as isize * left.strides[0]) },
+            |row| unsafe { *elements.offset(offsets[row]) },
             factors,
         );
         elements = elements.wrapping_offset(left.strides[1]);
@@ -191,16 +203,17 @@ pub(crate) fn for_each_tile<S: Simd>(
             match rows - row {
                 1 => band::<S, 1>(simd, row, vectors, work),
                 2 => band::<S, 2>(simd, row, vectors, work),
-                3 | 5 => band::<S, 3>(simd, row, vectors, work),
+                3 => band::<S, 3>(simd, row, vectors, work),
                 // A last band of one or two rows would wait for each multiply-add.
                 4 | 7 | 8 => band::<S, 4>(simd, row, vectors, work),
+                5 => band::<S, 5>(simd, row, vectors, work),
                 _ => band::<S, TILE_ROWS>(simd, row, vectors, work),
             }
         };
     }
 }
 
-/// Covers `ROWS` rows with tiles as wide as leave a quarter of the registers for operands.
+/// Covers `ROWS` rows with tiles as wide as fit.
 #[inline(always)]
 fn band<S: Simd, const ROWS: usize>(
     simd: S,
@@ -211,7 +224,7 @@ fn band<S: Simd, const ROWS: usize>(
     let mut vector = 0;
     macro_rules! widths {
         ($($width:literal)*) => {$(
-            if const { $width == 1 || S::IS_ROOMY && ROWS * $width <= S::REGISTERS * 3 / 4 } {
+            if const { $width == 1 || S::IS_ROOMY && fits(ROWS, $width, S::REGISTERS) } {
                 while vectors - vector >= $width {
                     work.run::<S, ROWS, $width>(simd, [row, vector]);
                     vector += $width;
@@ -221,6 +234,11 @@ fn band<S: Simd, const ROWS: usize>(
     }
     widths!(4 2 1);
     ROWS
+}
+
+/// Whether the registers hold a tile's sums, a broadcast element, and the factors that rows share.
+const fn fits(rows: usize, vectors: usize, registers: usize) -> bool {
+    rows * vectors + if rows > 1 { vectors } else { 1 } < registers
 }
 
 /// What becomes of a result and its product, which is summed from zero.
@@ -234,7 +252,34 @@ pub(crate) enum Update<'a> {
     ScaleAndAdd(&'a [[f32; LANES]]),
 }
 
-/// Updates `results`, whose rows are `pitch` vectors apart, with `left · right`.
+/// Rows of bytes that will soon be read, to ask the memory for a few at a time. They need not exist.
+#[derive(Clone, Copy)]
+pub(crate) struct Upcoming {
+    pub start: *const u8,
+    pub rows: usize,
+    pub row_bytes: usize,
+    pub stride: isize,
+}
+
+impl Upcoming {
+    pub const NOTHING: Self = Self { start: core::ptr::null(), rows: 0, row_bytes: 0, stride: 0 };
+
+    /// Asks for the next `rows`, or as many as are left.
+    #[inline(always)]
+    pub fn fetch(&mut self, rows: usize) {
+        for _ in 0..rows.min(self.rows) {
+            let mut line = 0;
+            while line < self.row_bytes {
+                prefetch(self.start, line);
+                line += CACHE_LINE;
+            }
+            (self.start, self.rows) = (self.start.wrapping_offset(self.stride), self.rows - 1);
+        }
+    }
+}
+
+/// Updates `results`, whose rows are `pitch` vectors apart, with `left · right`, and meanwhile
+/// fetches what is `upcoming`.
 #[inline(never)]
 pub(crate) fn multiply(
     left: &Matrix<'_>,
@@ -242,9 +287,14 @@ pub(crate) fn multiply(
     update: Update<'_>,
     results: &mut [[f32; LANES]],
     pitch: usize,
+    upcoming: Upcoming,
 ) {
+    let pace = upcoming
+        .rows
+        .div_ceil(left.sizes[0].div_ceil(TILE_ROWS).saturating_mul(right.sizes[1]).max(1));
     dispatch!(|simd| {
-        let mut work = Product { left: *left, right: *right, update, results, pitch };
+        let mut work =
+            Product { left: *left, right: *right, update, results, pitch, upcoming, pace };
         for_each_tile(simd, [left.sizes[0], right.sizes[1]], &mut work);
     });
 }
@@ -255,6 +305,9 @@ struct Product<'a> {
     update: Update<'a>,
     results: &'a mut [[f32; LANES]],
     pitch: usize,
+    upcoming: Upcoming,
+    /// The rows of that to fetch for each vector of a tile.
+    pace: usize,
 }
 
 impl TileWork for Product<'_> {
@@ -264,6 +317,7 @@ impl TileWork for Product<'_> {
         simd: S,
         corner: [usize; 2],
     ) {
+        self.upcoming.fetch(self.pace * VECTORS);
         let zeros = [[F32::splat(simd, 0.0); VECTORS]; ROWS];
         let mut sums = add_products(simd, zeros, &self.left, &self.right, corner);
         let (pitch, first) = (self.pitch, corner[0] * self.pitch + corner[1]);
@@ -310,7 +364,7 @@ mod tests {
                     [Update::Set, Update::Add, Update::ScaleAndAdd(factors.as_chunks().0)];
                 for update in updates {
                     let (mut found, mut expected) = (before.clone(), before.clone());
-                    multiply(&left, &right, update, found.as_chunks_mut().0, 8);
+                    multiply(&left, &right, update, found.as_chunks_mut().0, 8, Upcoming::NOTHING);
                     for index in 0..rows * vectors * LANES {
                         let (row, column) = (index % rows, index / rows);
                         let product = (0..depth).fold(0.0, |sum, step| {

@@ -1,5 +1,8 @@
 //! The operations: each checks its arguments, reduces the shape to a few slice calls, and runs.
 
+#[cfg(feature = "attention")]
+pub(crate) mod attention;
+
 #[cfg(feature = "cast")]
 pub(crate) mod cast;
 

@@ -1,5 +1,7 @@
 //! The built-in operators: each a function from its schema's arguments to the safe Rust API.
 
+#[cfg(feature = "attention")]
+mod attention;
 #[cfg(feature = "cast")]
 mod cast;
 #[cfg(feature = "linear")]
@@ -37,4 +39,6 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     movement::OPERATORS,
     #[cfg(feature = "norm")]
     norm::OPERATORS,
+    #[cfg(feature = "attention")]
+    attention::OPERATORS,
 ];

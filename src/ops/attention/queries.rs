@@ -1,0 +1,195 @@
+//! Taking a block of queries through the keys, a block of those at a time.
+
+use core::ops::Range;
+
+use bytemuck::must_cast_slice_mut;
+
+use super::block::Block;
+use super::plan::{Room, SLAB};
+use crate::ET_ScalarType as Dtype;
+use crate::kernels::attention::{
+    Arrangement, Lanes, MOST_KEYS, Sight, Softmax, apply_mask, dot_products, hide_later_keys, scale,
+};
+use crate::kernels::convert::Conversion;
+use crate::kernels::tile::{Matrix, Panel, Upcoming, Update, multiply};
+use crate::kernels::transpose::Plane;
+use crate::simd::LANES;
+use crate::tensor::Memory;
+use crate::tensor::axes::steps;
+
+/// A mask of at most this is what `finfo.min` means, in `f32` and `bf16`: a key to ignore. It does
+/// get a weight of exactly zero beside a score above half of this, unless its own is 2^125 or more.
+const VERY_LOW: f32 = -((1_u128 << 127) as f32);
+
+/// Takes some columns of the results: a row for each query, in its dtype, so many bytes apart.
+pub(super) type Sink<'a> = &'a dyn Fn(&Range<usize>, &[u8], usize);
+
+/// Some queries, and all that they attend to.
+pub(super) struct Queries<'a> {
+    pub query: Block<'a>,
+    pub key: Block<'a>,
+    pub value: Block<'a>,
+    /// A row for each query, and a column for each key.
+    pub mask: Option<Block<'a>>,
+    /// That of the first query, under a causal mask.
+    pub position: Option<usize>,
+    pub scale: f32,
+}
+
+impl Queries<'_> {
+    #[inline(never)]
+    pub fn attend(&self, room: &mut Room<'_>, sink: Sink<'_>) {
+        let [count, width] = self.query.sizes;
+        if (1..=SLAB).contains(&width) {
+            self.load(&(0..width), room.queries);
+        }
+        let has_float_mask = self.mask.is_some_and(|mask| mask.view.dtype != Dtype::Bool);
+        for columns in steps(0..self.value.sizes[1], SLAB) {
+            let value = self.value.columns(&columns);
+            // A query that has only very low scores weighs those keys after all.
+            for floor in [VERY_LOW, f32::NEG_INFINITY] {
+                let mut softmax = Softmax::new(self.arrangement());
+                self.sum_values(&value, floor, &mut softmax, room);
+                if !has_float_mask || floor < VERY_LOW || softmax.all_exceed(count, VERY_LOW / 2.0)
+                {
+                    softmax.finish(self.arrangement().part(room.totals, columns.len()));
+                    break;
+                }
+            }
+            self.write(&columns, room, sink);
+        }
+    }
+
+    fn arrangement(&self) -> Arrangement {
+        Arrangement::new(self.query.sizes[0])
+    }
+
+    /// Arranges a block that has a row for each query in `buffer`.
+    fn arrange<'b>(&self, block: Block<'_>, buffer: &'b mut [Lanes]) -> &'b mut [Lanes] {
+        match self.arrangement() {
+            Arrangement::Rows { .. } => block.read(buffer),
+            Arrangement::Lanes { .. } => block.transposed().read(buffer),
+        }
+    }
+
+    fn load(&self, columns: &Range<usize>, queries: &mut [Lanes]) {
+        scale(self.arrange(self.query.columns(columns), queries), self.scale);
+    }
+
+    /// Leaves the weighted sums of `value` in the totals. Keys whose mask is at most `floor` for all
+    /// the queries are left out, where they begin or end a block.
+    fn sum_values(
+        &self,
+        value: &Block<'_>,
+        floor: f32,
+        softmax: &mut Softmax,
+        room: &mut Room<'_>,
+    ) {
+        let arrangement = self.arrangement();
+        for block in steps(0..self.key.sizes[0], room.keys) {
+            let sight = self.sight(&block, floor, room.staging);
+            let Some((seen, is_changed)) = sight.span(block.len()) else { continue };
+            let keys = block.start + seen.start..block.start + seen.end;
+            let value = value.rows(&keys);
+            let next = if keys.end == block.end { room.keys } else { 0 };
+            let next =
+                self.key.rows(&(block.end..self.key.sizes[0].min(block.end + next))).upcoming();
+            self.score(&keys, [value.upcoming(), next], room);
+
+            let scores = arrangement.part(room.scores, keys.len());
+            if let Some(mask) = self.mask.filter(|_| is_changed) {
+                let is_bool = mask.view.dtype == Dtype::Bool;
+                apply_mask(scores, self.arrange(mask.columns(&keys), room.staging), is_bool);
+            }
+            if let Some(position) = self.position.filter(|position| position + 1 < keys.end) {
+                hide_later_keys(scores, arrangement, keys.clone(), position);
+            }
+
+            let totals = arrangement.part(room.totals, value.sizes[1]);
+            let update = softmax.weigh(scores, keys.len(), totals);
+            let [_, pitch] = arrangement.sizes(value.sizes[1]);
+            let (left, right, upcoming) = match arrangement {
+                Arrangement::Rows { queries } => {
+                    let strides = [keys.len().next_multiple_of(LANES), 1];
+                    let weights =
+                        Matrix::new(scores.as_flattened(), [queries, keys.len()], strides);
+                    (weights, value.panel(room.staging), Upcoming::NOTHING)
+                }
+                Arrangement::Lanes { vectors } => {
+                    (value.matrix(room.staging).transposed(), Panel::of_rows(scores, vectors), next)
+                }
+            };
+            multiply(&left, &right, update, totals, pitch, upcoming);
+        }
+    }
+
+    /// What the mask does to `keys`.
+    fn sight(&self, keys: &Range<usize>, floor: f32, staging: &mut [Lanes]) -> Sight {
+        let Some(mask) = self.mask else { return Sight::CLEAR };
+        let rows = 0..if mask.strides[0] == 0 { 1 } else { mask.sizes[0] };
+        let is_bool = mask.view.dtype == Dtype::Bool;
+        // Bools are looked at where they lie, since widening them would take longer than that.
+        if is_bool && mask.strides[1] == 1 && mask.sizes[1] >= MOST_KEYS {
+            let first = keys.start.min(mask.sizes[1] - MOST_KEYS);
+            let start = |row| mask.start + row as isize * mask.strides[0] + first as isize;
+            let rows = rows.map(|row| mask.view.bytes(start(row), MOST_KEYS));
+            return Sight::of_bools(rows, keys.start - first);
+        }
+        let (floor, neutral) = if is_bool { (0.0, 1.0) } else { (floor, 0.0) };
+        Sight::of_floats(&mask.columns(keys).rows(&rows).panel(staging), floor, neutral)
+    }
+
+    fn score(&self, keys: &Range<usize>, upcoming: [Upcoming; 2], room: &mut Room<'_>) {
+        let (arrangement, width) = (self.arrangement(), self.query.sizes[1]);
+        let scores = arrangement.part(room.scores, keys.len());
+        if width == 0 {
+            scores.fill([0.0; LANES]);
+        }
+        for columns in steps(0..width, SLAB) {
+            if width > SLAB {
+                self.load(&columns, room.queries);
+            }
+            let queries = arrangement.part(room.queries, columns.len());
+            let (key, adds) = (self.key.rows(keys).columns(&columns), columns.start > 0);
+            match arrangement {
+                Arrangement::Rows { .. } => {
+                    dot_products(queries, &key.panel(room.staging), adds, scores, upcoming);
+                }
+                Arrangement::Lanes { vectors } => {
+                    let (key, queries) =
+                        (key.matrix(room.staging), Panel::of_rows(queries, vectors));
+                    let update = if adds { Update::Add } else { Update::Set };
+                    multiply(&key, &queries, update, scores, vectors, upcoming[0]);
+                }
+            }
+        }
+    }
+
+    /// Rounds the totals, and gives them to `sink`.
+    fn write(&self, columns: &Range<usize>, room: &mut Room<'_>, sink: Sink<'_>) {
+        const FLOAT: usize = size_of::<f32>();
+        let (count, dtype) = (self.query.sizes[0], self.query.view.dtype);
+        let pitch = columns.len().next_multiple_of(LANES);
+        let mut rows: &mut [u8] = must_cast_slice_mut(room.totals);
+        let mut spare: &mut [u8] = must_cast_slice_mut(room.staging);
+        if let Arrangement::Lanes { vectors } = self.arrangement() {
+            let plane = Plane {
+                cell: FLOAT,
+                rows: count,
+                columns: columns.len(),
+                row_step: FLOAT as isize,
+                column_step: (vectors * size_of::<Lanes>()) as isize,
+                target_step: pitch * FLOAT,
+            };
+            plane.gather(Memory::new(rows), 0, spare);
+            (rows, spare) = (spare, rows);
+        }
+        let size = dtype.element_size();
+        if dtype != Dtype::Float {
+            let rounded = &mut spare[..count * pitch * size];
+            Conversion::new(Dtype::Float, dtype).run(&rows[..count * pitch * FLOAT], rounded);
+            rows = rounded;
+        }
+        sink(columns, rows, pitch * size);
+    }
+}
