@@ -26,12 +26,7 @@ void add_attention(const Layer& layer) {
   add("attention", label, [=](Random& random) {
     const Order order = layer.has_heads_inside ? Order{0, 2, 1, 3} : Order{};
     const auto made = [&](ScalarType dtype, const Sizes& sizes) {
-      // A prime number of values, repeated, is quick to make and differs from row to row.
-      Doubles values(10007);
-      for (double& value : values) value = random.integer(-2000, 2000) / 1000.0;
-      const Tensor tensor(dtype, sizes, order);
-      tensor.set_logical_bytes(Tensor::of(dtype, {10007}, values).logical_bytes());
-      return tensor;
+      return random.uniform(dtype, sizes, -2, 2, order);
     };
     Arg mask = none;
     if (layer.filled) {
