@@ -112,7 +112,6 @@ Results naive_pad(const Call& call) {
 
 Results naive_linear(const Call& call) {
   if (contains(call.op, "_packed")) return naive_packed(call);
-  if (!contains(call.op, "linear_float8")) return {};
   const Doubles x = numbers(call.args[0]), weight = numbers(call.args[1]);
   const Doubles scale = numbers(call.args[2]), bias = numbers(call.args[3]);
   const Sizes sizes = call.args[1].tensor()->sizes();

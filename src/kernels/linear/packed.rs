@@ -26,7 +26,8 @@ use crate::simd::{F32, I32, LANES, Simd, dispatch, prefetch, prefetch_all};
 pub(crate) const DEPTH: usize = 128;
 /// The room that a decoded block takes.
 pub(crate) const BLOCK_BYTES: usize = DEPTH * size_of::<Sums>();
-/// Up to this many rows of input, decoding again for each few is sooner than sharing a block.
+/// Up to this many rows of input, decoding again for each few is sooner than sharing a block: on
+/// AVX2 by a quarter for eight rows, and by more for fewer.
 const FEW_ROWS: usize = 11;
 
 /// The packed weights of 16 columns of the output.
@@ -52,15 +53,11 @@ pub(crate) struct Strip<'a> {
 impl<'a> Strip<'a> {
     /// Whether [`Self::multiply`] serves this many rows of input.
     pub fn decodes_in_registers(&self, rows: usize) -> bool {
-        fn most_rows<S: Simd, C: Codes>(_: S, _: C) -> usize {
-            match (S::IS_ROOMY, C::IS_COMMON) {
-                (false, _) => 0,
-                (true, false) => 1,
-                (true, true) => FEW_ROWS,
-            }
+        fn most_rows<C: Codes>(_: C) -> usize {
+            if C::IS_COMMON { FEW_ROWS } else { 1 }
         }
         self.group_size.is_multiple_of(NIBBLES)
-            && rows <= with_codes!(self.dtype, |codes| dispatch!(|simd| most_rows(simd, codes)))
+            && rows <= with_codes!(self.dtype, |codes| most_rows(codes))
     }
 
     /// Adds the products with `activations`, whose first column is step `start`, a multiple of
@@ -202,17 +199,14 @@ impl<S: Simd, C: Codes> InRegisters<'_, S, C> {
             self.add_bands::<4>(sums, &mut row);
             self.add_bands::<2>(sums, &mut row);
         }
-        if const { S::IS_ROOMY } {
-            self.add_bands::<1>(sums, &mut row);
-        }
-        assert!(row == sums.len());
+        self.add_bands::<1>(sums, &mut row);
     }
 
     /// Moves `row` on by bands of `ROWS`, in tiles that leave half of the registers for decoding.
     #[inline(always)]
     fn add_bands<const ROWS: usize>(&self, sums: &mut [Sums], row: &mut usize) {
         while let Some(results) = sums[*row..].first_chunk_mut() {
-            if const { 2 * ROWS * VECTORS <= S::REGISTERS } {
+            if const { S::IS_ROOMY && 2 * ROWS * VECTORS <= S::REGISTERS } {
                 self.add_tile::<ROWS, VECTORS>(results, [*row, 0]);
             } else {
                 for vector in 0..VECTORS {
@@ -223,6 +217,13 @@ impl<S: Simd, C: Codes> InRegisters<'_, S, C> {
         }
     }
 
+    /// ```text
+    /// for each run:
+    ///     prepare its group's zero points
+    ///     for each unit, and each of its eight steps:
+    ///         decode a vector of each panel, and add its products with each row's activation
+    ///     add the sums, scaled, to the results
+    /// ```
     #[inline(always)]
     fn add_tile<const ROWS: usize, const WIDTH: usize>(
         &self,

@@ -3,6 +3,10 @@
 //! Every dot product is summed in one order, whatever the tile that it falls in. Its terms are cut
 //! into blocks of [`DEPTH`]. In a block, each of 16 lanes takes every 16th term by a fused
 //! multiply-add, and then the lanes are added in halves. The blocks are added from first to last.
+//!
+//! That order is promised, and puts the lanes along the depth, so these weights have a tile of their
+//! own. The outer-product tile would need them transposed on each call, and 16 passes over a block.
+//! On AVX2 that comes to 0.9 to 1.1 times this speed, for twice the buffer.
 
 use core::array::{from_mut, from_ref};
 use core::iter::zip;
