@@ -37,8 +37,17 @@ pub(super) unsafe fn copy_spaced_rows(plane: &Plane, from: *const u8, to: *mut u
 /// As for [`copy_spaced_rows`]. The rows must be of those kinds, and have `N` or more cells of `T`.
 #[inline(never)]
 unsafe fn copy<T: Copy, const N: usize>(plane: &Plane, from: *const T, to: *mut T) {
-    let Plane { rows, columns, row_step, column_step, target_step, .. } = *plane;
-    dispatch!(|_simd| for row in 0..rows {
+    // SAFETY: by the caller's promise.
+    dispatch!(|_simd| unsafe { copy_rows::<T, N>(*plane, from, to) });
+}
+
+/// # Safety
+///
+/// As for [`copy`].
+#[inline(always)]
+unsafe fn copy_rows<T: Copy, const N: usize>(plane: Plane, from: *const T, to: *mut T) {
+    let Plane { rows, columns, row_step, column_step, target_step, .. } = plane;
+    for row in 0..rows {
         // SAFETY: only cells of this row are read, and only their places written.
         unsafe {
             let (from, to) =
@@ -68,7 +77,7 @@ unsafe fn copy<T: Copy, const N: usize>(plane: &Plane, from: *const T, to: *mut 
                 );
             }
         }
-    });
+    }
 }
 
 /// Writes what `vector` gives for the cells from each column on. The last steps back to end at the edge.

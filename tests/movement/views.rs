@@ -98,7 +98,7 @@ fn cat_joins_what_split_cuts() {
         let whole = random_tensor::<T>(rng);
         let dim = rng.usize(..whole.sizes.len());
         let mut cuts: Vec<_> =
-            (0..rng.usize(..4)).map(|_| rng.usize(..=whole.sizes[dim])).collect();
+            (0..[0, 1, 3, 40][rng.usize(..4)]).map(|_| rng.usize(..=whole.sizes[dim])).collect();
         cuts.extend([0, whole.sizes[dim]]);
         cuts.sort();
         let lens: Vec<usize> = cuts.windows(2).map(|ends| ends[1] - ends[0]).collect();

@@ -1,4 +1,5 @@
-//! Loops that move elements by a table of places, and that interpolate between them.
+//! Loops that make a table of places, that move elements by it, and that interpolate between them.
 
 pub(crate) mod interpolate;
 pub(crate) mod picks;
+pub(crate) mod places;

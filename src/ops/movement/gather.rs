@@ -114,6 +114,6 @@ fn take(
     if !shape.is_empty() {
         check_range(indices, len, false).map_err(|error| error.at(name))?;
     }
-    let selectors = &[Selector { choices: Choices::Integers(*indices), dim, result_dim }];
+    let selectors = &[Selector { choices: Choices::Integers(indices), dim, result_dim }];
     Lookup { shape, selectors }.take(input, out)
 }

@@ -15,6 +15,9 @@ use crate::{
 /// An item for each leading dimension, or for several if it is a mask.
 type Indices<'l, 'a> = &'l mut dyn Iterator<Item = Option<TensorView<'a>>>;
 
+const TOO_MANY: ErrorKind =
+    ErrorKind::Invalid { expected: "no more indices than the tensor has dimensions" };
+
 /// What `input[indices]` is in PyTorch.
 ///
 /// | an item of `indices` | what it takes |
@@ -166,40 +169,40 @@ fn with_lookup(
     indices: Indices<'_, '_>,
     work: impl FnOnce(&Lookup<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    let mut items = PerAxis::new();
+    for item in indices {
+        if items.len() == MAX_RANK {
+            return Err(TOO_MANY.at("indices"));
+        }
+        items.push(item);
+    }
     let (mut selectors, mut shape) = (PerAxis::new(), Shape::default());
-    read_selectors(layout, indices, &mut selectors)
+    read_selectors(layout, &items, &mut selectors)
         .and_then(|()| place_selectors(layout, &mut selectors, &mut shape))
         .map_err(|error| error.at("indices"))?;
     work(&Lookup { shape: &shape, selectors: &selectors })
 }
 
-/// Makes a selector of each tensor in `indices`, with its place in the result yet to be found.
+/// Makes a selector of each tensor among the `items`, with its place in the result yet to be found.
 fn read_selectors<'a>(
     layout: &Layout,
-    indices: Indices<'_, 'a>,
+    items: &'a [Option<TensorView<'a>>],
     selectors: &mut PerAxis<Selector<'a>>,
 ) -> Result<(), Error> {
     let mut dim = 0;
-    for (number, item) in indices.enumerate() {
-        let mask = item.filter(|item| matches!(item.dtype, Dtype::Bool | Dtype::Byte));
-        let end = dim + mask.map_or(1, |mask| mask.rank());
-        if end > layout.rank() || number == MAX_RANK {
-            let expected = "no more indices than the tensor has dimensions";
-            return Err(ErrorKind::Invalid { expected }.into());
-        }
-        let choices = match (item, mask) {
-            (None, _) => None,
-            (_, Some(mask)) => {
-                mask.layout.expect_sizes(&layout.sizes()[dim..end])?;
-                Some(Choices::Mask { mask, count: count_chosen(&mask) })
-            }
-            (Some(view), _) if matches!(view.dtype, Dtype::Long | Dtype::Int) => {
-                Some(Choices::Integers(view))
-            }
-            (Some(view), _) => return Err(Error::dtype("Long, Int, Bool or Byte", view.dtype)),
-        };
-        if let Some(choices) = choices {
+    for item in items {
+        let mask = item.as_ref().filter(|item| matches!(item.dtype, Dtype::Bool | Dtype::Byte));
+        let end = dim + mask.map_or(1, TensorView::rank);
+        let sizes = layout.sizes().get(dim..end).ok_or(TOO_MANY)?;
+        if let Some(mask) = mask {
+            mask.layout.expect_sizes(sizes)?;
+            let choices = Choices::Mask { mask, count: count_chosen(mask) };
             selectors.push(Selector { choices, dim, result_dim: 0 });
+        } else if let Some(view) = item {
+            if !matches!(view.dtype, Dtype::Long | Dtype::Int) {
+                return Err(Error::dtype("Long, Int, Bool or Byte", view.dtype));
+            }
+            selectors.push(Selector { choices: Choices::Integers(view), dim, result_dim: 0 });
         }
         dim = end;
     }

@@ -6,7 +6,10 @@ use super::views::count;
 use crate::driver;
 use crate::kernels::convert::Conversion;
 use crate::tensor::PerAxis;
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, Outputs, TensorView, TensorViewMut};
+use crate::threads::{self, Units};
+use crate::{
+    ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, Outputs, TensorView, TensorViewMut,
+};
 
 /// Joins `tensors` along `dim`. They must agree in the other dimensions, but one of sizes `[0]` is
 /// skipped. Each is converted to the output's dtype, which must be of its kind or of a wider one:
@@ -36,35 +39,113 @@ pub(crate) fn cat_list<'a>(
     dim: i64,
     out: Output<'_>,
 ) -> Result<(), Error> {
-    // Sizes [0] stand for nothing of any shape, as they did before PyTorch had other empty tensors.
-    let model = (tensors.clone().find(|tensor| tensor.sizes() != [0]))
-        .or_else(|| tensors.clone().next())
-        .ok_or(Error::invalid("tensors", "at least one tensor"))?;
-    let dim = match model.sizes() {
-        [] => return Err(Error::invalid("tensors", "at least one dimension in each")),
-        [0] => 0,
-        _ => model.layout.existing_dim(dim)?,
-    };
-    let mut sizes: PerAxis<usize> = model.sizes().iter().copied().collect();
-    let mut total = 0_usize;
-    for tensor in tensors.clone() {
-        promotion(tensor.dtype, out.dtype())?;
-        if tensor.sizes() != [0] {
-            sizes[dim] = tensor.sizes().get(dim).copied().unwrap_or(0);
-            tensor.layout.expect_sizes(&sizes).map_err(|kind| kind.at("tensors"))?;
-            total = total.saturating_add(sizes[dim]);
-        }
-    }
-    sizes[dim] = total;
+    let mut sizes = PerAxis::new();
+    let dim = joined_sizes(&mut tensors.clone(), dim, out.dtype(), &mut sizes)?;
     let (mut view, mut start) = (TensorViewMut::blank(), 0);
     out.resize_region(&sizes, &mut view)?;
+    let mut pieces = Pieces::new(&view, dim);
     for tensor in tensors.filter(|tensor| !tensor.is_empty()) {
         let len = tensor.sizes()[dim];
-        let part = view.layout.narrow(dim, start, len, 1);
-        copy_promoted(&tensor, &mut view.region().part(part).0)?;
+        if !pieces.take(&tensor, start, &mut view) {
+            let part = view.layout.narrow(dim, start, len, 1);
+            copy_promoted(&tensor, &mut view.region().part(part).0)?;
+        }
         start += len;
     }
+    pieces.write(&mut view);
     Ok(())
+}
+
+/// Checks `tensors`, and sets `sizes` to those of their join. Gives `dim`, counted from the start.
+fn joined_sizes(
+    tensors: &mut dyn Iterator<Item = TensorView<'_>>,
+    dim: i64,
+    dtype: Dtype,
+    sizes: &mut PerAxis<usize>,
+) -> Result<usize, Error> {
+    let (mut along, mut total, mut count) = (None, 0_usize, 0);
+    for tensor in tensors {
+        promotion(tensor.dtype, dtype)?;
+        count += 1;
+        let dim = match (tensor.sizes(), along) {
+            ([], _) => return Err(Error::invalid("tensors", "at least one dimension in each")),
+            // That stands for nothing of any shape, as it did before PyTorch had other empty tensors.
+            ([0], _) => continue,
+            (_, Some(dim)) => dim,
+            (first, None) => {
+                first.iter().for_each(|&size| sizes.push(size));
+                *along.insert(tensor.layout.existing_dim(dim)?)
+            }
+        };
+        sizes[dim] = tensor.sizes().get(dim).copied().unwrap_or(0);
+        tensor.layout.expect_sizes(sizes).map_err(|kind| kind.at("tensors"))?;
+        total = total.saturating_add(sizes[dim]);
+    }
+    match along {
+        Some(dim) => sizes[dim] = total,
+        None if count > 0 => sizes.push(0),
+        None => return Err(Error::invalid("tensors", "at least one tensor")),
+    }
+    Ok(along.unwrap_or(0))
+}
+
+/// Tensors that each fill a run of every row of the output, and are written together, row by row.
+///
+/// That is 1.2 to 1.4 times as fast as one after another, which leaves gaps in what is written.
+struct Pieces<'a> {
+    rows: usize,
+    /// The bytes in a row for each index of the joined dimension.
+    step: usize,
+    /// The elements of each, and where its run starts in a row.
+    waiting: PerAxis<(&'a [u8], usize)>,
+}
+
+impl<'a> Pieces<'a> {
+    /// Shorter runs are not worth a call of `memcpy` each, unless there are few rows.
+    const LONG_RUN: usize = 64;
+    const FEW_ROWS: usize = 16;
+
+    fn new(out: &TensorViewMut<'_>, dim: usize) -> Self {
+        let size_of = |dim: usize| out.sizes()[dim];
+        let rows =
+            out.layout.memory_order().take_while(|&outer| outer != dim).map(size_of).product();
+        let step = out.data.len().checked_div(rows * size_of(dim)).unwrap_or(0);
+        let is_plain = out.layout.is_dense() && out.dtype != Dtype::Bool;
+        Self { rows: if is_plain { rows } else { 0 }, step, waiting: PerAxis::new() }
+    }
+
+    /// Sees to `tensor`, which begins at index `start`, if it is such a piece. Says whether it is.
+    fn take(&mut self, tensor: &TensorView<'a>, start: usize, out: &mut TensorViewMut<'_>) -> bool {
+        let bytes = tensor.len() * tensor.dtype.element_size();
+        let is_piece = self.rows > 1
+            && (self.rows <= Self::FEW_ROWS || bytes / Self::LONG_RUN >= self.rows)
+            && tensor.dtype == out.dtype
+            && tensor.layout.has_dim_order(out.layout.memory_order()) == Ok(true);
+        if is_piece {
+            if self.waiting.len() == MAX_RANK {
+                self.write(out);
+            }
+            self.waiting.push((tensor.bytes(0, tensor.len()), start * self.step));
+        }
+        is_piece
+    }
+
+    fn write(&mut self, out: &mut TensorViewMut<'_>) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let (pitch, cost) = (out.data.len() / self.rows, 2 * out.data.len());
+        let runs: PerAxis<usize> =
+            self.waiting.iter().map(|(bytes, _)| bytes.len() / self.rows).collect();
+        threads::split(self.rows, cost, [Units { data: out.data, unit: pitch }], |rows, [data]| {
+            for (row, line) in zip(rows, data.chunks_exact_mut(pitch)) {
+                for (&(bytes, start), &run) in zip(&*self.waiting, &*runs) {
+                    line[start..][..run].copy_from_slice(&bytes[row * run..][..run]);
+                }
+            }
+        });
+        self.waiting.clear();
+    }
 }
 
 /// Cuts `input` along `dim` into parts of these `sizes`, and copies each to one of `outs`. Dtypes

@@ -21,6 +21,7 @@ use super::slabs::{Slab, for_each_slab};
 use super::views::resize_like;
 use crate::driver::mend_bools;
 use crate::kernels::movement::picks::{Adder, Picks, Stretches, TABLE_LEN, find_stretches};
+use crate::kernels::movement::places::fill_evenly;
 use crate::kernels::with_buffer;
 use crate::tensor::axes::{Axis, Offsets, merge, steps};
 use crate::tensor::{Layout, PerAxis};
@@ -146,8 +147,7 @@ impl Walk<'_> {
                     &batch,
                     &|dim| self.strides(dim)[0],
                     &mut |[first, step], line| {
-                        zip(&mut table[line], 0..)
-                            .for_each(|(place, index)| *place = first + index * step);
+                        fill_evenly(&mut table[line], first, step);
                     },
                 );
                 for (selector, cursor) in zip(selectors, &mut cursors) {

@@ -4,6 +4,7 @@ use core::iter::zip;
 
 use bytemuck::{Pod, cast_slice};
 
+use crate::kernels::movement::places::{add_indices, add_scaled};
 use crate::simd::dispatch;
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::tensor::{Layout, PerAxis};
@@ -24,9 +25,9 @@ pub(super) struct Selector<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Choices<'a> {
     /// Of dtype `Long` or `Int`, and from the end if negative.
-    Integers(TensorView<'a>),
+    Integers(&'a TensorView<'a>),
     /// The `count` places, in row-major order, at which `mask` is not zero.
-    Mask { mask: TensorView<'a>, count: usize },
+    Mask { mask: &'a TensorView<'a>, count: usize },
     /// Choice `i` is `i * scale`, rounded down.
     Scaled { scale: f32 },
 }
@@ -54,7 +55,7 @@ impl Selector<'_> {
     }
 
     /// Adds to `table` the offsets in `indexed` of the choices from `first` on, `step` apart.
-    /// They have been checked, and an element has `size` bytes.
+    /// Only integers have a step above one. They have been checked, and an element has `size` bytes.
     pub fn add_offsets(
         &self,
         (indexed, size): (&Layout, usize),
@@ -63,33 +64,27 @@ impl Selector<'_> {
         table: &mut [isize],
     ) {
         // A tensor of rank zero is indexed as if it had one dimension.
-        let len = indexed.sizes().get(self.dim).map_or(1, |&len| len as isize);
+        let len = indexed.sizes().get(self.dim).copied().unwrap_or(1);
         let stride = indexed.strides().get(self.dim).map_or(0, |stride| stride * size as isize);
+        let along = Axis { size: len, strides: [stride] };
         if step == 0 && table.len() > 1 {
             let mut offset = [0];
             self.add_offsets((indexed, size), [first, 0], cursor, &mut offset);
             return table.iter_mut().for_each(|place| *place += offset[0]);
         }
-        let places = (0..).map(|index| first + index * step);
         match &self.choices {
             Choices::Integers(view) if view.dtype == Dtype::Long => {
-                add_integers::<i64>(view, [first, step], [len, stride], table);
+                add_integers::<i64>(view, [first, step], along, table);
             }
-            Choices::Integers(view) => {
-                add_integers::<i32>(view, [first, step], [len, stride], table)
-            }
-            Choices::Scaled { scale } => {
-                for (offset, place) in zip(table, places) {
-                    *offset += ((place as f32 * scale) as isize).min(len - 1) * stride;
-                }
-            }
+            Choices::Integers(view) => add_integers::<i32>(view, [first, step], along, table),
+            Choices::Scaled { scale } => add_scaled(*scale, first as usize, along, table),
             Choices::Mask { mask, .. } => {
                 let strides = zip(mask.strides(), &indexed.strides()[self.dim..]);
                 let axes = merge(zip(mask.sizes(), strides).map(|(&len, (&own, &other))| Axis {
                     size: len,
                     strides: [own, other * size as isize],
                 }));
-                cursor.add_offsets(mask, &axes, places, table);
+                cursor.add_offsets(mask, &axes, first as usize, table);
             }
         }
     }
@@ -98,21 +93,16 @@ impl Selector<'_> {
 fn add_integers<T: Pod + Into<i64>>(
     view: &TensorView<'_>,
     [first, step]: [isize; 2],
-    [len, stride]: [isize; 2],
+    along: Axis<1>,
     table: &mut [isize],
 ) {
-    let offset_of = |index: T| {
-        let index = index.into() as isize;
-        (index + if index < 0 { len } else { 0 }) * stride
-    };
     if step == 1 {
         let indices: &[T] = view.memory.run(view.origin + first, table.len());
-        dispatch!(|_simd| for (offset, &index) in zip(&mut *table, indices) {
-            *offset += offset_of(index);
-        });
+        dispatch!(|_simd| add_indices(indices, along, table));
     } else {
-        for (offset, count) in zip(table, 0..) {
-            *offset += offset_of(view.memory.run(view.origin + first + count * step, 1)[0]);
+        for (place, count) in zip(table, 0..) {
+            let index = view.memory.run::<T>(view.origin + first + count * step, 1);
+            add_indices(index, along, core::slice::from_mut(place));
         }
     }
 }
@@ -129,12 +119,11 @@ impl Cursor {
         &mut self,
         mask: &TensorView<'_>,
         axes: &[Axis<2>],
-        choices: impl Iterator<Item = isize>,
+        first: usize,
         table: &mut [isize],
     ) {
         let mut unread = Offsets::within(axes, [0, 0], self.read..mask.len());
-        for (place, choice) in zip(table, choices) {
-            let wanted = choice as usize + 1;
+        for (place, wanted) in zip(table, first + 1..) {
             if self.found > wanted {
                 (*self, unread) = (Self::default(), Offsets::new(axes, [0, 0]));
             }
@@ -148,17 +137,21 @@ impl Cursor {
     }
 }
 
-/// Each run of adjacent elements, in no particular order.
-fn runs<'a>(view: &TensorView<'a>) -> impl Iterator<Item = &'a [u8]> {
-    let axis = |dim: usize| Axis { size: view.sizes()[dim], strides: [view.strides()[dim]] };
-    let mut axes: PerAxis<_> = merge(view.layout.memory_order().map(axis));
+/// Calls `visit` with each run of adjacent elements, in no particular order.
+fn for_each_run(view: &TensorView<'_>, visit: &mut dyn FnMut(&[u8])) {
+    let mut axes = PerAxis::new();
+    for dim in view.layout.memory_order() {
+        axes.push_merged(Axis { size: view.sizes()[dim], strides: [view.strides()[dim]] });
+    }
     let run = axes.pop_run();
-    Offsets::new(axes, [0]).map(move |[start]| view.bytes(start, run))
+    Offsets::new(&*axes, [0]).for_each(|[start]| visit(view.bytes(start, run)));
 }
 
 /// How many elements of a mask are not zero.
 pub(super) fn count_chosen(mask: &TensorView<'_>) -> usize {
-    runs(mask).map(|run| run.iter().filter(|&&byte| byte != 0).count()).sum()
+    let mut count = 0;
+    for_each_run(mask, &mut |run| count += run.iter().filter(|&&byte| byte != 0).count());
+    count
 }
 
 pub(super) fn expect_integers(indices: &TensorView<'_>) -> Result<(), Error> {
@@ -181,17 +174,14 @@ pub(super) fn check_range(
     ) -> Option<i64> {
         // Negative unless the index is inside, which needs no comparison of 64-bit lanes.
         let margin = |index: T| index.into().wrapping_sub(min) | max.wrapping_sub(index.into());
-        let has_stray = |run: &[u8]| {
+        let mut margins = 0;
+        for_each_run(indices, &mut |run| {
             let run: &[T] = cast_slice(run);
-            dispatch!(|_simd| {
-                let mut margins = 0;
-                for &index in run {
-                    margins |= margin(index);
-                }
-                margins < 0
-            })
-        };
-        runs(indices).find(|run| has_stray(run))?;
+            margins |= dispatch!(|_simd| run.iter().fold(0, |all, &index| all | margin(index)));
+        });
+        if margins >= 0 {
+            return None;
+        }
         indices.typed::<T>().ok()?.iter().find(|&index| margin(index) < 0).map(Into::into)
     }
 

@@ -91,6 +91,9 @@ impl Upsampling {
         if height == 0 || width == 0 {
             return Err(Error::invalid("input", "images with at least one pixel"));
         }
+        if height.max(width) > i32::MAX as usize {
+            return Err(ErrorKind::TooLarge.at("input"));
+        }
         let ([new_height, new_width], factors, argument) = match self {
             Self::Size(size) => (size, None, "output_size"),
             Self::Factors([down, across]) => {
