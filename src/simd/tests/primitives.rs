@@ -227,3 +227,17 @@ fn lanes_are_joined_in_a_fixed_order() {
         });
     }
 }
+
+#[test]
+fn mul_add_rounds_once_where_f64_would_make_a_tie() {
+    let (tie, tiny) = (1.0 + 2.0_f32.powi(-12), 2.0_f32.powi(-75));
+    let (above, below) = (1.0 + f32::EPSILON, 1.0 - f32::EPSILON);
+    let odd_subnormal = f32::from_bits(0x40_0001);
+    for [a, b, c] in [[tie, tie, tiny], [above * tiny, below * tiny, odd_subnormal]] {
+        assert_ne!((f64::from(a) * f64::from(b) + f64::from(c)) as f32, a.mul_add(b, c));
+        for lane in 0..LANES {
+            let alone = |value| core::array::from_fn(|at| if at == lane { value } else { 1.0 });
+            on_each_level!(|simd| check_against_scalars(simd, [a, b, c].map(alone)));
+        }
+    }
+}
