@@ -118,6 +118,25 @@ void add_blockwise(const char* family, const Pair& pair, const Ints& block) {
                 });
 }
 
+void add_groups(const char* family, const Pair& pair, int32_t group, ScalarType zero_dtype) {
+  const std::string detail =
+      ", groups of " + std::to_string(group) + ", " + name_of(zero_dtype) + " zero points";
+  add_both_ways(family, pair, detail,
+                [=](Random& random, const std::string& verb, const Tensor& x, const Tensor& out) {
+                  const Sizes counts = counts_of(pair.sizes, {1, group});
+                  Case bench({kDecomposed + verb + "_per_channel_group.out",
+                              {x, random.uniform(pair.real, counts, 0.01, 1),
+                               random.uniform(zero_dtype, counts, -8, 7), -8, 7, i8, group},
+                              {out}});
+                  const bool up = verb == "quantize";
+                  if (!up) bench.call.args.push_back(pair.real);
+                  bench.pytorch_setup = kImports;
+                  bench.pytorch = "Q." + verb + "_per_channel_group(*a[:5], torch.int8, a[6]" +
+                                  (up ? ")" : ", out.dtype)");
+                  return bench;
+                });
+}
+
 void add_choices(const char* family, const Sizes& sizes) {
   for (const bool tokens : {true, false}) {
     const std::string label = tokens ? "choose per token " : "choose per tensor ";
@@ -186,6 +205,7 @@ BENCHMARKS() {
   add_blockwise("quantize", {tokens}, {1, 768});
   add_blockwise("quantize", {tokens, f32, e4m3fn}, {1, 768});
   add_blockwise("quantize", {weight, bf16, e5m2}, {128, 128});
+  add_groups("quantize", {weight}, 32, i32);
   add_choices("quantize", tokens);
   add_affine_choice("quantize", tokens, {1, 768});
   for (int bits : {8, 4, 2}) add_embedding("quantize", bits, 128, 768, 32);
@@ -202,6 +222,7 @@ BENCHMARKS() {
   add_per_channel("awkward", {{16, 4099}}, 1);
   add_per_channel("awkward", {{1000}, f32, i32}, 0);
   add_blockwise("awkward", {tokens, bf16}, {1, 32});
+  add_groups("awkward", {weight}, 32, i8);
   add_choices("awkward", {8192, 3});
   add_affine_choice("awkward", weight, {1, 32});
   add_affine_choice("awkward", weight, {768, 1});

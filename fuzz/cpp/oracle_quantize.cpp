@@ -9,7 +9,9 @@ namespace {
 Sizes block_of(const Call& call) {
   Sizes block = call.args[0].tensor()->sizes();
   if (block.empty()) return block;
-  if (contains(call.op, "per_channel")) {
+  if (contains(call.op, "_group")) {
+    block = {1, int32_t(std::min<int64_t>(*arg_as<int64_t>(call, 6), block[1]))};
+  } else if (contains(call.op, "per_channel")) {
     block[(*arg_as<int64_t>(call, 3) + block.size()) % block.size()] = 1;
   } else if (contains(call.op, "per_token")) {
     std::fill(block.begin(), block.end() - 1, 1);
@@ -57,7 +59,22 @@ Element convert(const Call& call, double x, double scale, double zero) {
     const double value = restores ? x * scale : x / scale;
     return {value, std::fabs(value) * 0x1p-21 + 1e-44};
   }
-  if (restores && affine) {
+  const bool groups = contains(call.op, "_group");
+  if (groups && !restores) {
+    const Tensor *scales = call.args[1].tensor(), *zeros = call.args[2].tensor();
+    if (from != f32 || scales->dtype() != f32 || zeros->dtype() == f64) return kUnknown;
+    const volatile float product = float(x) * (1 / float(scale));
+    const double steps = std::nearbyint(product + float(zero));
+    if (std::fabs(steps) > 0x1p22) return kUnknown;
+    return {std::clamp(steps, numbers(call.args[3])[0], numbers(call.args[4])[0])};
+  }
+  // The difference of two narrow integers may wrap.
+  if (groups && (std::fabs(x - zero) > 127 || (x < zero && size_of(from) == 1 && from != i8))) {
+    return kUnknown;
+  }
+  const bool casts_first =
+      contains(call.op, "per_channel.") && call.outs[0].rank() == 1 && call.outs[0].dtype() != f32;
+  if (restores && (affine || groups || casts_first)) {
     // Each step may be rounded to 16 bits.
     const double bound = std::fabs(x) + std::fabs(zero) + 1e-4;
     const bool tame = bound < 6e4 && bound * size < 6e4 && size > 1e-4 && size < 6e4;
@@ -83,7 +100,7 @@ Results choice(const Call& call) {
   const bool per_token = contains(call.op, "per_token");
   const double min = per_token ? -128 : numbers(call.args[1])[0];
   const double max = per_token ? 127 : numbers(call.args[2])[0];
-  const size_t len = values.size() / call.outs[0].numel();
+  const size_t len = values.size() / std::max<size_t>(call.outs[0].numel(), 1);
   Result scales, zeros;
   for (size_t first = 0; first < values.size(); first += len) {
     double low = 0, high = 0;
@@ -108,18 +125,23 @@ Results naive_quantize(const Call& call) {
   if (!contains(call.op, "quantize_")) return {};
   const Doubles values = numbers(call.args[0]);
   if (values.empty()) return {Result{}};
+  // A float8 scale of higher rank may have broadcast the input.
+  if (values.size() != call.outs[0].numel()) return {};
   const size_t first = arg_as<Ints>(call, 1) ? 2 : 1;
   const Doubles scales = numbers(call.args[first]);
   const Doubles zeros = contains(call.op, "float8") ? Doubles{} : numbers(call.args[first + 1]);
   const Sizes sizes = call.args[0].tensor()->sizes(), block = block_of(call);
   Sizes blocks = sizes;
   for (size_t dim = 0; dim < sizes.size(); dim++) blocks[dim] /= block[dim];
+  const auto entry = [](const Doubles& table, size_t at) {
+    return table.empty() ? 0 : table.at(table.size() == 1 ? 0 : at);
+  };
   Result result;
   for (double x : values) {
     Ints index = unravel(result.size(), sizes);
     for (size_t dim = 0; dim < sizes.size(); dim++) index[dim] /= block[dim];
     const size_t at = ravel(index, blocks);
-    result.push_back(convert(call, x, scales.at(at), zeros.empty() ? 0 : zeros.at(at)));
+    result.push_back(convert(call, x, entry(scales, at), entry(zeros, at)));
   }
   return {result};
 }

@@ -112,6 +112,13 @@ Results naive_reduce(const Call& call) {
       first = product(group, from, to);
     } else if (contains(call.op, "::any")) {
       first = {1.0 * std::any_of(group.begin(), group.end(), [](double x) { return x != 0; })};
+    } else if (group.empty()) {
+      first = is_float(to) && !is_float8(to)
+                  ? Element{contains(call.op, "min") ? INFINITY : -INFINITY}
+                  : kUnknown;
+    } else if (contains(call.op, "unary_out") && !is_float(to) && from != to) {
+      // The elements may wrap before they are compared.
+      first = kUnknown;
     } else if (!is_float(from) && !all_below(group, 0x1p53)) {
       first = second = kUnknown;
     } else {

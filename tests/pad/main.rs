@@ -21,7 +21,7 @@ enum Mode {
 
 const MODES: [Mode; 4] = [Mode::Constant, Mode::Reflect, Mode::Replicate, Mode::Circular];
 const FILL: u8 = 77;
-/// So many rows are written as planes, and no longer one by one.
+/// Enough rows for the loop over them to be the inner one.
 const MANY_ROWS: usize = 50;
 
 impl Mode {

@@ -1,6 +1,6 @@
 //! A formula, with the way that it wants its scales and zero points.
 
-use bytemuck::{cast_slice_mut, must_cast_mut, must_cast_slice};
+use bytemuck::{bytes_of_mut, cast_slice_mut};
 
 use super::precision::{narrow, narrow_f32};
 use super::{Formula, Pattern};
@@ -47,43 +47,35 @@ impl Kernel {
     /// Turns scales and zero points of the [entry dtype](Self::entry_dtype) into a pattern's.
     pub fn prepare(&self, scales: &mut [u8], zeros: &mut [u8]) {
         if self.formula.has_wide_entries() {
-            self.prepare_wide(cast_slice_mut(scales), cast_slice_mut(zeros));
+            let (scales, zeros): (&mut [f64], &mut [f64]) =
+                (cast_slice_mut(scales), cast_slice_mut(zeros));
+            if let Some(to) = self.reciprocal {
+                scales.iter_mut().for_each(|scale| *scale = narrow(to, 1.0 / narrow(to, *scale)));
+            }
+            zeros.iter_mut().for_each(|zero| *zero = narrow(self.zero_precision, *zero));
         } else {
-            self.prepare_narrow(cast_slice_mut(scales), cast_slice_mut(zeros));
+            let scales: &mut [f32] = cast_slice_mut(scales);
+            if let Some(to) = self.reciprocal {
+                scales.iter_mut().for_each(|scale| *scale = 1.0 / *scale);
+                narrow_all(to, scales);
+            }
+            narrow_all(self.zero_precision, cast_slice_mut(zeros));
         }
     }
 
-    /// The pattern of one scale and one zero point, whose entries go in `room`.
-    #[inline(always)]
-    pub fn uniform<'a>(&self, [scale, zero]: [f64; 2], room: &'a mut [f64; 2]) -> Pattern<'a> {
-        if self.formula.has_wide_entries() {
-            *room = [scale, zero];
-            let (scale, zero) = room.split_at_mut(1);
-            self.prepare_wide(scale, zero);
-            return Pattern::uniform(must_cast_slice(scale), must_cast_slice(zero));
-        }
-        let [scale_entry, zero_entry, ..]: &mut [[f32; 1]; 4] = must_cast_mut(room);
-        (*scale_entry, *zero_entry) = ([scale as f32], [zero as f32]);
-        self.prepare_narrow(scale_entry, zero_entry);
-        Pattern::uniform(must_cast_slice(scale_entry), must_cast_slice(zero_entry))
-    }
-
-    #[inline(always)]
-    fn prepare_narrow(&self, scales: &mut [f32], zeros: &mut [f32]) {
-        if let Some(precision) = self.reciprocal {
-            scales.iter_mut().for_each(|scale| *scale = 1.0 / *scale);
-            narrow_all(precision, scales);
-        }
-        narrow_all(self.zero_precision, zeros);
-    }
-
-    fn prepare_wide(&self, scales: &mut [f64], zeros: &mut [f64]) {
-        if let Some(precision) = self.reciprocal {
-            scales
-                .iter_mut()
-                .for_each(|scale| *scale = narrow(precision, 1.0 / narrow(precision, *scale)));
-        }
-        zeros.iter_mut().for_each(|zero| *zero = narrow(self.zero_precision, *zero));
+    /// The pattern of one scale and one zero point, which are made its entries where they are.
+    #[inline]
+    pub fn uniform<'a>(&self, scale_and_zero: &'a mut [f64; 2]) -> Pattern<'a> {
+        let [scale, zero] = scale_and_zero.each_mut().map(|number| {
+            let (single, bytes) = ((*number as f32).to_ne_bytes(), bytes_of_mut(number));
+            if self.formula.has_wide_entries() {
+                return bytes;
+            }
+            bytes[..4].copy_from_slice(&single);
+            &mut bytes[..4]
+        });
+        self.prepare(scale, zero);
+        Pattern::uniform(scale, zero)
     }
 }
 

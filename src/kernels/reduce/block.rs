@@ -12,8 +12,6 @@ pub(crate) struct Block<'a> {
     pub depth_stride: usize,
     /// How many elements of each result come before these.
     pub start: usize,
-    /// Whether the elements are unlikely to be in a cache. That changes no result.
-    pub is_far: bool,
 }
 
 impl Block<'_> {

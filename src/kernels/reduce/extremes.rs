@@ -1,8 +1,12 @@
 //! Maxima and minima. A minimum is the maximum of elements with some bits flipped.
 
+use core::iter::zip;
+
 use bytemuck::cast;
 
-use super::fold::{FloatBits, Fold, Run, Word, run_by};
+use super::block::Block;
+use super::fold::{FloatBits, Fold, Run, Word, one_stage, run_by};
+use super::plain_loops;
 use super::vector_fold::{Elements, VectorFold};
 use crate::simd::{ANY_NAN, F32, I32, LANES, Mask, Simd};
 
@@ -70,29 +74,10 @@ impl<E: Word, const FLOATS: bool> Fold for Largest<E, FLOATS> {
 
     run_by!(plain_loops);
 
-    #[inline(always)]
-    fn part(self, element: E, _: E, _: usize) -> E {
-        E::wrap((self.straighten(element) ^ self.flip).into().wrapping_sub(self.nans()))
-    }
-
-    #[inline(always)]
-    fn join(self, earlier: E, later: E) -> E {
-        earlier.max(later)
-    }
-
-    #[inline(always)]
-    fn total(self, part: E, _: Run<E>) -> E {
-        part
-    }
-
-    #[inline(always)]
-    fn merge(self, earlier: E, later: E) -> E {
-        earlier.max(later)
-    }
-
-    #[inline(always)]
-    fn value(self, key: E, _: f64) -> E {
-        self.straighten(E::wrap(key.into().wrapping_add(self.nans())) ^ self.flip)
+    one_stage! { self:
+        part |bits| E::wrap((self.straighten(bits) ^ self.flip).into().wrapping_sub(self.nans())),
+        join |a, b| a.max(b),
+        value |key, _| self.straighten(E::wrap(key.into().wrapping_add(self.nans())) ^ self.flip),
     }
 }
 
@@ -109,35 +94,59 @@ pub(crate) struct Span<E> {
 
 impl<E: FloatBits> Fold for Span<E> {
     type Element = E;
-    type Part = [E; 2];
+    type Part = (E, E);
     type Total = [E; 2];
     type Value = f64;
 
     const EMPTY: [E; 2] = [E::ZERO; 2];
     const ROW_RUN: usize = 1 << 16;
+    const SHORTEST_ROW: usize = plain_loops::shortest_row(size_of::<E>());
 
-    run_by!(plain_loops);
+    /// Testing each element doubles the instructions, so only a row that has shown a NaN is tested.
+    #[inline(always)]
+    fn run(self, block: &Block<'_>, data: &[E], totals: &mut [[E; 2]]) {
+        #[cold]
+        fn tested<E: FloatBits>(span: Span<E>, run: &[E]) -> (E, E) {
+            run.iter()
+                .fold((E::ZERO, E::ZERO), |ends, &bits| span.join(ends, span.part(bits, bits, 0)))
+        }
+        plain_loops::run_with(
+            self,
+            block,
+            data,
+            totals,
+            #[inline(always)]
+            move |run| {
+                // Two halves at once, which may share an element, halve the loop's overhead.
+                let mut ends = (E::ZERO, E::ZERO);
+                for (&a, &b) in zip(run, &run[run.len() / 2..]) {
+                    ends = self.join(ends, self.join((a ^ E::MIN, a), (b ^ E::MIN, b)));
+                }
+                if ends.0.max(ends.1) > self.limit { tested(self, run) } else { ends }
+            },
+        );
+    }
 
     #[inline(always)]
-    fn part(self, element: E, _: E, _: usize) -> [E; 2] {
+    fn part(self, element: E, _: E, _: usize) -> (E, E) {
         let magnitude = element & (E::MIN ^ E::wrap(-1));
         let bits = if magnitude > self.limit { E::ZERO } else { element };
-        [bits ^ E::MIN, bits]
+        (bits ^ E::MIN, bits)
     }
 
     #[inline(always)]
-    fn join(self, earlier: [E; 2], later: [E; 2]) -> [E; 2] {
-        [earlier[0].max(later[0]), earlier[1].max(later[1])]
+    fn join(self, earlier: (E, E), later: (E, E)) -> (E, E) {
+        (earlier.0.max(later.0), earlier.1.max(later.1))
     }
 
     #[inline(always)]
-    fn total(self, part: [E; 2], _: Run<E>) -> [E; 2] {
-        part
+    fn total(self, (below, above): (E, E), _: Run<E>) -> [E; 2] {
+        [below, above]
     }
 
     #[inline(always)]
     fn merge(self, earlier: [E; 2], later: [E; 2]) -> [E; 2] {
-        self.join(earlier, later)
+        [earlier[0].max(later[0]), earlier[1].max(later[1])]
     }
 
     #[inline(always)]
@@ -166,37 +175,16 @@ impl<const SMALLEST: bool> Fold for LargestF32<SMALLEST> {
 
     run_by!(vector_loops);
 
-    #[inline(always)]
-    fn neutral(self, _first: i32) -> i32 {
-        cast(Self::EMPTY)
-    }
-
-    #[inline(always)]
-    fn part(self, element: i32, _: i32, _: usize) -> f32 {
-        cast(element)
-    }
-
-    #[inline(always)]
-    fn join(self, earlier: f32, later: f32) -> f32 {
-        let wins = if SMALLEST { later < earlier } else { later > earlier };
-        let best = if wins { later } else { earlier };
-        // A mere choice of the two would compile to a masked store, which AMD is slow at.
-        f32::from_bits(best.to_bits() | u32::from(later.is_nan()).wrapping_neg())
-    }
-
-    #[inline(always)]
-    fn total(self, part: f32, _: Run<i32>) -> f32 {
-        part
-    }
-
-    #[inline(always)]
-    fn merge(self, earlier: f32, later: f32) -> f32 {
-        self.join(earlier, later)
-    }
-
-    #[inline(always)]
-    fn value(self, total: f32, _: f64) -> f32 {
-        total
+    one_stage! { self:
+        neutral cast(Self::EMPTY),
+        part |element| cast(element),
+        join |earlier, later| {
+            let wins = if SMALLEST { later < earlier } else { later > earlier };
+            let best = if wins { later } else { earlier };
+            // Choosing between that and a NaN would compile to a masked store, which is slow on AMD.
+            f32::from_bits(best.to_bits() | u32::from(later.is_nan()).wrapping_neg())
+        },
+        value |total, _| total,
     }
 }
 

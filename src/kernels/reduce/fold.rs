@@ -170,4 +170,47 @@ macro_rules! run_by {
     };
 }
 
-pub(super) use run_by;
+/// The methods of [`Fold`] for parts that are totals already, each written as a closure.
+macro_rules! one_stage {
+    (
+        $this:ident:
+        $(neutral $neutral:expr,)?
+        part |$element:ident| $part:expr,
+        join |$a:ident, $b:ident| $join:expr,
+        value |$total:ident, $divisor:pat_param| $value:expr $(,)?
+    ) => {
+        $(
+            #[inline(always)]
+            fn neutral(self, _first: Self::Element) -> Self::Element {
+                $neutral
+            }
+        )?
+
+        #[inline(always)]
+        fn part($this, $element: Self::Element, _: Self::Element, _: usize) -> Self::Part {
+            $part
+        }
+
+        #[inline(always)]
+        fn join(self, $a: Self::Part, $b: Self::Part) -> Self::Part {
+            $join
+        }
+
+        #[inline(always)]
+        fn total(self, part: Self::Part, _: super::fold::Run<Self::Element>) -> Self::Total {
+            part
+        }
+
+        #[inline(always)]
+        fn merge(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
+            self.join(earlier, later)
+        }
+
+        #[inline(always)]
+        fn value($this, $total: Self::Total, $divisor: f64) -> Self::Value {
+            $value
+        }
+    };
+}
+
+pub(super) use {one_stage, run_by};

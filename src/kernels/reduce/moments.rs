@@ -119,7 +119,6 @@ impl<E: FloatBits> VectorFold for Moments<E> {
     type Parts<S: Simd> = (F64<S>, F64<S>);
 
     const CHAINS: usize = 1;
-    const IS_COMPUTE_BOUND: bool = true;
 
     #[inline(always)]
     fn parts<S: Simd>(

@@ -105,7 +105,6 @@ impl VectorFold for Position<i32, true> {
     type Parts<S: Simd> = (F32<S>, I32<S>);
 
     const CHAINS: usize = 2;
-    const IS_COMPUTE_BOUND: bool = true;
 
     #[inline(always)]
     fn parts<S: Simd>(

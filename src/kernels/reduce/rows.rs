@@ -11,12 +11,10 @@ use bytemuck::Zeroable;
 use super::block::Block;
 use super::fold::Run;
 use super::vector_fold::{Elements, VectorFold, merge_vector, unrolled, vector_at};
-use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch_all};
+use crate::simd::{LANES, Mask, Shuffle, Simd};
 
 /// Rows of up to this many elements take a loop with less to set up.
 pub(crate) const SHORT_ROW: usize = 128;
-/// How many bytes ahead to prefetch: a page.
-const READ_AHEAD: usize = 4096;
 
 /// `data` has a vector of elements at least. A total does not depend on how many others there are.
 ///
@@ -34,7 +32,6 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
     data: &[F::Element],
     totals: &mut [F::Total],
 ) {
-    let prefetches = block.is_far && F::IS_COMPUTE_BOUND;
     let zeros = <Elements<F>>::zeroed();
     let (mut batch, mut neutrals) = ([fold.parts(simd, zeros, zeros, 0); LANES], zeros);
     for (data, totals) in block.groups(data, totals) {
@@ -53,7 +50,7 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
                     }
                 } else {
                     for (slot, neutral) in slots {
-                        (*slot, *neutral) = long_run(simd, fold, data, at, len, prefetches);
+                        (*slot, *neutral) = long_run(simd, fold, data, at, len);
                         at += block.width_stride;
                     }
                 }
@@ -146,7 +143,6 @@ fn long_run<S: Simd, F: VectorFold>(
     data: &[F::Element],
     at: usize,
     len: usize,
-    prefetches: bool,
 ) -> (F::Parts<S>, F::Element) {
     let mut rest = &data[at..][..len];
     let neutrals = [fold.neutral(rest[0]); LANES];
@@ -161,9 +157,6 @@ fn long_run<S: Simd, F: VectorFold>(
     // With narrow registers a turn is long enough already.
     let turns = if S::IS_ROOMY { 2 } else { 1 };
     while let Some((round, later)) = rest.split_at_checked(turns * F::CHAINS * LANES) {
-        if prefetches {
-            prefetch_all(round, READ_AHEAD);
-        }
         let position = len - rest.len();
         unrolled(
             turns,

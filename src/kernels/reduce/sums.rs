@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::cast;
 use half::f16;
 
-use super::fold::{FloatBits, Fold, Run, Word, run_by};
+use super::fold::{FloatBits, Fold, Run, Word, one_stage, run_by};
 use super::vector_fold::{Elements, VectorFold};
 use crate::kernels::lanes::{BFloat16, Codec, Float, Half};
 use crate::simd::{F32, F64, LANES, Simd};
@@ -59,36 +59,6 @@ macro_rules! float_lanes {
     };
 }
 
-/// The methods of [`Fold`] for parts that are totals already.
-macro_rules! one_stage {
-    (neutral $neutral:expr, |$element:ident| $part:expr, |$a:ident, $b:ident| $join:expr) => {
-        #[inline(always)]
-        fn neutral(self, _first: Self::Element) -> Self::Element {
-            $neutral
-        }
-
-        #[inline(always)]
-        fn part(self, $element: Self::Element, _: Self::Element, _: usize) -> Self::Part {
-            $part
-        }
-
-        #[inline(always)]
-        fn join(self, $a: Self::Part, $b: Self::Part) -> Self::Part {
-            $join
-        }
-
-        #[inline(always)]
-        fn total(self, part: Self::Part, _: Run<Self::Element>) -> Self::Total {
-            part
-        }
-
-        #[inline(always)]
-        fn merge(self, earlier: Self::Total, later: Self::Total) -> Self::Total {
-            self.join(earlier, later)
-        }
-    };
-}
-
 /// Adds short runs in `f32`, and their sums in `f64`.
 #[derive(Clone, Copy)]
 pub(crate) struct FloatSum<C>(pub C);
@@ -105,11 +75,11 @@ impl<C: Summand> Fold for FloatSum<C> {
 
     run_by!(vector_loops);
 
-    one_stage!(neutral Word::wrap(0), |element| C::to_f32(element).into(), |a, b| a + b);
-
-    #[inline(always)]
-    fn value(self, total: f64, divisor: f64) -> f32 {
-        (total * divisor.recip()) as f32
+    one_stage! { self:
+        neutral Word::ZERO,
+        part |element| C::to_f32(element).into(),
+        join |a, b| a + b,
+        value |total, divisor| (total * divisor.recip()) as f32,
     }
 }
 
@@ -200,11 +170,11 @@ impl<E: FloatBits> Fold for FloatProduct<E> {
 
     run_by!(vector_loops);
 
-    one_stage!(neutral E::ONE, |element| element.to_f64(), |a, b| a * b);
-
-    #[inline(always)]
-    fn value(self, total: f64, _: f64) -> f64 {
-        total
+    one_stage! { self:
+        neutral E::ONE,
+        part |element| element.to_f64(),
+        join |a, b| a * b,
+        value |total, _| total,
     }
 }
 
@@ -212,7 +182,6 @@ impl<E: FloatBits> VectorFold for FloatProduct<E> {
     type Parts<S: Simd> = F64<S>;
 
     const CHAINS: usize = 2;
-    const IS_COMPUTE_BOUND: bool = true;
 
     #[inline(always)]
     fn parts<S: Simd>(self, simd: S, all: Elements<Self>, _: Elements<Self>, _: usize) -> F64<S> {
@@ -237,11 +206,11 @@ impl<E: Word> Fold for IntegerSum<E> {
 
     run_by!(plain_loops);
 
-    one_stage!(neutral E::wrap(0), |element| element.into(), |a, b| a.wrapping_add(b));
-
-    #[inline(always)]
-    fn value(self, total: i64, _: f64) -> i64 {
-        total
+    one_stage! { self:
+        neutral E::ZERO,
+        part |element| element.into(),
+        join |a, b| a.wrapping_add(b),
+        value |total, _| total,
     }
 }
 
@@ -259,11 +228,11 @@ impl Fold for IntegerProduct {
 
     run_by!(plain_loops);
 
-    one_stage!(neutral 1, |element| element, |a, b| a.wrapping_mul(b));
-
-    #[inline(always)]
-    fn value(self, total: i64, _: f64) -> i64 {
-        total
+    one_stage! { self:
+        neutral 1,
+        part |element| element,
+        join |a, b| a.wrapping_mul(b),
+        value |total, _| total,
     }
 }
 

@@ -21,8 +21,6 @@ pub(crate) trait VectorFold: Fold {
     const CHAINS: usize = 4;
     /// Whether its steps may lose a NaN, so that parts need a mask beside them.
     const LOSES_NANS: bool = false;
-    /// Whether its steps keep the CPU too busy to read ahead by itself.
-    const IS_COMPUTE_BOUND: bool = false;
 
     fn parts<S: Simd>(
         self,

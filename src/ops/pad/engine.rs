@@ -68,17 +68,19 @@ pub(super) fn run(
         _ => {}
     }
 
-    let is_small = has_small_stacks(&axes);
+    let is_small = has_small_stacks(&axes, out.data.len());
     let at_once = if is_small { (GATHERED_BYTES / axes[0].pitch).max(1) } else { usize::MAX };
     let by_planes = axes.last().is_some_and(is_run) && !is_small;
     Job { source: input.memory, size, border, by_planes }.share(&axes, at_once, origin, out.data);
     mend_bools(input, out);
 }
 
-/// Whether there are several stacks of planes, each too small to repay setting it up.
-fn has_small_stacks(axes: &[PaddedAxis]) -> bool {
+/// Whether an output of `bytes` is many stacks of planes, each too small to repay setting it up.
+fn has_small_stacks(axes: &[PaddedAxis], bytes: usize) -> bool {
     const SMALL_CELLS: usize = 128;
-    matches!(axes, [.., stacks, _, _, columns] if stacks.pitch <= columns.pitch.saturating_mul(SMALL_CELLS))
+    const FEW_STACKS: usize = 4;
+    let [.., stacks, _, _, columns] = axes else { return false };
+    stacks.pitch.div_ceil(SMALL_CELLS) <= columns.pitch && bytes / FEW_STACKS > stacks.pitch
 }
 
 struct Job<'a> {

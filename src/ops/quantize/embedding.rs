@@ -3,8 +3,6 @@
 //! The codes, scales and zero points of the rows are gathered a piece at a time, so that one call of
 //! the kernel serves many short rows.
 
-use core::iter::zip;
-
 use bytemuck::cast_slice;
 
 use super::check;
@@ -224,16 +222,13 @@ impl Lookup<'_> {
     /// Fills `target` from the chosen rows of `table`, laid end to end, skipping `first` elements.
     fn gather(&self, view: &TensorView<'_>, width: usize, first: usize, mut target: &mut [u8]) {
         let size = view.dtype.element_size();
-        let (bytes, longs) =
-            (flat(view), flat(self.indices).filter(|_| self.indices.dtype == Dtype::Long));
+        let (bytes, indices) =
+            (flat(view), flat(self.indices).map(|all| (self.indices.dtype, all)));
         let (mut place, mut column) = div_rem(first, width);
-        if let (0, Some(bytes), Some(longs)) = (column, bytes, longs) {
-            let rows = copy_short_rows(bytes, &cast_slice(longs)[place..], width * size, target);
-            (place, target) = (place + rows, &mut target[rows * width * size..]);
-        }
         while !target.is_empty() {
-            let row: i64 = match longs {
-                Some(longs) => cast_slice(longs)[place],
+            let row: i64 = match indices {
+                Some((Dtype::Long, all)) => cast_slice(all)[place],
+                Some((_, all)) => cast_slice::<u8, i32>(all)[place].into(),
                 None => table::element(self.indices, place),
             };
             let (start, len) =
@@ -253,24 +248,4 @@ impl Lookup<'_> {
 #[inline]
 fn flat<'a>(view: &TensorView<'a>) -> Option<&'a [u8]> {
     view.is_contiguous().then(|| view.bytes(0, view.len()))
-}
-
-/// Fills as much of `target` as is whole rows of `bytes` each with the rows that `indices` name, if
-/// they have a size that a loop is compiled for. Gives the number of rows.
-#[inline]
-fn copy_short_rows(table: &[u8], indices: &[i64], bytes: usize, target: &mut [u8]) -> usize {
-    fn sized<const BYTES: usize>(table: &[u8], indices: &[i64], target: &mut [u8]) -> usize {
-        let (rows, pairs) = (table.as_chunks::<BYTES>().0, zip(target.as_chunks_mut().0, indices));
-        pairs.map(|(to, &index)| *to = rows[index as usize]).count()
-    }
-    match bytes {
-        1 => sized::<1>(table, indices, target),
-        2 => sized::<2>(table, indices, target),
-        3 => sized::<3>(table, indices, target),
-        4 => sized::<4>(table, indices, target),
-        8 => sized::<8>(table, indices, target),
-        12 => sized::<12>(table, indices, target),
-        16 => sized::<16>(table, indices, target),
-        _ => 0,
-    }
 }

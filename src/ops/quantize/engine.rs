@@ -34,9 +34,8 @@ pub(super) fn run(
     let [reads, writes] = kernel.formula.dtypes();
     let (source, cost) = (Input::from(input).read_as(reads), kernel.cost());
     match scaling.values {
-        Values::Single(entry) => {
-            let room = &mut [0.0; 2];
-            let pattern = &kernel.uniform(entry, room);
+        Values::Single(mut entry) => {
+            let pattern = &kernel.uniform(&mut entry);
             by_element([source], [out.write_as(writes)], cost, &|_, [from], [to]| {
                 kernel.formula.run(&mut { *pattern }, from, to);
             })

@@ -94,10 +94,10 @@ impl Plan {
     /// Puts several short lines of results in a tile, if there are many and they are adjacent.
     #[inline]
     pub fn bundle_lines(&mut self) {
-        let shortest = if self.is_few { 2 } else { LANES };
+        let (shortest, fewest) = if self.is_few { (2, 2) } else { (LANES, FEWEST_BUNDLES) };
         let is_short = (shortest..=LONGEST_BUNDLE).contains(&self.across.size)
             && self.place == self.kept.len();
-        if is_short && self.kept.last().is_some_and(|lines| lines.size >= FEWEST_BUNDLES) {
+        if is_short && self.kept.last().is_some_and(|lines| lines.size >= fewest) {
             self.place -= 1;
             self.bundle = replace(&mut self.across, self.kept.remove(self.place));
         }

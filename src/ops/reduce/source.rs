@@ -102,7 +102,6 @@ impl<'a> Source<'a> {
             depth,
             depth_stride: down.strides[0] as usize,
             start,
-            is_far: false,
         };
         if self.needs.is_some() {
             self.stage(at, &mut block, stage);
@@ -112,7 +111,6 @@ impl<'a> Source<'a> {
             (width - 1) * outer + (bundle.size - 1) * inner + (depth - 1) * block.depth_stride;
         let [size, _] = self.conversion.sizes();
         block.data = self.input.memory.run((self.origin + at) * size as isize, (last + 1) * size);
-        block.is_far = self.input.memory.is_far();
         if bundle.size > 1 {
             (block.width, block.width_stride) = (bundle.size, inner);
         }
