@@ -14,13 +14,21 @@ from ._float8 import fuse_float8_linear
 from ._folding import fold_constants
 from ._gelu import fuse_gelu
 from ._lower import edge_config, lower
+from ._packed import PackedWeight, pack_weight
 from ._padding import keep_circular_padding
+from ._quantized import pack_quantized_weights
+from ._report import MethodReport, Report, report
 from ._runtime import Registration, register_kernels
+from ._widening import WideningWarning
 from ._xnnpack import xnnpack_partitioner
 
 __all__ = [
     "LoweringError",
+    "MethodReport",
+    "PackedWeight",
     "Registration",
+    "Report",
+    "WideningWarning",
     "check",
     "convolutions_to_linear",
     "declare_operator",
@@ -34,8 +42,11 @@ __all__ = [
     "keep_circular_padding",
     "lower",
     "order_views",
+    "pack_quantized_weights",
+    "pack_weight",
     "register_kernels",
     "remove_copies",
+    "report",
     "update_caches_in_place",
     "xnnpack_partitioner",
 ]

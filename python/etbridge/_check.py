@@ -24,14 +24,20 @@ aten = torch.ops.aten
 # etbridge runs these on every dtype.
 _OURS = {*ATEN_PADS, aten._to_copy.default, aten.permute_copy.default, aten.constant_pad_nd.default}
 
-# The stock kernels of these copy bytes, whatever the dtype.
-_STOCK_COPIES = {
+# The kernels of these, ours or stock's, copy bytes whatever the dtype.
+_COPIES = {
     aten.alias_copy.default,
+    aten.cat.default,
     aten.embedding.default,
     aten.expand_copy.default,
+    aten.gather.default,
+    aten.index.Tensor,
+    aten.index_put.default,
     aten.index_select.default,
+    aten.repeat.default,
     aten.select_copy.int,
     aten.slice_copy.Tensor,
+    aten.split_with_sizes_copy.default,
     aten.squeeze_copy.dim,
     aten.squeeze_copy.dims,
     aten.unsqueeze_copy.default,
@@ -96,7 +102,7 @@ def _fault(node: Node, target: EdgeOpOverload) -> str | None:
         return None
     if operator.namespace == "aten":
         if touches_float8(node):
-            copies = operator in _STOCK_COPIES
+            copies = operator in _COPIES and not arguments(node).get("accumulate")
             return None if copies else "no kernel runs it on float8; cast to a wider float first"
         try:
             _CORE_ATEN.check_valid_op(operator)

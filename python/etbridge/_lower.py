@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import (
     EdgeCompileConfig,
     ExecutorchBackendConfig,
@@ -27,17 +28,24 @@ from ._folding import fold_constants
 from ._gelu import fuse_gelu
 from ._graph import calls
 from ._padding import ATEN_PADS, keep_circular_padding
+from ._quantized import pack_quantized_weights, shared_tables
 from ._rewrite import editable
+from ._widening import warn_of_widening
 from ._xnnpack import xnnpack_partitioner
 
 Pass = Callable[[ExportedProgram], ExportedProgram]
 
 
-def _passes(xnnpack: bool, state: Collection[str]) -> dict[str, Pass]:
+def _passes(
+    xnnpack: bool, state: Collection[str], tied: Collection[torch.Tensor]
+) -> dict[str, Pass]:
     """The passes that come before decomposition, in order, by their public names."""
     return {
         "keep_circular_padding": keep_circular_padding,
         "fuse_float8_linear": fuse_float8_linear,
+        "pack_quantized_weights": partial(
+            pack_quantized_weights, xnnpack=xnnpack, state=state, tied=tied
+        ),
         "fuse_attention": partial(fuse_attention, state=state),
         "fuse_gelu": fuse_gelu,
         "index_cache_writes": index_cache_writes,
@@ -88,7 +96,9 @@ def lower(
     for method, program in programs.items():
         check_formats(program, method)
     state = _shared_state(programs.values())
-    stages = _passes(xnnpack, state), _edge_passes(state), _LAST_PASSES
+    delegates = xnnpack or any(_is_xnnpack(each) for given in backends.values() for each in given)
+    tied = shared_tables(programs.values())
+    stages = _passes(delegates, state, tied), _edge_passes(state), _LAST_PASSES
     _check_names("skip", skip, stages[0] | stages[1] | stages[2])
     for method, program in programs.items():
         skipped = {*skip, *_left_to(backends[method], program)}
@@ -109,6 +119,7 @@ def lower(
     ):
         importlib.import_module("executorch.kernels.quantized")  # Declares their out variants.
     check(edge)
+    warn_of_widening(edge)
     return edge.transform([_Stage(stages[2], skip)]).to_executorch(backend_config)
 
 
@@ -166,7 +177,13 @@ def _left_to(partitioners: Sequence[Partitioner], program: ExportedProgram) -> l
     """The passes that would take from a backend what it asks for."""
     wanted = [op for each in partitioners for op in each.ops_to_not_decompose(program)[0]]
     fuses_attention = torch.ops.aten.scaled_dot_product_attention.default in wanted
-    return ["fuse_attention"] if fuses_attention else []
+    # Which quantized patterns another backend takes is not to be known beforehand.
+    may_take_weights = not all(map(_is_xnnpack, partitioners))
+    return ["fuse_attention"] * fuses_attention + ["pack_quantized_weights"] * may_take_weights
+
+
+def _is_xnnpack(partitioner: Partitioner) -> bool:
+    return isinstance(partitioner, XnnpackPartitioner)
 
 
 def _check_names(argument: str, given: Collection[str], known: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS
 from executorch.backends.xnnpack.partition.config.gemm_configs import GEMMConfig
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.utils.quant_utils import is_dequant
+from executorch.backends.xnnpack.utils.utils import is_param_node
 from executorch.exir.backend.partitioner import Partitioner, PartitionResult
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
@@ -28,10 +29,19 @@ def xnnpack_partitioner(**options: Any) -> Partitioner:
     return _Partitioner(configs=[_guarded(config) for config in configs], **options)
 
 
-def delegate_takes(linear: Node, program: ExportedProgram) -> bool:
-    """Whether that partitioner would take this node, as one fully connected layer."""
-    return linear.target == aten.linear.default and _guarded(LinearConfig)().check_constraints(
-        linear, program
+def delegate_takes(product: Any, program: ExportedProgram) -> bool:
+    """Whether that partitioner would take this ATen node, as one quantized linear layer."""
+    if product.target == aten.linear.default:
+        return bool(_guarded(LinearConfig)().check_constraints(product, program))
+    if product.target not in (aten.addmm.default, aten.mm.default):
+        return False
+    # It is decomposed already. The partitioner will rebuild it, if both operands are dequantized.
+    rows, transposed = product.args[-2:]
+    while rows.target == aten.view.default:
+        rows = rows.args[0]
+    return transposed.target == aten.permute.default and all(
+        is_dequant(each) and not is_misread(each, product, program)
+        for each in (rows, transposed.args[0])
     )
 
 
@@ -52,7 +62,7 @@ class _Guard:
         if any(map(touches_float8, taken)):
             return False
         if not isinstance(self, GEMMConfig):
-            return True
+            return not _widens_a_weight(node, program)
         return _is_plain_product(node) and not any(
             is_misread(each, node, program) for each in taken
         )
@@ -71,6 +81,15 @@ class _Partitioner(XnnpackPartitioner):
     def partition(self, program: ExportedProgram) -> PartitionResult:
         _disown_altered_linears(program)
         return super().partition(program)
+
+
+def _widens_a_weight(node: Any, program: ExportedProgram) -> bool:
+    """Alone in the delegate, a weight's dequantizer is as slow, and hidden from the warning."""
+    return (
+        is_dequant(node)
+        and is_param_node(program, node.args[0])
+        and any(operator_of(user) == aten.convolution.default for user in node.users)
+    )
 
 
 def _is_plain_product(node: Node) -> bool:

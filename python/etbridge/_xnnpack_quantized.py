@@ -75,13 +75,13 @@ def _has_served_form(dequantize: Node, product: Node) -> bool:
     """The delegate has int8 by tensor or by output channel, and int4 by channel or by group."""
     given = arguments(dequantize)
     stored = value(given["input"])
-    scales = given.get("scale", given.get("scales"))
+    scales: Any = given.get("scale", given.get("scales"))
     if stored.dtype == torch.int32:  # A bias.
         return True
     if "axis" in given:
         transposed = operator_of(product) == aten.convolution.default and product.args[6]
         return bool(
-            given["axis"] == int(transposed)
+            given["axis"] == (1 if transposed else 0)
             and stored.dtype == torch.int8
             and isinstance(given["zero_points"], Node)
             and value(scales).dtype == torch.float32

@@ -99,7 +99,8 @@ def test_torchao_4bit_needs_no_delegate():
     found = instructions(etbridge.lower(export(torchao_4bit(), (torch.randn(2, 64),))))
     assert found.count("torchao::choose_qparams_affine.out") == 2
     assert found.count("torchao::quantize_affine.out") == 2
-    assert found.count("torchao::dequantize_affine.out") == 4
+    assert found.count("torchao::dequantize_affine.out") == 2
+    assert found.count("etbridge::linear_packed.out") == 2
 
 
 def test_xnnpack_still_takes_torchao_4bit():

@@ -131,6 +131,14 @@ def test_each_stock_operator_that_check_allows_on_float8():
     assert_runs_as_pytorch(Function(copies), float8(3, 4), torch.tensor([2, 0]))
 
 
+def test_each_operator_of_ours_that_check_allows_on_float8():
+    def copies(x, rows):
+        first, second = torch.cat([x, x.repeat(2, 1)]).split([4, 5])
+        return second.index_put([rows], first[rows]).gather(0, rows[None]).float()
+
+    assert_runs_as_pytorch(Function(copies), float8(3, 4), torch.tensor([2, 0]))
+
+
 def test_scaled_float8_conversions():
     def round_trip(x, s):
         stored = torch.ops.torchao.quantize_affine_float8_non_decomposed(x, s, torch.float8_e5m2)

@@ -19,6 +19,8 @@ from torchao.quantization import (
 
 import etbridge
 
+decomposed = torch.ops.quantized_decomposed
+
 
 def delegated(program):
     edge = to_edge_transform_and_lower(
@@ -94,3 +96,14 @@ def test_quantized_weights_that_the_delegate_lacks_stay_outside():
         }
     )
     assert_all_right(model, model.export(), tolerance=2e-3)
+
+
+def test_groups_are_quantized_and_dequantized():
+    def round_trip(x, s, z):
+        stored = decomposed.quantize_per_channel_group(x, s, z, -8, 7, torch.int8, 4)
+        return decomposed.dequantize_per_channel_group(stored, s, z, -8, 7, torch.int8, 4, x.dtype)
+
+    zeros = torch.randint(-3, 3, (3, 2), dtype=torch.int8)
+    model, x = Function(round_trip, s=torch.rand(3, 2) + 0.1, z=zeros), torch.randn(3, 8)
+    lowered = etbridge.lower(torch.export.export(model, (x,)), xnnpack=True)
+    torch.testing.assert_close(run(lowered, x), [model(x)], atol=0, rtol=0)

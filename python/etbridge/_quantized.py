@@ -1,0 +1,313 @@
+"""Packs the quantized weights of linear layers and embeddings, so that no call widens them."""
+
+import operator
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.fx import Node
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+from ._affine import Affine, AffineReader, UnpackableError
+from ._constants import Constants
+from ._graph import arguments, calls, same_sizes, value
+from ._layers import Layer, epilogue_of, is_bias, layer_of, without_regrouping
+from ._operators import FLOAT8, linear_float8
+from ._packed import embedding_packed, linear_packed, pack_weight
+from ._rewrite import allow_any_strides, editable, insert, tidy
+from ._widening import CODE_DTYPES, explain_widening, origins
+from ._xnnpack import delegate_takes
+from ._xnnpack_quantized import unrounded
+
+aten = torch.ops.aten
+decomposed = torch.ops.quantized_decomposed
+torchao = torch.ops.torchao
+
+_ACTIVATIONS = (torch.float32, torch.float16, torch.bfloat16)
+_STOCK_LOOKUPS = {
+    2: decomposed.embedding_2bit.dtype,
+    4: decomposed.embedding_4bit.dtype,
+    8: decomposed.embedding_byte.dtype,
+}
+
+
+def pack_quantized_weights(
+    program: ExportedProgram,
+    xnnpack: bool = False,
+    state: Collection[str] = (),
+    tied: Collection[torch.Tensor] = (),
+) -> ExportedProgram:
+    """Returns `program` with each linear layer and embedding on quantized weights as one operator.
+
+    Args:
+        xnnpack: whether to leave that delegate the layers whose activations are quantized too.
+        state: the names of buffers that another method updates.
+        tied: the quantized values of embedding tables that another method uses too.
+
+    A table that is also a layer's weight is stored once. `program` is not changed.
+    """
+    if not any(each.dtype in CODE_DTYPES and each.dim() > 1 for each in _stored(program)):
+        return program
+    program = editable(program)
+    _Packer(program, xnnpack, state).run(tied)
+    return tidy(program)
+
+
+def shared_tables(programs: Collection[ExportedProgram]) -> list[torch.Tensor]:
+    """The quantized embedding tables that more than one of `programs` stores."""
+    if len(programs) == 1:
+        return []
+    lookups = (_lookup(node) for program in programs for node in calls(program))
+    sizes = [value(table).shape for table, _ in filter(None, lookups)]
+    tables = [
+        (method, each)
+        for method, program in enumerate(programs)
+        for each in _stored(program)
+        if each.dtype in CODE_DTYPES and any(same_sizes(each.shape, size) for size in sizes)
+    ]
+    return [a for i, a in tables if _is_among(a, [b for j, b in tables if j > i])]
+
+
+class _Packer:
+    def __init__(self, program: ExportedProgram, xnnpack: bool, state: Collection[str]) -> None:
+        self._program = program
+        self._xnnpack = xnnpack
+        self._constants = Constants(program, state)
+        self._origins = origins(program)
+        self._reader = AffineReader(self._constants, self._origins)
+        self._reasons: dict[str, str] = {}
+        self._tied: list[torch.Tensor] = []
+
+    def run(self, tied: Collection[torch.Tensor]) -> None:
+        """Reads the tables, then rewrites the layers, and then the lookups, which by then know
+        whether a layer shares their table."""
+        nodes = list(self._program.graph.nodes)
+        lookups = {node: found for node in nodes if (found := _lookup(node))}
+        tables: dict[Node, Affine] = {}
+        for node, (table, _) in lookups.items():
+            if table in self._origins and value(table).dtype not in CODE_DTYPES:
+                with self._noting_reason(table):
+                    tables[node] = self._read(table, value(node).dtype)
+        self._tied += tied
+        codes = [table.codes for table in tables.values()]
+        for node in nodes:
+            if node.target == linear_float8:
+                self._tie_float8(node, codes)
+            elif layer := layer_of(node, self._origins):
+                with self._noting_reason(layer.matrix):
+                    self._rewrite_layer(layer, codes)
+        for node, weight in tables.items():
+            with self._noting_reason(lookups[node][0]):
+                self._rewrite_lookup(node, weight)
+        self._constants.drop_unused()
+        explain_widening(self._program, self._reasons)
+
+    @contextmanager
+    def _noting_reason(self, weight: Node) -> Iterator[None]:
+        try:
+            yield
+        except UnpackableError as error:
+            self._reasons[self._origins[weight].name] = str(error)
+
+    def _read(self, matrix: Node, dtype: torch.dtype) -> Affine:
+        if dtype not in _ACTIVATIONS:
+            raise UnpackableError(f"it is used in {dtype}, not in float32, float16 or bfloat16")
+        return self._reader.read(matrix, dtype)
+
+    def _is_tied(self, codes: torch.Tensor, tables: list[torch.Tensor]) -> bool:
+        """Whether a layer's weight is a table too. If so, the table's lookup will know."""
+        if _is_among(codes, tables):
+            self._tied.append(codes)
+        return _is_among(codes, self._tied)
+
+    def _rewrite_layer(self, layer: Layer, tables: list[torch.Tensor]) -> None:
+        product = layer.product
+        counts = product.target == aten._int_mm.default
+        if counts and not all(map(_takes_as_float32, product.users)):
+            raise UnpackableError("its products are used as integers")
+        if layer.bias is not None and not is_bias(layer.bias, product):
+            raise UnpackableError("its layer's bias is not one float for each output")
+        weight = self._read(layer.matrix, torch.float32 if counts else value(product).dtype)
+        weight = weight if layer.by_output else weight.transposed()
+        if not self._is_tied(weight.codes, tables) and self._xnnpack:
+            if delegate_takes(product, self._program):
+                raise UnpackableError("it was left to XNNPACK, which did not take it")
+            if self._restate(layer, weight):
+                return
+
+        epilogue = epilogue_of(layer, self._reader)
+        packed = self._pack(weight.times(epilogue.factors), layer.matrix)
+        for node, operand in reversed(epilogue.absorbed):
+            node.replace_all_uses_with(operand)
+            node.graph.erase_node(node)
+        if layer.mirrored:
+            x, last = insert(product, aten.transpose.int, layer.x, -1, -2), product
+        else:
+            x, last = without_regrouping(layer.x, product)
+        if counts:
+            x = insert(product, aten._to_copy.default, x, dtype=torch.float32)
+        result = insert(product, linear_packed, x, *packed, epilogue.bias)
+        if layer.mirrored:
+            result = insert(product, aten.transpose.int, result, -1, -2)
+        _replace(last, result)
+
+    def _restate(self, layer: Layer, weight: Affine) -> bool:
+        """Spells a layer with 8-bit activations as the delegate wants it, which is in float32 and
+        with 4 or 8 bits. Returns whether the delegate takes that."""
+        product, x = layer.product, unrounded(layer.x)
+        bias = None if layer.bias is None else self._reader.constant(layer.bias)
+        if x is None or layer.mirrored or (bias is None) != (layer.bias is None):
+            return False
+        scales, zeros = weight.tables()
+        rows, columns = weight.codes.shape
+        if weight.codes.dtype != torch.int8:
+            return False
+        scales, zeros = (each.repeat_interleave(rows // len(each), 0) for each in (scales, zeros))
+
+        blocks = arguments(layer.x)["block_size"]
+        byte = (torch.int8, -128, 127)
+        x = _cast(product, x, torch.float32)
+        choose = torchao.choose_qparams_affine.default
+        chosen = insert(product, choose, x, "ASYMMETRIC", blocks, *byte, None, None, torch.int8)
+        token = [insert(product, operator.getitem, chosen, index) for index in (0, 1)]
+        x = insert(product, torchao.quantize_affine.default, x, blocks, *token, *byte)
+        x = insert(product, torchao.dequantize_affine.default, x, blocks, *token, *byte)
+
+        stored = (weight.codes, scales, zeros.to(torch.int8), bias)
+        codes, *group, bias = self._store(layer.matrix, *stored)
+        blocks = [1, columns // scales.shape[1]]
+        bounds = byte if weight.bits() == 8 else (torch.int8, -8, 7)
+        matrix = insert(product, torchao.dequantize_affine.default, codes, blocks, *group, *bounds)
+        linear = insert(product, aten.linear.default, x, matrix, *filter(None, [bias]))
+        if zeros.any() or not delegate_takes(linear, self._program):
+            return False  # What was added is dead, and goes with the rest.
+        _replace(product, _cast(product, linear, value(product).dtype))
+        return True
+
+    def _tie_float8(self, node: Node, tables: list[torch.Tensor]) -> None:
+        """`linear_float8` reads a weight by rows, but a lookup needs it packed."""
+        x, matrix, scale, bias = arguments(node).values()
+        if matrix in self._origins and (scales := self._reader.constant(scale)) is not None:
+            with self._noting_reason(matrix):
+                weight = self._read(matrix, value(node).dtype).times(scales.reshape(-1, 1))
+                if self._is_tied(weight.codes, tables):
+                    _replace(
+                        node, insert(node, linear_packed, x, *self._pack(weight, matrix), bias)
+                    )
+
+    def _rewrite_lookup(self, node: Node, weight: Affine) -> None:
+        table, indices = _lookup(node)
+        dtype = value(node).dtype
+        if _is_among(weight.codes, self._tied) or not _suits_stock_lookup(weight, dtype):
+            _replace(
+                node, insert(node, embedding_packed, indices, *self._pack(weight, table), dtype)
+            )
+            return
+        rows, columns = weight.codes.shape
+        bits = next(bits for bits in (2, 4, 8) if bits >= weight.bits() and columns * bits % 8 == 0)
+        scales = weight.scales.repeat_interleave(rows // len(weight.scales), 0)
+        stored = self._store(table, _by_rows(weight.codes, bits), _narrowed(scales, [dtype]))
+        bounds = -(1 << bits - 1), (1 << bits - 1) - 1
+        lookup = _STOCK_LOOKUPS[bits]
+        indices = _cast(node, indices, torch.int64)  # Stock's `embedding_byte` aborts on int32.
+        _replace(node, insert(node, lookup, *stored, None, *bounds, indices, dtype=dtype))
+
+    def _pack(self, weight: Affine, matrix: Node) -> list[Any]:
+        """The arguments that stand for `weight` in a call of a packed operator."""
+        scales, zeros = weight.tables()
+        if _has_no_groups(weight):
+            raise UnpackableError("its scale or zero point changes at every column")
+        scales = _narrowed(scales, [torch.bfloat16, torch.float16])
+        try:
+            packed = pack_weight(weight.codes, scales, zeros, bits=max(4, weight.bits()))
+        except ValueError as error:
+            raise UnpackableError(f"it cannot be packed ({error})") from error
+        return [*self._store(matrix, *packed[:3]), *packed[3:]]
+
+    def _store(self, matrix: Node, *tensors: torch.Tensor | None) -> list[Any]:
+        """New constants, named after the weight that `matrix` comes from. ExecuTorch stores those
+        with equal bytes once."""
+        name = re.sub(r"\W", "_", self._origins[matrix].name)
+        return [
+            None
+            if tensor is None
+            else self._constants.add(
+                f"packed_{name}_{index}", tensor.clone(memory_format=torch.contiguous_format)
+            )
+            for index, tensor in enumerate(tensors)
+        ]
+
+
+def _stored(program: ExportedProgram) -> Iterator[torch.Tensor]:
+    """The program's plain tensors, and those inside its tensor subclasses."""
+    pending: list[Any] = [*program.state_dict.values(), *program.constants.values()]
+    while pending:
+        if is_traceable_wrapper_subclass(each := pending.pop()):
+            pending += [getattr(each, name) for name in each.__tensor_flatten__()[0]]
+        elif isinstance(each, torch.Tensor):
+            yield each
+
+
+def _lookup(node: Node) -> Any:
+    """The table and the indices, if `node` takes rows of a matrix."""
+    if node.target == aten.embedding.default:
+        return node.args[:2]
+    if node.target == aten.index_select.default:
+        table, dim, indices = arguments(node).values()
+        if value(table).dim() == 2 and dim in (0, -2) and value(indices).dim() == 1:
+            return table, indices
+    return None
+
+
+def _is_among(codes: torch.Tensor, others: Collection[torch.Tensor]) -> bool:
+    """By value, since quantizing a tied weight makes a copy for each of its layers."""
+    return any(
+        each.dtype == codes.dtype and torch.equal(_bytes(each), _bytes(codes)) for each in others
+    )
+
+
+def _bytes(codes: torch.Tensor) -> torch.Tensor:
+    return codes.view(torch.uint8) if codes.dtype in FLOAT8 else codes
+
+
+def _has_no_groups(weight: Affine) -> bool:
+    return 1 < weight.codes.shape[1] == weight.tables()[0].shape[1]
+
+
+def _suits_stock_lookup(weight: Affine, dtype: torch.dtype) -> bool:
+    """ExecuTorch's lookups read a row in one run, but lack float8 and widen zero points."""
+    is_symmetric = weight.codes.dtype == torch.int8 and not weight.zeros.any()
+    return is_symmetric and weight.scales.shape[1] < weight.codes.shape[1]
+
+
+def _by_rows(codes: torch.Tensor, bits: int) -> torch.Tensor:
+    """Codes as ExecuTorch's lookups read them."""
+    if bits == 8:
+        return codes
+    packed: torch.Tensor = torch.ops.quant_fusion._pack_embedding_weight(codes.contiguous(), bits)
+    return packed
+
+
+def _narrowed(scales: torch.Tensor, dtypes: list[torch.dtype]) -> torch.Tensor:
+    """`scales` in the first of `dtypes` that holds them exactly, or else as they are."""
+    narrow = (scales.to(dtype) for dtype in dtypes)
+    return next((each for each in narrow if torch.equal(each.float(), scales)), scales)
+
+
+def _takes_as_float32(user: Node) -> bool:
+    if user.target == aten.mul.Tensor:
+        return value(user).dtype == torch.float32
+    return user.target == aten._to_copy.default and value(user).dtype in _ACTIVATIONS
+
+
+def _cast(before: Node, x: Node, dtype: torch.dtype) -> Node:
+    return x if value(x).dtype == dtype else insert(before, aten._to_copy.default, x, dtype=dtype)
+
+
+def _replace(old: Node, new: Node) -> None:
+    old.replace_all_uses_with(new)
+    if not same_sizes(value(old).stride(), value(new).stride()):
+        allow_any_strides(old.graph)
