@@ -3,11 +3,19 @@ project(etbridge VERSION 0.1.0 LANGUAGES CXX)
 
 set_property(GLOBAL PROPERTY _ETBRIDGE_INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include")
 include(cmake/etbridge-operators.cmake)
+_etbridge_operators_in("${PROJECT_SOURCE_DIR}/src/executorch/operators" built_in)
+set_property(GLOBAL APPEND PROPERTY _ETBRIDGE_KNOWN_OPERATORS ${built_in})
 
+# It only turns a panic into an error, and is larger than most selections of operators.
+set(ETBRIDGE_STD "" CACHE STRING
+    "Link Rust's standard library: ON, OFF, or empty for on unless operators were selected")
 set(features executorch)
+set(profile "")
 _etbridge_is_bare_metal(bare_metal)
-if(NOT bare_metal)
+if(NOT bare_metal AND (ETBRIDGE_STD OR "${ETBRIDGE_STD}${ETBRIDGE_OPERATORS}${ETBRIDGE_MODELS}" STREQUAL ""))
   list(APPEND features std)
+else()
+  set(profile "--config=profile.release.panic='abort'")
 endif()
 include(cmake/etbridge-families.cmake)
 _etbridge_choose_families(families)
@@ -17,7 +25,7 @@ list(JOIN features "," features)
 etbridge_add_operators(
   etbridge_kernels
   MANIFEST Cargo.toml
-  CARGO_ARGS --locked --no-default-features --features ${features} -- --cfg etbridge_standalone)
+  CARGO_ARGS --locked ${profile} --no-default-features --features ${features} -- --cfg etbridge_standalone)
 add_library(etbridge::kernels ALIAS etbridge_kernels)
 
 # Inside another project, the archive is built only for a target that links it.

@@ -1,6 +1,7 @@
 # Builds a Rust crate, with the C++ adapter inside it, into one static library.
 
 include("${CMAKE_CURRENT_LIST_DIR}/etbridge-runtime.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/etbridge-selection.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/etbridge-toolchain.cmake")
 
 set(ETBRIDGE_CARGO_TARGET_DIR "${CMAKE_BINARY_DIR}/etbridge-cargo"
@@ -23,6 +24,9 @@ function(etbridge_add_operators target)
     message(FATAL_ERROR "expected a crate's manifest at ${manifest}, found no such file")
   endif()
   _etbridge_library_name("${manifest}" library)
+  cmake_path(GET manifest PARENT_PATH crate)
+  _etbridge_check_selection("${crate}")
+  _etbridge_models(models)
   _etbridge_find_runtime(runtime version)
   _etbridge_rust_target(triple)
   _etbridge_tuning_flags(tuning)
@@ -41,10 +45,14 @@ function(etbridge_add_operators target)
   set(macros "$<TARGET_PROPERTY:${probe},COMPILE_DEFINITIONS>")
   _etbridge_add_registry_size(includes macros)
 
-  set(arguments ${ETBRIDGE_CARGO_ARGS} ${arg_CARGO_ARGS})
+  # A microcontroller has little flash, and no vectors to unroll loops for.
+  _etbridge_is_bare_metal(bare_metal)
+  set(small "$<OR:$<CONFIG:MinSizeRel>,$<BOOL:${bare_metal}>>")
+  set(arguments "$<${small}:--config=profile.release.opt-level='s'>" ${ETBRIDGE_CARGO_ARGS} ${arg_CARGO_ARGS})
   set(script "")
-  foreach(name ETBRIDGE_CARGO ETBRIDGE_CARGO_TARGET_DIR folder manifest library triple arguments
-               environment tuning flags includes CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES macros archive)
+  foreach(name ETBRIDGE_CARGO ETBRIDGE_CARGO_TARGET_DIR ETBRIDGE_OPERATORS ETBRIDGE_SIMD models folder
+               crate library triple arguments environment tuning flags includes macros archive
+               CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
     string(APPEND script "set(${name} [==[${${name}}]==])\n")
   endforeach()
   string(APPEND script "include([==[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run-cargo.cmake]==])\n")

@@ -1,6 +1,5 @@
 # The build step of `etbridge_add_operators`, which sets the variables that this reads.
 cmake_minimum_required(VERSION 3.24)
-cmake_path(GET manifest PARENT_PATH crate)
 
 # Sets `result` to the environment variable that adds to the user's flags for rustc. Cargo takes
 # those from only one of four places, the first that has any, so another would hide them or be hidden.
@@ -43,6 +42,17 @@ if(NOT "$ENV{${variable}}" STREQUAL "")
   string(APPEND tuning "${separator}$ENV{${variable}}")
 endif()
 set(ENV{${variable}} "${tuning}")
+
+set(ENV{ETBRIDGE_OPERATORS} "${ETBRIDGE_OPERATORS}")
+set(ENV{ETBRIDGE_SIMD} "${ETBRIDGE_SIMD}")
+set(ENV{ETBRIDGE_MODELS} "${models}")
+# Cargo would miss a model that an older file has replaced.
+set(times "")
+foreach(model IN LISTS models)
+  file(TIMESTAMP "${model}" time "%s.%f")
+  list(APPEND times ${time})
+endforeach()
+set(ENV{ETBRIDGE_MODEL_TIMES} "${times}")
 
 # These reach all the C++ in the archive, cxx's own too. The project's warnings are for its own code,
 # cargo cannot bundle C++ that is built for LTO, and the adapter relies on inlining.

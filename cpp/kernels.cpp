@@ -1,9 +1,9 @@
 // Turns Rust's table of operators into ExecuTorch kernels.
 #include <etbridge/kernels.h>
+#include <executorch/runtime/platform/log.h>
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <cstring>
 #include <iterator>
 #include <utility>
@@ -29,8 +29,8 @@ using executorch::runtime::KernelRuntimeContext;
 using executorch::runtime::OpFunction;
 using executorch::runtime::Span;
 
-// Rust's MAX_OPERATORS, which it enforces.
-constexpr size_t kMaxOperators = 512;
+// Rust holds its table to this.
+constexpr size_t kMaxOperators = ETBRIDGE_TABLE_ROWS;
 
 // The registry aborts when it is full and does not tell its size, which is this unless its build
 // was given another.
@@ -45,11 +45,16 @@ constexpr size_t kRegistrySize = 2000;
 // Filled before any kernel that reads it is handed out.
 const bridge::Operator* operators[kMaxOperators];
 
+// Apart, and with the stack in two registers, so that an entry point is little more than a jump.
+[[gnu::noinline]] void call(KernelRuntimeContext& context, EValue** stack, size_t size, size_t index) {
+  bridge::Frame::call(context, {stack, size}, *operators[index]);
+}
+
 // A kernel is a bare function pointer, so each operator needs a function that knows its index.
 template <size_t... Index>
 constexpr std::array<OpFunction, sizeof...(Index)> entry_points(std::index_sequence<Index...>) {
   return {[](KernelRuntimeContext& context, Span<EValue*> stack) {
-    bridge::Frame::call(context, stack, *operators[Index]);
+    call(context, stack.data(), stack.size(), Index);
   }...};
 }
 
@@ -86,8 +91,8 @@ enum class Others { Keep, Replace };
 Registration enter_registry(Others others) {
   static const char* left[kMaxOperators];
   const Span<const Kernel> ours = kernels(), taken = executorch::runtime::get_registered_kernels();
-  std::bitset<kMaxOperators> missing;
-  size_t left_count = 0;
+  bool missing[kMaxOperators];
+  size_t missing_count = 0, left_count = 0;
   for (size_t index = 0; index < ours.size(); ++index) {
     const Kernel& kernel = ours[index];
     bool named = false, has_fallback = false, shared = false;
@@ -104,11 +109,12 @@ Registration enter_registry(Others others) {
       }
     }
     missing[index] = others == Others::Replace ? !has_fallback : !named;
+    missing_count += missing[index];
     if (shared) left[left_count++] = kernel.name_;
   }
 
   Registration registration{Error::Ok, 0, {left, left_count}};
-  if (missing.any() && taken.size() + missing.count() > kRegistrySize) {
+  if (missing_count > 0 && taken.size() + missing_count > kRegistrySize) {
     registration.error = Error::RegistrationExceedingMaxKernels;
   }
   for (size_t index = 0; index < ours.size() && registration.error == Error::Ok; ++index) {
@@ -149,3 +155,9 @@ const char* simd_level() { return bridge::simd_level(); }
 }  // namespace etbridge
 
 int etbridge_replace_kernels() { return static_cast<int>(etbridge::replace_kernels().error); }
+
+// For the archive without Rust's standard library, just before it aborts.
+extern "C" void etbridge_log_panic([[maybe_unused]] const char* text, [[maybe_unused]] size_t length,
+                                   [[maybe_unused]] uint32_t line) {
+  ET_LOG(Fatal, "etbridge panicked: %.*s, line %u", static_cast<int>(length), text, static_cast<unsigned>(line));
+}

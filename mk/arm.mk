@@ -1,4 +1,4 @@
-# 64-bit ARM under qemu, and Cortex-M. `.ci/install-cross-tools` installs the C++ compilers and qemu.
+# 64-bit ARM and Cortex-M under qemu, and 32-bit x86. `.ci/install-cross-tools` installs the tools.
 
 # A Rust with the aarch64 target and the standard library's source: by default conda-forge's, which
 # micromamba fetches. docs/platforms.md shows how to use rustup's.
@@ -13,13 +13,23 @@ QEMU = qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # The names of Rust's newer mangling tell the instances of a generic function apart.
 ARM_MAKE = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0 $(MAKE) --no-print-directory \
   WHEEL_PLATFORM=manylinux_2_28_aarch64 BUILD=$(ARM_BUILD) RUNNER="$(QEMU)" \
-  CMAKE_FLAGS="$(CROSS_FLAGS) --toolchain $(call absolute,dev/toolchains/aarch64-linux-gnu.cmake)"
+  CMAKE_FLAGS="$(CROSS_FLAGS) -DETBRIDGE_TRAP_UNDEFINED=ON \
+  --toolchain $(call absolute,dev/toolchains/aarch64-linux-gnu.cmake)"
 
 CORTEX_M_BUILD = build/cortex-m
+CORTEX_M_STACK = 65536
+# The operators to build and run, separated by spaces; empty for all.
+CORTEX_M_OPERATORS =
+# What a quantized model needs around a delegate. Its size and its stack have limits of their own.
+PAIR = quantized_decomposed::quantize_per_tensor.out quantized_decomposed::dequantize_per_tensor.out
+PAIR_MAKE = $(MAKE) --no-print-directory CORTEX_M_BUILD=build/cortex-m-pair CORTEX_M_STACK=8000 \
+  CORTEX_M_OPERATORS="$(PAIR)"
+cmake_list = '$(subst $() ,;,$(1))'
 
 SCRIPTS += dev/check_neon.py
 
-.PHONY: test-arm test-arm-rust test-arm-cpp check-neon cortex-m
+.PHONY: test-arm test-arm-rust test-arm-cpp check-neon test-32-bit
+.PHONY: cortex-m run-cortex-m test-cortex-m size-cortex-m shared-tools
 
 test-arm: test-arm-rust test-arm-cpp check-neon
 
@@ -40,11 +50,39 @@ check-neon: $(CROSS_RUST)
 # Fails if the program needs a heap, or anything else from outside that is not named here.
 cortex-m: $(CROSS_RUST) $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 	@$(CONFIGURE) -S dev/cortex-m -B $(CORTEX_M_BUILD) -DETBRIDGE_CARGO_ARGS=-Zbuild-std=core,alloc \
-	  --toolchain $(call absolute,dev/toolchains/cortex-m4.cmake) $(CROSS_FLAGS) >/dev/null
+	  --toolchain $(call absolute,dev/toolchains/cortex-m4.cmake) $(CROSS_FLAGS) \
+	  -DETBRIDGE_CARGO_TARGET_DIR=$(call absolute,build/cortex-m/etbridge-cargo) \
+	  -DETBRIDGE_OPERATORS=$(call cmake_list,$(CORTEX_M_OPERATORS)) >/dev/null
 	$(CROSS_ENV) RUSTC_BOOTSTRAP=1 $(CMAKE) --build $(CORTEX_M_BUILD)
 	arm-none-eabi-nm -uC $(CORTEX_M_BUILD)/firmware >$(CORTEX_M_BUILD)/undefined
 	! grep -Ev ' (executorch::|et_pal_|abort$$|strcmp$$|strlen$$)' $(CORTEX_M_BUILD)/undefined
 	arm-none-eabi-size $(CORTEX_M_BUILD)/firmware
+
+# The reference cases, which must give this machine's bits.
+run-cortex-m: cortex-m build-etbridge_record
+	$(BUILD)/etbridge_record calls $(CORTEX_M_BUILD) $(CORTEX_M_OPERATORS)
+	cd $(CORTEX_M_BUILD) && timeout 900 qemu-system-arm -machine mps2-an386 -nodefaults -display none \
+	  -semihosting -kernel replay
+	$(BUILD)/etbridge_record $(CORTEX_M_STACK) $(CORTEX_M_BUILD) $(CORTEX_M_OPERATORS)
+
+test-cortex-m: run-cortex-m
+	$(PAIR_MAKE) run-cortex-m
+
+size-cortex-m:
+	$(PAIR_MAKE) cortex-m
+	arm-none-eabi-size build/cortex-m-pair/firmware | \
+	  awk 'NR == 2 { flash = $$1 + $$2 } END { print flash " bytes of flash"; exit !flash || flash > 100000 }'
+
+# It has no vector instructions of ours, and a `usize` that sizes can overflow.
+test-32-bit: $(CROSS_RUST)
+	$(CROSS_ENV) RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Ctarget-feature=+crt-static \
+	  CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_LINKER=i686-linux-gnu-gcc \
+	  cargo test -Zbuild-std $(QUICK_BUILD) --config profile.dev.overflow-checks=true --test '*' \
+	  --target i686-unknown-linux-gnu --target-dir build/i686 \
+	  --no-default-features --features std,all-families -- $(FILTER)
+
+# With `downloads`, all that CI's lanes would race to fetch.
+shared-tools: $(CROSS_RUST) $(RUFF_TOOL) $(MYPY_TOOL)
 
 $(CONDA_RUST):
 	micromamba create --quiet --yes --prefix $(call absolute,$@) --channel conda-forge --no-deps \

@@ -5,9 +5,11 @@ CTEST = $(dir $(CMAKE))ctest
 SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
 FAMILIES = cast pad reduce quantize linear math move norm attention
 USER_CRATES = examples/operator tests/operators benches/operator
+SELECTIONS = none none,no-std pair pair,std pair,avx2 $(FAMILIES) all all,avx2
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA))):"$$PATH" \
-  CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO)
+  CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO) \
+  PAIR=$(call cmake_list,$(PAIR))
 
 SCRIPTS += examples/operator/export_model.py
 
@@ -43,16 +45,20 @@ run-rust-host: $(EXECUTORCH_DIR)
 	$(WITH_RUNTIME) EXECUTORCH_RS_LINK=0 $(CARGO) run --target-dir build/rust-host \
 	  --manifest-path tests/install/rust_host/Cargo.toml examples/demo/models/casts.pte
 
+# Only the adapter depends on the runtime's version, and all of it is built for any selection.
+OLDEST_MODEL = examples/demo/models/casts.pte
+
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
 test-versions: refuses-1.4.1 refuses-1.5.0
-	$(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest
+	$(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest MODEL=$(OLDEST_MODEL) \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_MODELS=$(OLDEST_MODEL) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
 
 refuses-%:
 	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \
 	  grep 'etbridge needs ExecuTorch 1.5.1 or later'
 
-test-size: $(USER_NEEDS)
-	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all
+test-size: $(USER_NEEDS) size-cortex-m
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all pair
 
 sizes: $(USER_NEEDS)
-	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size none $(FAMILIES) all
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size $(or $(FILTER),$(SELECTIONS))

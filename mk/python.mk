@@ -12,9 +12,10 @@ TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUI
 .PHONY: test-python lint-python install-python
 
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
-# A second worker lowers models while the first compiles.
+# A second worker lowers models while the first compiles. The C++ tests have the optimised kernels.
 test-python: lint-python install-python $(PYTEST_TOOL) $(XDIST_TOOL) $(CMAKE_TOOL)
 	PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
+	  CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=off \
 	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)):$(call absolute,$(XDIST_TOOL)) \
 	  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON) -m pytest python/tests \
 	  --numprocesses=2 --dist=loadfile $(if $(FILTER),-k '$(FILTER)')

@@ -73,10 +73,10 @@ pub use ops::movement::{
 pub use ops::norm::{
     batch_norm, batch_norm_inference, group_norm, layer_norm, log_softmax, softmax,
 };
+#[cfg(all(feature = "pad", feature = "alloc"))]
+pub use ops::pad::Padded;
 #[cfg(feature = "pad")]
-pub use ops::pad::{
-    Pad, PadBuilder, Padded, circular_pad, constant_pad, reflection_pad, replication_pad,
-};
+pub use ops::pad::{Pad, PadBuilder, circular_pad, constant_pad, reflection_pad, replication_pad};
 #[cfg(feature = "quantize")]
 pub use ops::quantize::{
     Granularity, MappingType, QParams, choose_qparams, choose_qparams_affine, dequantize,

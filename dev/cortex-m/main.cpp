@@ -1,3 +1,3 @@
 #include <etbridge/kernels.h>
 
-int main() { return etbridge::register_kernels().error != executorch::runtime::Error::Ok; }
+int main() { return etbridge::replace_kernels().error != executorch::runtime::Error::Ok; }

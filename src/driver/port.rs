@@ -4,12 +4,12 @@ use core::ops::Range;
 
 use super::strided::copy_box;
 use crate::kernels::convert::Conversion;
-use crate::kernels::with_buffer;
+use crate::kernels::{IS_MICROCONTROLLER, with_buffer};
 use crate::tensor::axes::{Axis, steps};
 use crate::tensor::{Memory, PerAxis};
 
 /// For elements that are both moved and converted, between the two steps.
-const TRANSIT_BYTES: usize = 4096;
+const TRANSIT_BYTES: usize = if IS_MICROCONTROLLER { 256 } else { 4096 };
 /// Rows of so many adjacent elements are converted one by one sooner than gathered first.
 const LONG_ROW: usize = 64;
 

@@ -7,13 +7,15 @@ use core::mem::take;
 use super::operand::{Sink, Source};
 use super::port::{Port, Tile};
 use crate::kernels::convert::Conversion;
-use crate::kernels::with_buffer;
+use crate::kernels::{IS_MICROCONTROLLER, with_buffer};
 use crate::tensor::axes::Axis;
 use crate::tensor::{Layout, Memory};
 use crate::threads::{self, Units};
 
 /// For a tile of every operand that is staged. With the others' it stays in the first cache.
 const STAGE_BYTES: usize = 16 << 10;
+/// In its place on a small stack, for two operands: `CELL_STEP` elements of any dtype.
+const SMALL_STAGE_BYTES: usize = 1024;
 /// The most that one operand takes of that, unless a whole row needs more.
 const TILE_BYTES: usize = 8192;
 /// Threads share a single row in multiples of this many elements, and so never a cache line.
@@ -144,6 +146,8 @@ pub(super) struct Walk<'a, const N: usize, const M: usize> {
 }
 
 impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
+    const IS_SMALL: bool = IS_MICROCONTROLLER && N + M <= 2;
+
     /// With `takes_lines`, a call for each row is preferred to staging rows that are not adjacent.
     #[inline(always)]
     pub fn new(feeds: &'a [Feed<'a>; N], outputs: &[Port; M], takes_lines: bool) -> Self {
@@ -166,7 +170,8 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
     #[inline(always)]
     pub fn room(&self) -> Option<[usize; 2]> {
         let sizes = || self.staged_inputs.iter().chain(&self.staged_outputs);
-        let most = STAGE_BYTES.checked_div(sizes().sum())? / CELL_STEP * CELL_STEP;
+        let stage = if Self::IS_SMALL { SMALL_STAGE_BYTES } else { STAGE_BYTES };
+        let most = stage.checked_div(sizes().sum())? / CELL_STEP * CELL_STEP;
         Some([most.min(TILE_BYTES >> sizes().max()?.ilog2()), most])
     }
 
@@ -192,7 +197,7 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
         let by_row = by_row || self.has_gaps || shape[1] < width;
         let cells = (shape[0] * shape[1]).next_multiple_of(CELL_STEP);
         let bytes = self.staged_inputs.iter().chain(&self.staged_outputs).sum::<usize>();
-        with_buffer::<STAGE_BYTES, _>(cells * bytes, |mut stage| {
+        let work = |mut stage: &mut [u8]| {
             let mut carve = |size| stage.split_off_mut(..cells * size).expect("the tile fits");
             let inputs: [_; N] = self.staged_inputs.map(&mut carve);
             let mut outputs: [_; M] = self.staged_outputs.map(&mut carve);
@@ -240,7 +245,11 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
                     drain.port.write(stage, &drain.clip(&tile), drain.data, drain.origin);
                 }
             }
-        });
+        };
+        match Self::IS_SMALL {
+            true => with_buffer::<SMALL_STAGE_BYTES, _>(cells * bytes, work),
+            false => with_buffer::<STAGE_BYTES, _>(cells * bytes, work),
+        }
     }
 }
 

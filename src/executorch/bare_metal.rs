@@ -4,10 +4,19 @@ use core::alloc::{GlobalAlloc, Layout};
 
 unsafe extern "C" {
     safe fn abort() -> !;
+    fn etbridge_log_panic(text: *const u8, len: usize, line: u32);
 }
 
 #[panic_handler]
-fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+    // Using `info` links the texts of all panics, for which flash has no room.
+    if cfg!(not(target_os = "none"))
+        && let Some(place) = info.location()
+    {
+        let text = info.message().as_str().unwrap_or(place.file());
+        // SAFETY: it only reads those bytes.
+        unsafe { etbridge_log_panic(text.as_ptr(), text.len(), place.line()) };
+    }
     abort()
 }
 

@@ -8,7 +8,8 @@ use super::bridge::ffi::{Frame, Value};
 use super::call::{self, Entry};
 use super::function::invoke;
 use super::names::{Names, join, joined_len};
-use crate::{ET_ScalarType, Output, Scalar, TensorView};
+use super::selection::SELECTION;
+use crate::{ET_ScalarType, Error, Output, Scalar, TensorView};
 #[cfg(feature = "quantize")]
 use crate::{Granularity, QParams};
 
@@ -73,9 +74,16 @@ fn run(names: &Names, stack: &Stack, function: &dyn Fn(Entry<'_>)) {
     unsafe { call::run(names, function, &*stack.frame, stack.values, stack.size) };
 }
 
+fn left_out() -> Error {
+    Error::invalid("ETBRIDGE_OPERATORS", "a selection with this call's operator")
+}
+
 /// Defines a function of the bridge from its plain parameters, those on the stack, and a body.
+///
+/// A selective build has the body only with an operator whose name begins as one of those listed,
+/// since a shared library exports these functions, and would keep every kernel for them.
 macro_rules! direct {
-    ($($family:literal: fn $name:ident($($plain:ident: $plain_type:ty),*)
+    ($($family:literal $operators:tt: fn $name:ident($($plain:ident: $plain_type:ty),*)
         ($($boxed:ident: $boxed_type:ty),+) $body:block
     )*) => {$(
         #[cfg(feature = $family)]
@@ -85,59 +93,71 @@ macro_rules! direct {
                 "etbridge::", stringify!($name), "(", $("Any ", stringify!($boxed), ", ",)+ ")"
             );
             static NAMES: Names = Names::new(&join::<{ joined_len(SCHEMA) }>(SCHEMA));
-            let function = |$($boxed: $boxed_type),+| $body;
+            let function = |$($boxed: $boxed_type),+| {
+                if const { SELECTION.has_any(&$operators) } $body else { Err(left_out()) }
+            };
             run(&NAMES, stack, &|entry| invoke(function, entry));
         }
     )*};
 }
 
 direct! {
-    "cast": fn cast(dtype: ET_ScalarType)(input: InPlace, out: Output) {
+    "cast" ["aten::_to_copy.", "dim_order_ops::_to_dim_order_copy."]:
+    fn cast(dtype: ET_ScalarType)(input: InPlace, out: Output) {
         out.expect_dtype(dtype)?;
         crate::cast(input.0, out)
     }
 
-    "cast": fn permute_copy(dims: &[i64])(input: &TensorView, out: Output) {
+    "cast" ["aten::permute_copy."]:
+    fn permute_copy(dims: &[i64])(input: &TensorView, out: Output) {
         crate::permute_copy(input, dims, out)
     }
 
-    "pad": fn constant_pad(pad: &[i64])(input: &TensorView, value: Scalar, out: Output) {
+    "pad" ["aten::constant_pad_nd."]:
+    fn constant_pad(pad: &[i64])(input: &TensorView, value: Scalar, out: Output) {
         crate::constant_pad(input, pad, value, out)
     }
 
-    "pad": fn reflection_pad(pad: &[i64])(input: &TensorView, out: Output) {
+    "pad" ["aten::reflection_pad"]:
+    fn reflection_pad(pad: &[i64])(input: &TensorView, out: Output) {
         crate::reflection_pad(input, pad, out)
     }
 
-    "pad": fn replication_pad(pad: &[i64])(input: &TensorView, out: Output) {
+    "pad" ["aten::replication_pad"]:
+    fn replication_pad(pad: &[i64])(input: &TensorView, out: Output) {
         crate::replication_pad(input, pad, out)
     }
 
-    "pad": fn circular_pad(pad: &[i64])(input: &TensorView, out: Output) {
+    "pad" ["etbridge::circular_pad."]:
+    fn circular_pad(pad: &[i64])(input: &TensorView, out: Output) {
         crate::circular_pad(input, pad, out)
     }
 
-    "reduce": fn reduce(op: crate::ReduceOp, dims: &[i64], keepdim: bool)
+    "reduce" ["aten::amax.", "aten::amin.", "aten::sum.", "aten::prod."]:
+    fn reduce(op: crate::ReduceOp, dims: &[i64], keepdim: bool)
         (input: &TensorView, out: Output)
     {
         crate::reduce(op, input, dims, keepdim, out)
     }
 
-    "quantize": fn quantize(scale: f64, zero: i64, min: i64, max: i64, dtype: ET_ScalarType)
+    "quantize" ["quantized_decomposed::quantize_per_tensor."]:
+    fn quantize(scale: f64, zero: i64, min: i64, max: i64, dtype: ET_ScalarType)
         (input: InPlace, out: Output)
     {
         out.expect_dtype(dtype)?;
         crate::quantize(input.0, &QParams::per_tensor(scale as f32, zero), min..=max, out)
     }
 
-    "quantize": fn dequantize(scale: f64, zero: i64, dtype: ET_ScalarType)
+    "quantize" ["quantized_decomposed::dequantize_per_tensor."]:
+    fn dequantize(scale: f64, zero: i64, dtype: ET_ScalarType)
         (input: InPlace, out: Output)
     {
         out.expect_dtype(dtype)?;
         crate::dequantize(input.0, &QParams::per_tensor(scale as f32, zero), out)
     }
 
-    "quantize": fn quantize_per_channel(axis: i64, min: i64, max: i64, dtype: ET_ScalarType)
+    "quantize" ["quantized_decomposed::quantize_per_channel."]:
+    fn quantize_per_channel(axis: i64, min: i64, max: i64, dtype: ET_ScalarType)
         (input: InPlace, scale: &TensorView, zero_point: Option<&TensorView>, out: Output)
     {
         out.expect_dtype(dtype)?;
@@ -145,7 +165,8 @@ direct! {
         crate::quantize(input.0, &params, min..=max, out)
     }
 
-    "quantize": fn dequantize_per_channel(axis: i64, dtype: ET_ScalarType)
+    "quantize" ["quantized_decomposed::dequantize_per_channel."]:
+    fn dequantize_per_channel(axis: i64, dtype: ET_ScalarType)
         (input: InPlace, scale: &TensorView, zero_point: Option<&TensorView>, out: Output)
     {
         out.expect_dtype(dtype)?;
@@ -153,7 +174,8 @@ direct! {
         crate::dequantize(input.0, &params, out)
     }
 
-    "linear": fn linear_float8()(
+    "linear" ["etbridge::linear_float8."]:
+    fn linear_float8()(
         input: &TensorView, weight: &TensorView, scale: &TensorView, bias: Option<&TensorView>,
         out: Output
     ) {

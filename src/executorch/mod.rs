@@ -34,6 +34,7 @@ mod outs;
 mod panic;
 mod registry;
 mod scratch;
+mod selection;
 mod table;
 mod tensor;
 

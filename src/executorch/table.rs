@@ -6,6 +6,7 @@ use super::bridge::ffi::{Frame, Value};
 use super::call;
 use super::operator::Operator;
 use super::operators::BUILT_IN;
+use super::selection::SELECTION;
 
 #[cxx::bridge(namespace = "etbridge::bridge")]
 mod ffi {
@@ -64,14 +65,19 @@ impl Operator {
     }
 }
 
+/// The built-in operators that this build has.
+const SELECTED: [Operator; SELECTION.count(BUILT_IN)] = SELECTION.pick(BUILT_IN);
+
 /// Every operator of the program. Of two with one name, the later is used.
 pub struct OperatorTable([&'static [&'static [Operator]]; 2]);
 
 impl OperatorTable {
     /// The built-in operators, and then `exported`.
     pub const fn new(exported: &'static [&'static [Operator]]) -> Self {
-        let table = Self([BUILT_IN, exported]);
+        let table = Self([&[&SELECTED], exported]);
+        SELECTION.check(table.0);
         assert!(table.len() <= MAX_OPERATORS, "a program can export at most 512 operators");
+        assert!(table.len() <= SELECTION.rows, "a selective build has room for 128 of your own");
         table
     }
 

@@ -7,14 +7,14 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::float8::{Decoder, E5M2, E5M2Fnuz};
 use super::lanes::{self, Codec, map_lanes};
 use super::route::Route;
-use super::with_buffer;
+use super::{IS_MICROCONTROLLER, with_buffer};
 use crate::dtype::float8::Format;
 use crate::dtype::{truncate_to_i32, truncate_to_i64, truncate_to_u64};
 use crate::simd::dispatch;
 use crate::{ET_ScalarType as Dtype, Overflow};
 
 /// Small, so that reading the source and writing the target overlap in time.
-const BUFFER_BYTES: usize = 2048;
+const BUFFER_BYTES: usize = if IS_MICROCONTROLLER { 256 } else { 2048 };
 
 /// The work for a float8 element, in bytes copied or what takes as long.
 const DECODING_COST: usize = 4;
@@ -95,6 +95,7 @@ impl Conversion {
             Route::Copy => target.copy_from_slice(source),
             Route::FromF32 => self.narrow_from_f32(source, target),
             Route::ToF32 => self.widen_to_f32(source, target),
+            Route::Narrow if IS_MICROCONTROLLER => self.run_through(Dtype::Float, source, target),
             Route::Narrow => self.run_narrow(source, target),
             Route::Plain => self.run_plain(source, target),
             Route::Through(middle) => self.run_through(middle, source, target),

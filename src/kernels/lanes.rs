@@ -5,6 +5,7 @@ use core::iter::zip;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::IS_MICROCONTROLLER;
 use crate::simd::{ANY_NAN, F32, I32, LANES, Simd, prefetch, prefetch_all};
 
 /// A way to store numbers, with the conversions of a cast.
@@ -108,7 +109,7 @@ pub(crate) fn map_lanes<S: Simd, A: Pod, B: Pod, const N: usize, const M: usize>
     let end = to[0].len();
     // Stores that straddle cache lines are slow enough to be worth one more vector.
     let skew = to[0].as_ptr().addr().wrapping_neg() / size_of::<B>() % LANES;
-    let aligned = if end < 8 * LANES { 0 } else { skew };
+    let aligned = if IS_MICROCONTROLLER || end < 8 * LANES { 0 } else { skew };
     let (mut start, mut stop) = (0, if aligned == 0 { end } else { LANES });
     loop {
         let count = (stop - start) / LANES;
@@ -155,6 +156,7 @@ fn copy_short<T: Pod>(source: &[T], target: &mut [T]) {
         target[last..last + N].copy_from_slice(&source[last..]);
     }
     match source.len() {
+        len if IS_MICROCONTROLLER => target[..len].copy_from_slice(source),
         0 => {}
         1 => target[0] = source[0],
         2..4 => both_ends::<T, 2>(source, target),

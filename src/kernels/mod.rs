@@ -32,6 +32,11 @@ pub(crate) mod quantize;
 #[cfg(any(feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;
 
+/// Such a chip has little stack and flash, and neither the caches nor the vector registers that large
+/// buffers and special loops are for.
+pub(crate) const IS_MICROCONTROLLER: bool =
+    cfg!(all(target_os = "none", target_pointer_width = "32"));
+
 /// Runs `work` on zeros on the stack, aligned for any vector: as many bytes as it `needs`, rounded
 /// up to a power of two, but no more than `BYTES`. Zeroing them all would show in a short call.
 #[inline(always)]

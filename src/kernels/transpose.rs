@@ -4,6 +4,7 @@ use core::ptr::copy_nonoverlapping;
 
 use bytemuck::{Pod, cast_slice_mut, must_cast};
 
+use super::IS_MICROCONTROLLER;
 use super::spaced::copy_spaced_rows;
 use crate::simd::{CACHE_LINE, I32, LANES, Shuffle, Simd, dispatch, interleave, prefetch};
 use crate::tensor::Memory;
@@ -27,7 +28,8 @@ pub(crate) struct Plane {
 impl Plane {
     /// Copies the plane whose first cell is at `start`.
     pub fn gather(&self, source: Memory<'_>, start: isize, target: &mut [u8]) {
-        if self.rows.max(self.columns) >= 16 && self.gather_channels(source, start, target) {
+        let is_long = self.rows.max(self.columns) >= 16;
+        if !IS_MICROCONTROLLER && is_long && self.gather_channels(source, start, target) {
             return;
         }
         // Places are linear in the row and the column, so the corners bound them all.
@@ -42,7 +44,7 @@ impl Plane {
         // SAFETY: every cell is inside `source` and has its place inside `target`, as just checked.
         unsafe {
             match self.cell {
-                _ if copy_spaced_rows(self, from, to) => {}
+                _ if !IS_MICROCONTROLLER && copy_spaced_rows(self, from, to) => {}
                 1 => self.copy_squares::<1, 16>(from, to, is_far),
                 2 => self.copy_squares::<2, 8>(from, to, is_far),
                 4 => {
@@ -140,7 +142,9 @@ impl Plane {
     /// Whether it has squares of this `side` whose columns are adjacent in the source.
     #[inline(always)]
     fn has_squares(&self, side: usize) -> bool {
-        self.row_step == self.cell as isize && self.rows.min(self.columns) >= side
+        !IS_MICROCONTROLLER
+            && self.row_step == self.cell as isize
+            && self.rows.min(self.columns) >= side
     }
 
     /// Transposes in the 16-byte registers that every CPU has, which `SIDE` cells of `CELL` fill.

@@ -171,14 +171,14 @@ macro_rules! per_vector {
     )*};
 }
 
-/// Whether the CPU has all the features. Without `std`, only what the build was told of counts.
+/// Whether the CPU has all the features.
 #[cfg(sse2)]
 macro_rules! x86_has {
     ($($feature:tt),+) => {{
         #[cfg(feature = "std")]
         let found = $(std::is_x86_feature_detected!($feature))&&+;
         #[cfg(not(feature = "std"))]
-        let found = cfg!(all($(target_feature = $feature),+));
+        let found = $(super::cpuid::has($feature))&&+;
         found
     }};
 }

@@ -68,7 +68,9 @@ impl SimdLevel {
 
     #[cold]
     fn detect() -> Self {
-        let best = Self::available().last().expect("every build has a baseline");
+        let Some(best) = Self::available().last() else {
+            panic!("this CPU has none of the levels that ETBRIDGE_SIMD chose")
+        };
         SELECTED.store(best as u8, Relaxed);
         best
     }
@@ -77,11 +79,11 @@ impl SimdLevel {
         match self {
             Self::Portable => cfg!(portable),
             Self::Neon => cfg!(neon),
-            Self::Sse2 => cfg!(sse2),
+            Self::Sse2 => cfg!(all(sse2, not(left_out = "sse2"))),
             #[cfg(sse2)]
-            Self::Avx2 => Avx2::is_supported(),
+            Self::Avx2 => !cfg!(left_out = "avx2") && Avx2::is_supported(),
             #[cfg(sse2)]
-            Self::Avx512 => Avx512::is_supported(),
+            Self::Avx512 => !cfg!(left_out = "avx512") && Avx512::is_supported(),
             #[cfg(not(sse2))]
             Self::Avx2 | Self::Avx512 => false,
         }
@@ -120,20 +122,23 @@ pub enum Token {
 }
 
 impl Token {
+    // Inlined, so that the compiler drops the kernels of a level that is left out.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn current() -> Self {
         match SimdLevel::current() {
             // SAFETY: a level becomes current only after `is_available`, which asks `is_supported`.
-            #[cfg(sse2)]
+            #[cfg(all(sse2, not(left_out = "avx512")))]
             SimdLevel::Avx512 => Self::Avx512(unsafe { Avx512::new_unchecked() }),
             // SAFETY: as above.
-            #[cfg(sse2)]
+            #[cfg(all(sse2, not(left_out = "avx2")))]
             SimdLevel::Avx2 => Self::Avx2(unsafe { Avx2::new_unchecked() }),
             #[cfg(all(portable, any(sse2, neon)))]
             SimdLevel::Portable => Self::Portable(Portable),
-            #[cfg(sse2)]
+            #[cfg(all(sse2, not(left_out = "sse2")))]
             _ => Self::Sse2(Sse2),
+            #[cfg(left_out = "sse2")]
+            _ => unreachable!(),
             #[cfg(neon)]
             _ => Self::Neon(Neon),
             #[cfg(not(any(sse2, neon)))]

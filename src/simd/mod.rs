@@ -15,6 +15,8 @@ mod avx2;
 #[cfg(sse2)]
 mod avx512;
 mod cache;
+#[cfg(all(sse2, any(test, not(feature = "std"))))]
+mod cpuid;
 mod emulate;
 mod float;
 mod functions;

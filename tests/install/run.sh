@@ -12,6 +12,10 @@ downloads=$EXECUTORCH_SDK/../..
 ln -s "$EXECUTORCH_SDK" sdk
 EXECUTORCH_SDK=$work/sdk
 
+# These tests are about getting the code, and not its speed.
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+SHARED_CARGO+=/install
+
 # The working tree, as a repository.
 etbridge=$work/etbridge
 mkdir "$etbridge"
@@ -27,7 +31,7 @@ expect() {
   [[ $2 == *"$1"* ]] || { printf 'expected "%s", found "%s"\n' "$1" "$2" >&2 && false; }
 }
 
-# One family, and the flags of dev/CMakeLists.txt, leave cargo the least to compile.
+# One family, and the same flags each time, leave cargo the least to compile.
 configure() {
   cmake -S "$1" -B "$2" "${@:3}" --log-level=WARNING -Wno-unused-cli \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O3 -DNDEBUG -fno-exceptions -fno-rtti" \
@@ -35,13 +39,16 @@ configure() {
     -DETBRIDGE_{PAD,REDUCE,QUANTIZE,LINEAR}=OFF
 }
 
-# Builds and runs the user's project in build/$1: the cast family has four operators.
+# Builds and runs the user's project in build/$1, with the crate $2 if there is one. The cast family
+# has four operators.
 user_project() {
   local source=$etbridge
   [[ $1 != FetchContent ]] || source=${url#file://}
   configure cpp "build/$1" -DWAY="$1" -DETBRIDGE="$source" -DCRATE="${2:-}" "${@:3}"
   cmake --build "build/$1"
-  expect "$((${2:+1} + 4)) operators: 1 -2" "$("build/$1/user")"
+  local own=0
+  [[ -z ${2:-} ]] || own=$(grep -c '"my_ops::' "$2/src/lib.rs")
+  expect "$((own + 4)) operators: 1 -2" "$("build/$1/user")"
   expect "error 0" "$("build/$1/host")"
 }
 
@@ -163,6 +170,40 @@ try_rustflags() {
   gets "with space" CARGO_ENCODED_RUSTFLAGS="-Lwith space"
 }
 
+try_selection() {
+  local models=$etbridge/examples/demo/models
+  select_in() { configure cpp build/selected -DETBRIDGE="$etbridge" -DETBRIDGE_{OPERATORS,MODELS,SIMD}= "$@"; }
+  refuses() { expect "$1" "$(! select_in "${@:2}" 2>&1 | tr -s '\n ' ' ')"; }
+  built() { cmake --build build/selected --target user names >&2 && build/selected/names; }
+
+  refuses 'no operator `aten::amax`. Those like it: aten::amax.out.' -DETBRIDGE_OPERATORS=aten::amax
+  refuses "main.cpp is no .pte" -DETBRIDGE_MODELS=cpp/main.cpp
+  refuses "missing.pte, found none" -DETBRIDGE_MODELS=missing.pte
+  refuses 'found `avx3`' -DETBRIDGE_SIMD=avx3
+  # Each operator of the manual, which the C++ tests hold against the table, is known.
+  select_in -DETBRIDGE_OPERATORS="$(sed -n 's/^| `\([^`]*::[^`]*\)`.*/\1/p' "$etbridge/docs/operators.md" | paste -sd';')"
+
+  select_in -DETBRIDGE_OPERATORS=aten::permute_copy.out -DETBRIDGE_SIMD=sse2
+  expect "SSE2 <aten::permute_copy.out>" "$(built)"
+  expect "a selection with this call's operator" "$(! build/selected/user 2>&1)"
+
+  cp "$models/casts.pte" cpp/model.pte
+  select_in -DETBRIDGE_MODELS=cpp/model.pte -DETBRIDGE_OPERATORS=aten::_to_copy.out
+  expect "<aten::_to_copy.out aten::permute_copy.out dim_order_ops::_clone_dim_order.out dim_order_ops::_to_dim_order_copy.out>" "$(built)"
+  # An older file takes its place.
+  cp -p "$etbridge/examples/operator/model.pte" cpp/model.pte
+  expect "<aten::_to_copy.out dim_order_ops::_to_dim_order_copy.out>" "$(built)"
+  expect "2 operators: 1 -2" "$(build/selected/user)"
+  head -c 100 "$models/casts.pte" >cpp/model.pte
+  expect "a damaged one" "$(! cmake --build build/selected 2>&1)"
+
+  # A user's operators are always there. The crate has no family with `amax`.
+  select_in -DCRATE="$etbridge/examples/operator" -DETBRIDGE_OPERATORS="aten::_to_copy.out;my_ops::soft_cap.out"
+  expect "<aten::_to_copy.out my_ops::" "$(built)"
+  select_in -DETBRIDGE_OPERATORS=aten::amax.out
+  expect 'families, found `aten::amax.out`' "$(! cmake --build build/selected 2>&1)"
+}
+
 try_make() {
   cp -r "$etbridge" copy
   mkdir copy/build
@@ -190,12 +231,13 @@ try_own_operators() {
 try_cargo_add() {
   cargo new --quiet --vcs none app
   cp "$etbridge/tests/install/rust/main.rs" app/src
-  (cd app && cargo add --quiet etbridge --git "$url")
+  (cd app && cargo add --quiet etbridge --git "$url" --no-default-features --features std,reduce)
   expect "[3.0, 7.0]" "$(cd app && cargo run --quiet --target-dir "$SHARED_CARGO")"
 }
 
 try_cargo_package() {
-  cargo package --locked --manifest-path "$etbridge/Cargo.toml" --target-dir "$SHARED_CARGO"
+  cargo package --locked --manifest-path "$etbridge/Cargo.toml" --target-dir "$SHARED_CARGO" \
+    --no-default-features --features executorch,std,cast
   local files
   files=$(tar -tf "$SHARED_CARGO"/package/etbridge-*.crate)
   for file in LICENSE cpp/kernels.cpp include/etbridge/kernels.h cmake/run-cargo.cmake; do
@@ -204,7 +246,8 @@ try_cargo_package() {
 }
 
 (($#)) || set -- find_package without_rust cross_targets command_line another_runtime \
-  add_subdirectory source_build families rustflags make fetch_content own_operators cargo_add cargo_package
+  add_subdirectory source_build families rustflags selection make fetch_content own_operators \
+  cargo_add cargo_package
 for way; do
   echo "== $way, after $SECONDS s"
   "try_$way"

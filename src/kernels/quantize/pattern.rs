@@ -4,6 +4,7 @@ use core::iter::zip;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use crate::kernels::IS_MICROCONTROLLER;
 use crate::kernels::lanes::WRITE_AHEAD;
 use crate::simd::{LANES, prefetch};
 
@@ -80,6 +81,7 @@ impl<'a> Pattern<'a> {
         let (source, zeros, len) = (&source[..target.len()], &zeros[..scales.len()], run.len);
         let Self { period, per_element, mut entry, mut phase, .. } = *self;
         let after = |entry: usize| if per_element || entry >= scales.len() { 0 } else { entry };
+        let is_tuned = COMMON && !IS_MICROCONTROLLER;
         let mut done = 0;
         while done < len {
             match target.len().checked_sub(LANES) {
@@ -90,7 +92,7 @@ impl<'a> Pattern<'a> {
             }
             let (from, to) = (source[done..].as_chunks().0, target[done..].as_chunks_mut().0);
             let mut wanted = (len - done).min(period - phase);
-            if COMMON && !per_element && period == 2 * LANES && wanted == period {
+            if is_tuned && !per_element && period == 2 * LANES && wanted == period {
                 // For short blocks the steps below would be most of the work. This is the usual
                 // group of weights.
                 let pairs = zip(from.as_chunks::<2>().0, to.as_chunks_mut::<2>().0);
@@ -102,7 +104,7 @@ impl<'a> Pattern<'a> {
                 }
                 (done, entry) = (done + count * period, after(entry + count));
                 continue;
-            } else if COMMON && !per_element && period <= LANES && wanted == period {
+            } else if is_tuned && !per_element && period <= LANES && wanted == period {
                 for (&scale, &zero) in zip(&scales[entry..], &zeros[entry..]) {
                     match (source[done..].first_chunk(), target[done..].first_chunk_mut()) {
                         (Some(from), Some(to)) if done + period <= len => {
@@ -114,7 +116,7 @@ impl<'a> Pattern<'a> {
                 }
                 entry = after(entry);
                 continue;
-            } else if wanted < 2 * LANES || (per_element && !COMMON) {
+            } else if IS_MICROCONTROLLER || wanted < 2 * LANES || (per_element && !COMMON) {
                 let (scale, zero) = match per_element {
                     true => (scales[phase..].as_chunks().0[0], zeros[phase..].as_chunks().0[0]),
                     false => ([scales[entry]; LANES], [zeros[entry]; LANES]),

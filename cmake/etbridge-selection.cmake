@@ -1,0 +1,71 @@
+# Building only some operators, or for only some CPUs. build.rs and the table do the choosing; this
+# finds mistakes while the project is configured.
+
+set(ETBRIDGE_OPERATORS "" CACHE STRING "Build only these of etbridge's operators, such as aten::add.out")
+# As a FILEPATH, what the command line gives is taken from where CMake was run.
+set(ETBRIDGE_MODELS "" CACHE FILEPATH "Build only the operators that these .pte files call")
+set(ETBRIDGE_SIMD "" CACHE STRING "Build only these of the SIMD levels sse2, avx2 and avx512")
+
+# Sets `result` to the names of the operators in the Rust sources under `folder`.
+function(_etbridge_operators_in folder result)
+  file(GLOB_RECURSE sources "${folder}/*.rs")
+  set(names "")
+  foreach(source IN LISTS sources)
+    file(READ "${source}" text)
+    string(REGEX MATCHALL "\"[A-Za-z0-9_]+::[A-Za-z0-9_.:]+" found "${text}")
+    list(APPEND names ${found})
+  endforeach()
+  list(TRANSFORM names REPLACE "\"" "")
+  set(${result} "${names}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the whole paths of ETBRIDGE_MODELS.
+function(_etbridge_models result)
+  set(paths "")
+  foreach(model IN LISTS ETBRIDGE_MODELS)
+    cmake_path(ABSOLUTE_PATH model BASE_DIRECTORY "${CMAKE_SOURCE_DIR}" NORMALIZE)
+    if(NOT EXISTS "${model}" OR IS_DIRECTORY "${model}")
+      message(FATAL_ERROR "ETBRIDGE_MODELS: expected a file at ${model}, found none")
+    endif()
+    file(READ "${model}" identifier OFFSET 4 LIMIT 4 HEX)
+    # `ET` and two digits.
+    if(NOT identifier MATCHES "^45543[0-9]3[0-9]$")
+      message(FATAL_ERROR "ETBRIDGE_MODELS: expected an ExecuTorch program, but ${model} is no .pte")
+    endif()
+    list(APPEND paths "${model}")
+  endforeach()
+  set(${result} "${paths}" PARENT_SCOPE)
+endfunction()
+
+# Checks the choice for a build of the crate in the folder `crate`.
+function(_etbridge_check_selection crate)
+  foreach(level IN LISTS ETBRIDGE_SIMD)
+    if(NOT level MATCHES "^(sse2|avx2|avx512)$")
+      message(FATAL_ERROR "ETBRIDGE_SIMD: expected sse2, avx2 or avx512, found `${level}`")
+    endif()
+  endforeach()
+  if(NOT "${ETBRIDGE_OPERATORS}" STREQUAL "")
+    if(NOT "${crate}" PATH_EQUAL "${etbridge_SOURCE_DIR}")
+      _etbridge_operators_in("${crate}/src" names)
+      set_property(GLOBAL APPEND PROPERTY _ETBRIDGE_KNOWN_OPERATORS ${names})
+    endif()
+    set_property(GLOBAL APPEND PROPERTY _ETBRIDGE_NAMED_OPERATORS ${ETBRIDGE_OPERATORS})
+    # A name may be that of a crate which the project has yet to add.
+    cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _etbridge_check_names)
+  endif()
+endfunction()
+
+function(_etbridge_check_names)
+  get_property(known GLOBAL PROPERTY _ETBRIDGE_KNOWN_OPERATORS)
+  get_property(unknown GLOBAL PROPERTY _ETBRIDGE_NAMED_OPERATORS)
+  list(REMOVE_ITEM unknown "" ${known})
+  foreach(name IN LISTS unknown)
+    string(REGEX REPLACE "^.*::|[^A-Za-z0-9_].*$" "" stem "${name}")
+    list(FILTER known INCLUDE REGEX "::${stem}(\\.|$)")
+    list(JOIN known ", " alike)
+    if(NOT alike)
+      set(alike "none; docs/operators.md lists them all")
+    endif()
+    message(FATAL_ERROR "ETBRIDGE_OPERATORS: etbridge has no operator `${name}`. Those like it: ${alike}.")
+  endforeach()
+endfunction()
