@@ -165,7 +165,7 @@ macro_rules! check_integers {
             |a, b, _| sub_scaled(a, b, 3) => a.wrapping_sub(b.wrapping_mul(3));
             |a, b, _| mul(a, b) => a.wrapping_mul(b);
             |a, _, _| neg(a) => a.wrapping_neg();
-            |a, _, _| abs(a) => i128::from(a).abs() as $ty;
+            |a, _, _| abs(a) => i128::from(a).unsigned_abs() as $ty;
             |a, _, _| pow(a, 259) => a.wrapping_pow(259);
             |a, b, _| maximum(a, b) => a.max(b);
             |a, _, _| clamp(a, Some(Scalar::Int(2)), None) => a.max(2);

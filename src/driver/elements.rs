@@ -1,8 +1,10 @@
 //! The driver's form for bodies that treat every element alike, so that any run will do.
 
 use core::array::from_fn;
+use core::iter::zip;
 
 use super::operand::{Sink, Source};
+use super::port::Port;
 use super::walk::{Body, Feed, Space, Walk, share};
 use crate::tensor::{Layout, PerAxis};
 use crate::{Error, ErrorKind};
@@ -28,10 +30,10 @@ pub(crate) fn by_element<const N: usize, const M: usize>(
     if out.len() == 0 {
         return Ok(());
     }
-    let mut aliases = [None; N];
-    for (alias, source) in aliases.iter_mut().zip(&sources).filter(|(_, s)| s.is_in_place()) {
+    let mut feeds: [_; N] = from_fn(|i| Feed::blank(&sources[i]));
+    for (feed, source) in zip(&mut feeds, &sources).filter(|(_, source)| source.is_in_place()) {
         let is_same = |sink: &Sink<'_>| source.stands_for(sink);
-        *alias = Some(sinks.iter().position(is_same).ok_or(ErrorKind::Overlap.at("input"))?);
+        feed.alias = Some(sinks.iter().position(is_same).ok_or(ErrorKind::Overlap.at("input"))?);
     }
 
     let dims: PerAxis<usize> = out.memory_order().filter(|&dim| out.sizes()[dim] > 1).collect();
@@ -43,8 +45,10 @@ pub(crate) fn by_element<const N: usize, const M: usize>(
     let whole = space.whole();
     let (rows, width) = (whole.rows.len(), whole.columns.len());
 
-    let feeds = from_fn(|i| Feed::new(&space, &sources[i], aliases[i]));
-    let ports = from_fn(|out| space.port(sinks[out].layout, sinks[out].conversion));
+    let mut ports: [_; M] = from_fn(|out| Port::blank(sinks[out].conversion));
+    zip(&mut feeds, &sources)
+        .for_each(|(feed, source)| space.lay_out(&mut feed.port, source.layout()));
+    zip(&mut ports, &sinks).for_each(|(port, sink)| space.lay_out(port, sink.layout));
     let walk = Walk::new(&feeds, &ports, width >= LONG_ROW);
     let shape = match walk.room() {
         Some([cells, _]) if out.len() > cells => {

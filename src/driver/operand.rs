@@ -62,15 +62,6 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The tensor, if this is one. It may be [in place](TensorView::is_in_place).
-    #[inline]
-    pub(crate) fn as_view(&self) -> Option<&'a TensorView<'a>> {
-        match self.0 {
-            Kind::Tensor(view) => Some(view),
-            Kind::Number(_) => None,
-        }
-    }
-
     /// This input for a body that wants `dtype`. Bools that stay bools may be any bytes.
     #[inline]
     pub(crate) fn read_as(self, dtype: Dtype) -> Source<'a> {

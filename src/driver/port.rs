@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::strided::copy_box;
 use crate::kernels::convert::Conversion;
 use crate::kernels::{IS_MICROCONTROLLER, with_buffer};
-use crate::tensor::axes::{Axis, steps};
+use crate::tensor::axes::Axis;
 use crate::tensor::{Memory, PerAxis};
 
 /// For elements that are both moved and converted, between the two steps.
@@ -35,11 +35,21 @@ impl Tile {
     /// Its parts of at most `rows` by `columns`, row-major.
     #[inline(always)]
     pub fn split(&self, [rows, columns]: [usize; 2]) -> impl Iterator<Item = Self> + use<> {
-        let all_columns = self.columns.clone();
-        steps(self.rows.clone(), rows).flat_map(move |rows| {
-            steps(all_columns.clone(), columns)
-                .map(move |columns| Self { rows: rows.clone(), columns })
-        })
+        let (all, mut row, mut column) = (self.clone(), self.rows.start, self.columns.start);
+        core::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let part = Self {
+                    rows: row..row + rows.min(all.rows.end - row),
+                    columns: column..column + columns.min(all.columns.end - column),
+                };
+                column = part.columns.end;
+                if column == all.columns.end {
+                    (row, column) = (part.rows.end, all.columns.start);
+                }
+                (part.len() > 0).then_some(part)
+            },
+        )
     }
 }
 
@@ -57,34 +67,43 @@ pub(super) struct Port {
 }
 
 impl Port {
-    /// The axes are listed from the outermost.
+    /// Room for [`Self::lay_out`] to fill where it stands. Moving a full one shows in a small call.
+    #[inline(always)]
+    pub fn blank(conversion: Conversion) -> Self {
+        let (rows, columns) = (PerAxis::new(), PerAxis::new());
+        Self { rows, columns, width: 1, has_lines: false, is_flat: false, conversion }
+    }
+
     #[inline(always)]
     pub fn new(
         rows: impl Iterator<Item = Axis<1>>,
         columns: impl Iterator<Item = Axis<1>>,
         conversion: Conversion,
     ) -> Self {
-        let mut port = Self {
-            rows: PerAxis::new(),
-            columns: PerAxis::new(),
-            width: 1,
-            has_lines: false,
-            is_flat: false,
-            conversion,
-        };
-        rows.for_each(|axis| port.rows.push_merged(axis));
+        let mut port = Self::blank(conversion);
+        port.lay_out(rows, columns);
+        port
+    }
+
+    /// The axes are listed from the outermost.
+    #[inline(always)]
+    pub fn lay_out(
+        &mut self,
+        rows: impl Iterator<Item = Axis<1>>,
+        columns: impl Iterator<Item = Axis<1>>,
+    ) {
+        rows.for_each(|axis| self.rows.push_merged(axis));
         for axis in columns {
-            port.width *= axis.size;
-            port.columns.push_merged(axis);
+            self.width *= axis.size;
+            self.columns.push_merged(axis);
         }
         let steps_by = |axes: &[Axis<1>], stride: usize| match axes {
             [] => true,
             [axis] => axis.strides == [stride as isize],
             _ => false,
         };
-        port.has_lines = steps_by(&port.columns, 1);
-        port.is_flat = port.has_lines && steps_by(&port.rows, port.width);
-        port
+        self.has_lines = steps_by(&self.columns, 1);
+        self.is_flat = self.has_lines && steps_by(&self.rows, self.width);
     }
 
     /// Whether the elements stay as they are.
@@ -96,9 +115,15 @@ impl Port {
     /// Equal for tiles that start with the same elements, since the tensor is broadcast.
     #[inline(always)]
     pub fn identify(&self, tile: &Tile) -> [usize; 2] {
-        let moves = |axes: &[Axis<1>]| !matches!(axes, [] | [Axis { strides: [0], .. }]);
-        [(&self.rows, tile.rows.start), (&self.columns, tile.columns.start)]
-            .map(|(axes, start)| if moves(axes) { start } else { 0 })
+        let place = |axes: &[Axis<1>], range: &Range<usize>| match *axes {
+            [] | [Axis { strides: [0], .. }] => 0,
+            // Indices that differ only along an innermost axis that is broadcast are one element.
+            [.., Axis { strides: [0], size }] if range.start % size + range.len() <= size => {
+                !(range.start / size)
+            }
+            _ => range.start,
+        };
+        [place(&self.rows, &tile.rows), place(&self.columns, &tile.columns)]
     }
 
     /// Where a tile starts, in a port that [has lines](Self::has_lines).

@@ -1,6 +1,7 @@
 //! A row as its body sees it: something to make passes over, a vector at a time.
 
 use core::array::{from_fn, from_mut, from_ref};
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
@@ -15,12 +16,30 @@ use crate::tensor::axes::steps;
 const PAGE_BYTES: usize = 2048;
 
 #[repr(align(64))]
-struct Page([u8; PAGE_BYTES]);
+struct Room([u8; PAGE_BYTES]);
 
-/// The bytes of a page, which are zeroed only if a row has to pass through them.
-#[inline(always)]
-fn open(page: &mut Option<Page>) -> &mut [u8] {
-    &mut page.get_or_insert_with(|| Page([0; PAGE_BYTES])).0
+/// The bytes that a row passes through, and [which](Port::identify) of its elements they hold.
+struct Page<'p> {
+    bytes: &'p mut [u8],
+    held: Option<[usize; 2]>,
+}
+
+impl<'p> Page<'p> {
+    /// A row that is used where it lies needs no bytes, and they are not zeroed for it.
+    #[inline(always)]
+    fn new(room: &'p mut MaybeUninit<Room>, is_needed: bool) -> Self {
+        let bytes = if is_needed { &mut room.write(Room([0; PAGE_BYTES])).0[..] } else { &mut [] };
+        Self { bytes, held: None }
+    }
+
+    #[inline(never)]
+    fn read(&mut self, feed: &Feed<'_>, tile: &Tile) -> &[u8] {
+        let identity = Some(feed.port.identify(tile));
+        if core::mem::replace(&mut self.held, identity) != identity {
+            feed.port.read(feed.memory, feed.origin, tile, self.bytes);
+        }
+        self.bytes
+    }
 }
 
 /// A row of an input, in the body's dtype.
@@ -59,21 +78,19 @@ impl<'a> Line<'a> {
     }
 
     #[inline(always)]
-    fn page<'p, T: Pod>(self, columns: Range<usize>, page: &'p mut Option<Page>) -> &'p [T]
+    fn is_paged(self) -> bool {
+        matches!(self.0, Place::Paged(..))
+    }
+
+    #[inline(always)]
+    fn page<'p, T: Pod>(self, columns: Range<usize>, page: &'p mut Page<'_>) -> &'p [T]
     where
         'a: 'p,
     {
-        #[inline(never)]
-        fn read<'p>(feed: &Feed<'_>, tile: &Tile, page: &'p mut Option<Page>) -> &'p [u8] {
-            let page = open(page);
-            feed.port.read(feed.memory, feed.origin, tile, page);
-            page
-        }
-
         match self.0 {
             Place::Whole(bytes) => &cast_slice(bytes)[columns],
             Place::Paged(feed, row) => {
-                &cast_slice(read(feed, &Tile::line(row, columns.clone()), page))[..columns.len()]
+                &cast_slice(page.read(feed, &Tile::line(row, columns.clone())))[..columns.len()]
             }
         }
     }
@@ -121,17 +138,17 @@ impl<'a> LineMut<'a> {
     }
 
     #[inline(always)]
-    fn page<'p, T: Pod>(&'p mut self, at: Range<usize>, page: &'p mut Option<Page>) -> &'p mut [T] {
+    fn page<'p, T: Pod>(&'p mut self, at: Range<usize>, page: &'p mut Page<'_>) -> &'p mut [T] {
         match self.paged {
             None => &mut cast_slice_mut(self.data)[at],
-            Some(_) => &mut cast_slice_mut(open(page))[..at.len()],
+            Some(_) => &mut cast_slice_mut(page.bytes)[..at.len()],
         }
     }
 
     #[inline(always)]
-    fn flush(&mut self, columns: Range<usize>, page: &Option<Page>) {
-        if let (Some((port, origin, row)), Some(page)) = (self.paged, page) {
-            port.write(&page.0, &Tile::line(row, columns), self.data, origin);
+    fn flush(&mut self, columns: Range<usize>, page: &Page<'_>) {
+        if let Some((port, origin, row)) = self.paged {
+            port.write(page.bytes, &Tile::line(row, columns), self.data, origin);
         }
     }
 }
@@ -190,8 +207,16 @@ pub(crate) fn pass<V: Vector, const T: usize, const N: usize, const M: usize>(
     mut finish: impl FnMut([V; T]),
 ) {
     let lanes = size_of::<V::Lanes>() / size_of::<V::Lane>();
-    let mut input_pages: [Option<Page>; N] = [const { None }; N];
-    let mut output_pages: [Option<Page>; M] = [const { None }; M];
+    let mut input_rooms = [const { MaybeUninit::uninit() }; N];
+    let mut output_rooms = [const { MaybeUninit::uninit() }; M];
+    let mut input_pages: [_; N] = from_fn(|_| Page { bytes: &mut [], held: None });
+    let mut output_pages: [_; M] = from_fn(|_| Page { bytes: &mut [], held: None });
+    for ((page, room), input) in input_pages.iter_mut().zip(&mut input_rooms).zip(inputs) {
+        *page = Page::new(room, input.is_paged());
+    }
+    for ((page, room), out) in output_pages.iter_mut().zip(&mut output_rooms).zip(&outputs) {
+        *page = Page::new(room, out.paged.is_some());
+    }
     for columns in steps(0..len, PAGE_BYTES / size_of::<V::Lane>()) {
         let (whole, left) = (columns.len() / lanes * lanes, columns.len() % lanes);
         let mut sources: [&[V::Lane]; N] = [&[]; N];

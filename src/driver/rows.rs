@@ -42,15 +42,18 @@ pub(crate) fn by_row<const N: usize, const M: usize>(
     let whole = space.whole();
     let width = whole.columns.len();
 
-    let feeds = from_fn(|i| Feed::new(&space, &sources[i], None));
-    let ports = from_fn(|out| {
-        let Sink { layout, conversion, .. } = sinks[out];
+    let mut feeds: [_; N] = from_fn(|i| Feed::blank(&sources[i]));
+    let mut ports: [_; M] = from_fn(|out| Port::blank(sinks[out].conversion));
+    zip(&mut feeds, &sources)
+        .for_each(|(feed, source)| space.lay_out(&mut feed.port, source.layout()));
+    for (out, (port, Sink { layout, .. })) in zip(&mut ports, &sinks).enumerate() {
         if out < full {
-            return space.port(layout, conversion);
+            space.lay_out(port, layout);
+        } else {
+            let axes = zip(layout.sizes(), layout.strides());
+            port.lay_out(axes.map(|(&size, &step)| Axis { size, strides: [step] }), empty());
         }
-        let axes = zip(layout.sizes(), layout.strides());
-        Port::new(axes.map(|(&size, &step)| Axis { size, strides: [step] }), empty(), conversion)
-    });
+    }
     let walk = Walk::new(&feeds, &ports, true);
     let tile_rows = match walk.room() {
         _ if width == 0 => None,

@@ -6,7 +6,6 @@ use core::mem::take;
 
 use super::operand::{Sink, Source};
 use super::port::{Port, Tile};
-use crate::kernels::convert::Conversion;
 use crate::kernels::{IS_MICROCONTROLLER, with_buffer};
 use crate::tensor::axes::Axis;
 use crate::tensor::{Layout, Memory};
@@ -41,14 +40,14 @@ impl Space<'_> {
         Tile { rows: 0..count(self.row_dims), columns: 0..count(self.column_dims) }
     }
 
-    /// The port of a tensor that broadcasts to these sizes.
+    /// Lays out the blank `port` of a tensor that broadcasts to these sizes.
     #[inline(never)]
-    pub fn port(&self, layout: &Layout, conversion: Conversion) -> Port {
+    pub fn lay_out(&self, port: &mut Port, layout: &Layout) {
         let axis = |&dim: &usize| Axis {
             size: self.sizes[dim],
             strides: [layout.broadcast_stride(self.sizes.len(), dim)],
         };
-        Port::new(self.row_dims.iter().map(axis), self.column_dims.iter().map(axis), conversion)
+        port.lay_out(self.row_dims.iter().map(axis), self.column_dims.iter().map(axis));
     }
 }
 
@@ -63,9 +62,9 @@ pub(super) struct Feed<'a> {
 
 impl<'a> Feed<'a> {
     #[inline(always)]
-    pub fn new(space: &Space<'_>, source: &'a Source<'_>, alias: Option<usize>) -> Self {
+    pub fn blank(source: &'a Source<'_>) -> Self {
         let (memory, origin) = source.memory();
-        Self { port: space.port(source.layout(), source.conversion), memory, origin, alias }
+        Self { port: Port::blank(source.conversion), memory, origin, alias: None }
     }
 
     /// A tile that is a run of the body's dtype.
@@ -224,19 +223,21 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
                         let start = skipped * run.columns.len() * size;
                         start..start + run.len() * size
                     };
-                    let sources = from_fn(|i| match self.staged_inputs[i] {
-                        0 => self.feeds[i].run(&run),
-                        size => &inputs[i][place(&run, size)],
-                    });
-                    let mut sides = zip(&mut drains, &mut outputs);
-                    let targets = from_fn(|out| {
-                        let (drain, stage) = sides.next().expect("there is one for each");
+                    let mut sources: [&[u8]; N] = [&[]; N];
+                    for (i, source) in sources.iter_mut().enumerate() {
+                        *source = match self.staged_inputs[i] {
+                            0 => self.feeds[i].run(&run),
+                            size => &inputs[i][place(&run, size)],
+                        };
+                    }
+                    let mut targets: [&mut [u8]; M] = from_fn(|_| Default::default());
+                    for (out, (drain, stage)) in zip(&mut drains, &mut outputs).enumerate() {
                         let run = drain.clip(&run);
-                        match self.staged_outputs[out] {
+                        targets[out] = match self.staged_outputs[out] {
                             0 => drain.run(&run),
                             size => &mut stage[place(&run, size)],
-                        }
-                    });
+                        };
+                    }
                     body(first * width + tile.columns.start, sources, targets);
                     skipped += rows;
                 }

@@ -62,7 +62,9 @@ unsafe fn lend(
 impl<'a> TensorRef<'a> {
     /// Fails if the view has gaps, or a size or a stride beyond 32 bits: ExecuTorch has neither.
     pub fn new(view: &TensorView<'a>) -> Result<Self, Error> {
-        let bytes = view.as_bytes().ok_or(Error::invalid("view", "a tensor without gaps"))?;
+        let bytes = view
+            .as_bytes()
+            .ok_or(Error::invalid("view", "a tensor without gaps, found one with some"))?;
         // SAFETY: the bytes are borrowed for `'a`, and only a `&Tensor` is ever given out.
         Ok(Self(
             unsafe { lend(view.dtype(), &view.layout, bytes.as_ptr().cast_mut()) }?,

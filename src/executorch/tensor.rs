@@ -46,7 +46,7 @@ impl<'a> Described<'a> {
         } else if parts.rank > MAX_RANK {
             Err(ErrorKind::RankLimit { found: parts.rank }.into())
         } else if !parts.on_cpu {
-            Err(ErrorKind::Invalid { expected: "a tensor on the CPU" }.into())
+            Err(ErrorKind::Invalid { expected: "a tensor on the CPU, found one elsewhere" }.into())
         } else {
             Ok(Self { dtype: parts.dtype.try_into()?, parts })
         }
@@ -84,12 +84,13 @@ impl<'a> Described<'a> {
                 agree = false;
             }
             usize::try_from(size)
-                .or(Err(ErrorKind::Invalid { expected: "sizes that are not negative" }))
+                .or(Err(ErrorKind::Number { expected: "no negative size", found: size.into() }))
         })?;
         if layout.len() != self.parts.len {
             Err(ErrorKind::Length { expected: layout.len(), found: self.parts.len }.into())
         } else if !agree && layout.len() > 0 {
-            Err(ErrorKind::Invalid { expected: "the strides of its dim order" }.into())
+            Err(ErrorKind::Invalid { expected: "the strides of its dim order, found others" }
+                .into())
         } else {
             Ok(())
         }

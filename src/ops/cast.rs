@@ -112,7 +112,7 @@ fn check_dim_order(order: &[i64], out: &TensorViewMut<'_>) -> Result<(), Error> 
     let order = order.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX));
     match out.layout.has_dim_order(order) {
         Ok(true) => Ok(()),
-        Ok(false) => Err(Error::invalid("dim_order", "the dim order of out")),
+        Ok(false) => Err(Error::invalid("dim_order", "the dim order of out, found another")),
         Err(error) => Err(error.at("dim_order")),
     }
 }

@@ -257,7 +257,7 @@ pub(crate) trait Dims: DoubleEndedIterator<Item = usize> + ExactSizeIterator {}
 
 impl<I: DoubleEndedIterator<Item = usize> + ExactSizeIterator> Dims for I {}
 
-const DIM_ORDER: &str = "a dim order with each dimension exactly once";
+const DIM_ORDER: &str = "a dim order with each dimension exactly once, found another";
 
 /// The dimensions that a permutation has yet to name.
 struct Unseen {

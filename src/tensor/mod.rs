@@ -1,6 +1,8 @@
 //! Tensors: their shapes, and the views through which kernels read and write them.
 
 pub(crate) mod axes;
+#[cfg(feature = "ndarray")]
+mod gaps;
 mod host;
 mod layout;
 mod memory;

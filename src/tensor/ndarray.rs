@@ -26,6 +26,7 @@ impl<'a, T: DType, D: Dimension> TryFrom<ArrayView<'a, T, D>> for TensorView<'a>
         let lowest = array.as_ptr().wrapping_sub(before).cast();
         // SAFETY: `array` borrows its elements for `'a`, and they span `reach` in one allocation.
         let memory = unsafe { Memory::from_raw(lowest, (before + after) * size_of::<T>()) };
+        let memory = memory.without_gaps(&layout, size_of::<T>());
         Ok(Self { layout, memory, origin: before as isize, dtype: T::SCALAR_TYPE })
     }
 }

@@ -75,7 +75,7 @@ impl Layout {
         for &dim in dims {
             let dim = wrap_dim(dim, self.rank()).map_err(|error| error.at("dims"))?;
             if seen & (1 << dim) != 0 {
-                return Err(Error::invalid("dims", "each dimension at most once"));
+                return Err(Error::invalid("dims", "each dimension at most once, found one twice"));
             }
             seen |= 1 << dim;
             if self.len() > 1 && self.sizes[dim] > 1 {
@@ -118,7 +118,7 @@ impl Layout {
         let mut axes = self.axes();
         for (dim, &size) in sizes.iter().enumerate().rev().filter(|(_, size)| **size > 1) {
             let Some(axis) = axes.last_mut().filter(|axis| axis.size.is_multiple_of(size)) else {
-                return Err(Error::invalid("sizes", "a shape that these strides can show"));
+                return Err(Error::invalid("sizes", "a shape that needs no copy, found another"));
             };
             reshaped.strides[dim] = axis.strides[0];
             if axis.size == size {
@@ -149,7 +149,7 @@ impl Layout {
     #[inline]
     pub fn existing_dim(&self, dim: i64) -> Result<usize, Error> {
         if self.rank() == 0 {
-            return Err(Error::invalid("self", "at least one dimension"));
+            return Err(Error::invalid("self", "at least one dimension, found none"));
         }
         wrap_dim(dim, self.rank()).map_err(|error| error.at("dim"))
     }

@@ -30,7 +30,8 @@ pub struct TensorView<'a> {
 pub(super) fn check_bytes(dtype: ET_ScalarType, bytes: &[u8], len: usize) -> Result<(), Error> {
     let (size, alignment) = (dtype.element_size(), dtype.alignment());
     if !bytes.len().is_multiple_of(size) {
-        Err(Error::invalid("data", "a whole number of elements"))
+        let (limit, found) = (size as i64, bytes.len() as i64);
+        Err(ErrorKind::Limit { expected: "bytes in a multiple of", limit, found }.at("data"))
     } else if bytes.len() / size != len {
         Err(ErrorKind::Length { expected: len, found: bytes.len() / size }.at("data"))
     } else if len > 0 && !bytes.as_ptr().addr().is_multiple_of(alignment) {
@@ -142,7 +143,7 @@ impl<'a> TensorView<'a> {
         let range = offset.checked_sub(before).zip(offset.checked_add(after));
         let span = range
             .and_then(|(start, end)| data.get(start..end))
-            .ok_or(Error::invalid("strides", "to stay inside the data"))?;
+            .ok_or(Error::invalid("strides", "steps inside the data, found some past it"))?;
         let memory = Memory::new(bytemuck::cast_slice(span));
         Ok(Self { layout, memory, origin: before as isize, dtype: T::SCALAR_TYPE })
     }
@@ -151,7 +152,7 @@ impl<'a> TensorView<'a> {
     /// first. Channels-last is `[0, 2, 3, 1]`. The view must have no gaps.
     pub fn with_dim_order(self, order: &[usize]) -> Result<Self, Error> {
         if !self.layout.is_dense() {
-            return Err(Error::invalid("self", "a tensor without gaps"));
+            return Err(Error::invalid("self", "a tensor without gaps, found one with some"));
         }
         let layout = self.layout.with_dim_order(order.iter().copied());
         Ok(Self { layout: layout.map_err(|error| error.at("order"))?, ..self })

@@ -14,12 +14,15 @@ enum Item {
     Mask(Strided<bool>),
 }
 
+/// Indices, and the sizes that they have.
+type Chosen = (Vec<i64>, Vec<usize>);
+
 /// A list of indices into a tensor, with all that it names worked out.
 struct Indexing {
     items: Vec<Option<Item>>,
     sizes: Vec<usize>,
     /// For each dimension of the tensor, its indices and their sizes, if it has any.
-    chosen: Vec<Option<(Vec<i64>, Vec<usize>)>>,
+    chosen: Vec<Option<Chosen>>,
     /// The dimensions of the result that the indices broadcast to.
     picked: std::ops::Range<usize>,
 }
@@ -87,7 +90,7 @@ impl Indexing {
     fn source(&self, old: &[usize], mut index: Vec<usize>) -> Vec<usize> {
         let picked: Vec<usize> = index.drain(self.picked.clone()).collect();
         let mut kept = index.into_iter();
-        let place = |(chosen, &size): (&Option<(Vec<i64>, Vec<usize>)>, &usize)| {
+        let place = |(chosen, &size): (&Option<Chosen>, &usize)| {
             let Some((values, own)) = chosen else { return kept.next().unwrap() };
             let index = zip(&picked[picked.len() - own.len()..], own);
             values[index.fold(0, |flat, (i, n)| flat * n + i % n)].rem_euclid(size as i64) as usize

@@ -150,6 +150,7 @@ fn upsampling(size: Option<&[i64]>, factors: Option<&[f64]>) -> Result<Upsamplin
         (None, Some(&[down, across])) => Ok(Upsampling::Factors([down, across])),
         (Some(size), None) => no_pair(size.len(), "output_size"),
         (None, Some(factors)) => no_pair(factors.len(), "scale_factors"),
-        _ => Err(Error::invalid("output_size", "either this or scale_factors")),
+        (None, None) => Err(Error::invalid("output_size", "this or scale_factors, found neither")),
+        _ => Err(Error::invalid("output_size", "this or scale_factors, found both")),
     }
 }

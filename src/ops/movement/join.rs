@@ -68,7 +68,7 @@ fn joined_sizes(
         promotion(tensor.dtype, dtype)?;
         count += 1;
         let dim = match (tensor.sizes(), along) {
-            ([], _) => return Err(Error::invalid("tensors", "at least one dimension in each")),
+            ([], _) => return Err(Error::invalid("tensors", "a dimension in each, found rank 0")),
             // That stands for nothing of any shape, as it did before PyTorch had other empty tensors.
             ([0], _) => continue,
             (_, Some(dim)) => dim,
@@ -84,7 +84,7 @@ fn joined_sizes(
     match along {
         Some(dim) => sizes[dim] = total,
         None if count > 0 => sizes.push(0),
-        None => return Err(Error::invalid("tensors", "at least one tensor")),
+        None => return Err(Error::invalid("tensors", "at least one tensor, found none")),
     }
     Ok(along.unwrap_or(0))
 }

@@ -89,7 +89,7 @@ impl Upsampling {
             return Err(ErrorKind::Rank { expected: 4, found: input.rank() }.at("input"));
         };
         if height == 0 || width == 0 {
-            return Err(Error::invalid("input", "images with at least one pixel"));
+            return Err(Error::invalid("input", "images with at least one pixel, found none"));
         }
         if height.max(width) > i32::MAX as usize {
             return Err(ErrorKind::TooLarge.at("input"));
@@ -102,7 +102,7 @@ impl Upsampling {
             }
         };
         if new_height == 0 || new_width == 0 {
-            return Err(Error::invalid(argument, "a result with at least one pixel"));
+            return Err(Error::invalid(argument, "a result with at least one pixel, found none"));
         }
         if new_height.max(new_width) > i32::MAX as usize {
             return Err(ErrorKind::TooLarge.at(argument));

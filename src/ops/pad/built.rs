@@ -253,6 +253,7 @@ impl<F> fmt::Debug for Pad<'_, F> {
 /// What [`Pad::run`] gives.
 #[cfg(feature = "alloc")]
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "borrowing must not allocate")]
 pub enum Padded<'a> {
     /// The source, since nothing was added or cropped.
     Borrowed(TensorView<'a>),
