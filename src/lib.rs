@@ -113,7 +113,7 @@ mod manual {
         )*};
     }
 
-    pages!(attention cast linear math move norm pad quantize reduce rust);
+    pages!(attention cast linear math pad quantize reduce rust);
 
     #[cfg(feature = "executorch")]
     #[doc = include_str!("../docs/operators-in-rust.md")]

@@ -44,7 +44,7 @@ fn quantized_dtypes_act_as_their_integers() -> Result<(), Error> {
 
 #[test]
 fn every_dtype_is_served_or_refused_as_the_table_says() -> Result<(), Error> {
-    let table = include_str!("../../docs/dtypes.md");
+    let table = include_str!("../../docs/cast.md");
     let (params, memory) = (QParams::per_tensor(1.0, 0), [0_u64; 2]);
     for &dtype in Dtype::ALL {
         let row = table
