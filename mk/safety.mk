@@ -1,4 +1,4 @@
-# Sanitizers and fuzzing, on x86-64 Linux. docs/safety.md says what each target shows.
+# Sanitizers and fuzzing, on x86-64 Linux. docs/testing.md says what each target shows.
 
 # RUSTC_BOOTSTRAP lets stable Rust, which ships the sanitizer's runtime, take the nightly flag. The
 # C++ that cargo builds is instrumented too; it traps on undefined behaviour, which needs no runtime.

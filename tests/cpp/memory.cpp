@@ -16,7 +16,7 @@ using namespace support;
 
 namespace {
 
-// docs/safety.md promises this.
+// docs/platforms.md promises this.
 constexpr size_t kStackLimit = 64 << 10;
 
 const std::vector<StoredCase>& reference_cases() {
