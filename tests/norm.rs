@@ -6,7 +6,7 @@ mod common;
 use std::collections::BTreeMap;
 
 use common::{Rng, Strided, for_each_level, indices, random_sizes, without_allocating};
-use etbridge::{DType, Output, bf16};
+use etbridge::{DType, Output, TensorView, bf16};
 
 /// The indices of each row, which are those with the same `key`, in the order of the keys.
 fn rows(sizes: &[usize], key: impl Fn(&[usize]) -> Vec<usize>) -> Vec<Vec<Vec<usize>>> {
@@ -56,6 +56,23 @@ fn softmax_follows_its_formula_in_any_layout() {
     for_each_level(|level| check_softmax::<f32>(level as u64, 1e-6));
     check_softmax::<bf16>(10, 4e-3);
     check_softmax::<f64>(11, 1e-13);
+}
+
+#[test]
+fn softmax_down_columns_has_the_bits_of_that_along_rows() {
+    let rng = &mut Rng::with_seed(1);
+    for (len, width) in [(2, 16), (21, 37), (64, 50), (512, 17), (513, 17)] {
+        let values: Vec<f32> = (0..2 * len * width).map(|_| rng.f32() * 30.0).collect();
+        let x = TensorView::from_slice(&values, &[2, len, width]).unwrap();
+        for_each_level(|_| {
+            let [mut down, mut along] = [(); 2].map(|()| vec![0.0_f32; values.len()]);
+            etbridge::softmax(&x, 1, &mut down[..]).unwrap();
+            etbridge::softmax(&x.permute(&[0, 2, 1]).unwrap(), 2, &mut along[..]).unwrap();
+            let along = TensorView::from_slice(&along, &[2, width, len]).unwrap();
+            let along = along.permute(&[0, 2, 1]).unwrap().typed::<f32>().unwrap();
+            assert!(along.iter().eq(down), "{len} by {width}");
+        });
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -132,6 +149,8 @@ fn check_norms<T: DType>(seed: u64, offset: f64, tolerance: f64) {
 #[test]
 fn norms_follow_their_formula_in_any_layout_and_far_from_zero() {
     for_each_level(|level| check_norms::<f32>(level as u64, 1e4, 1e-6));
+    // The mean is about one deviation from zero, where a single pass stops being enough.
+    check_norms::<f32>(9, -0.85, 1e-6);
     check_norms::<bf16>(10, -2.0, 4e-3);
     check_norms::<f64>(11, 0.0, 1e-13);
 }

@@ -49,6 +49,11 @@ pub(crate) fn by_element<const N: usize, const M: usize>(
     zip(&mut feeds, &sources)
         .for_each(|(feed, source)| space.lay_out(&mut feed.port, source.layout()));
     zip(&mut ports, &sinks).for_each(|(port, sink)| space.lay_out(port, sink.layout));
+    let is_steady = |(feed, source): (&Feed, &Source)| !source.is_parameter || feed.port.repeats();
+    if width >= LONG_ROW && zip(&feeds, &sources).all(is_steady) {
+        let parameters = zip(&mut feeds, &sources).filter(|(_, source)| source.is_parameter);
+        parameters.for_each(|(feed, _)| feed.port.narrow());
+    }
     let walk = Walk::new(&feeds, &ports, width >= LONG_ROW);
     let shape = match walk.room() {
         Some([cells, _]) if out.len() > cells => {

@@ -72,7 +72,9 @@ impl<'a> Input<'a> {
     pub(crate) fn read_via(self, middle: Dtype, dtype: Dtype) -> Source<'a> {
         let conversion = Conversion::via(self.dtype(), middle, dtype);
         match self.0 {
-            Kind::Tensor(view) => Source { view: Some(view), number: [0; 2], conversion },
+            Kind::Tensor(view) => {
+                Source { view: Some(view), number: [0; 2], conversion, is_parameter: false }
+            }
             Kind::Number(number) => {
                 let bits = match number {
                     Scalar::Bool(value) => value.into(),
@@ -84,7 +86,8 @@ impl<'a> Input<'a> {
                     &bytes_of(&bits)[..self.dtype().element_size()],
                     &mut bytes_of_mut(&mut number)[..dtype.element_size()],
                 );
-                Source { view: None, number, conversion: Conversion::new(dtype, dtype) }
+                let conversion = Conversion::new(dtype, dtype);
+                Source { view: None, number, conversion, is_parameter: false }
             }
         }
     }
@@ -124,9 +127,17 @@ pub(crate) struct Source<'a> {
     /// The one element, converted already, if there is no view.
     number: [u64; 2],
     pub(super) conversion: Conversion,
+    pub(super) is_parameter: bool,
 }
 
 impl Source<'_> {
+    /// Where all parameters of an elementwise body are the same along a long run, it gets one
+    /// element of each. That nearly halves the time of a body with three, as none is filled in.
+    #[inline]
+    pub fn parameter(self) -> Self {
+        Self { is_parameter: true, ..self }
+    }
+
     #[inline]
     pub(super) fn layout(&self) -> &Layout {
         self.view.map_or(&Layout::SCALAR, |view| &view.layout)

@@ -1,5 +1,6 @@
 //! A tensor as a matrix, of which any tile can be read or written in any dtype.
 
+use core::iter::empty;
 use core::ops::Range;
 
 use super::strided::copy_box;
@@ -110,6 +111,27 @@ impl Port {
     #[inline(always)]
     pub fn keeps_bytes(&self) -> bool {
         self.conversion.keeps_bytes()
+    }
+
+    /// Whether each row is one element, again and again.
+    #[inline(always)]
+    pub fn repeats(&self) -> bool {
+        matches!(*self.columns, [Axis { strides: [0], .. }])
+    }
+
+    /// Keeps only the first column.
+    #[inline]
+    pub fn narrow(&mut self) {
+        self.columns.clear();
+        self.width = 1;
+        self.lay_out(empty(), empty());
+    }
+
+    /// The part of `tile` that it has: a tensor with a value for each row has one column.
+    #[inline(always)]
+    pub fn clip(&self, tile: &Tile) -> Tile {
+        let columns = if self.width == 1 { 0..1 } else { tile.columns.clone() };
+        Tile { rows: tile.rows.clone(), columns }
     }
 
     /// Equal for tiles that start with the same elements, since the tensor is broadcast.

@@ -8,12 +8,13 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut
 
 use super::port::{Port, Tile};
 use super::walk::{Drain, Feed};
-use crate::simd::{F32, LANES, Shuffle, Simd};
+use crate::kernels::lanes::WRITE_AHEAD;
+use crate::simd::{F32, LANES, Shuffle, Simd, prefetch};
 use crate::tensor::axes::steps;
 
 /// A pass takes so many bytes of each row at a time, wherever they are, so that its sums are added
 /// in the same order for every layout.
-const PAGE_BYTES: usize = 2048;
+pub(crate) const PAGE_BYTES: usize = 2048;
 
 #[repr(align(64))]
 struct Room([u8; PAGE_BYTES]);
@@ -245,6 +246,7 @@ pub(crate) fn pass<V: Vector, const T: usize, const N: usize, const M: usize>(
                 let results;
                 (total, results) = step(total, vectors);
                 for (to, result) in to_now.iter_mut().zip(results) {
+                    prefetch(&raw const to[index], WRITE_AHEAD);
                     to[index] = result.store();
                 }
             }

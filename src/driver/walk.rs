@@ -11,8 +11,10 @@ use crate::tensor::axes::Axis;
 use crate::tensor::{Layout, Memory};
 use crate::threads::{self, Units};
 
-/// For a tile of every operand that is staged. With the others' it stays in the first cache.
-const STAGE_BYTES: usize = 16 << 10;
+/// For a tile of every operand that is staged.
+const STAGE_BYTES: usize = 24 << 10;
+/// So much of that stays in the first cache, with the tiles of the other operands.
+const CACHED_BYTES: usize = 16 << 10;
 /// In its place on a small stack, for two operands: `CELL_STEP` elements of any dtype.
 const SMALL_STAGE_BYTES: usize = 1024;
 /// The most that one operand takes of that, unless a whole row needs more.
@@ -84,13 +86,6 @@ pub(super) struct Drain<'a> {
 }
 
 impl Drain<'_> {
-    /// The part of `tile` that it has: an output with a value for each row has one column.
-    #[inline(always)]
-    pub fn clip(&self, tile: &Tile) -> Tile {
-        let columns = if self.port.width == 1 { 0..1 } else { tile.columns.clone() };
-        Tile { rows: tile.rows.clone(), columns }
-    }
-
     /// A tile that is a run of the body's dtype.
     #[inline(always)]
     pub fn run(&mut self, tile: &Tile) -> &mut [u8] {
@@ -170,8 +165,9 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
     pub fn room(&self) -> Option<[usize; 2]> {
         let sizes = || self.staged_inputs.iter().chain(&self.staged_outputs);
         let stage = if Self::IS_SMALL { SMALL_STAGE_BYTES } else { STAGE_BYTES };
-        let most = stage.checked_div(sizes().sum())? / CELL_STEP * CELL_STEP;
-        Some([most.min(TILE_BYTES >> sizes().max()?.ilog2()), most])
+        let cells = |bytes: usize| Some(bytes.checked_div(sizes().sum())? / CELL_STEP * CELL_STEP);
+        let best = cells(stage.min(CACHED_BYTES))?.min(TILE_BYTES >> sizes().max()?.ilog2());
+        Some([best, cells(stage)?])
     }
 
     /// Runs `body` over `part`, in tiles of `shape`, and a row at a time if `by_row` or it must.
@@ -193,7 +189,8 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
     ) {
         let width = drains[0].port.width;
         let shape = [shape[0].min(part.rows.len()), shape[1].min(part.columns.len())];
-        let by_row = by_row || self.has_gaps || shape[1] < width;
+        let has_singles = self.feeds.iter().any(|feed| feed.port.width < width);
+        let by_row = by_row || has_singles || self.has_gaps || shape[1] < width;
         let cells = (shape[0] * shape[1]).next_multiple_of(CELL_STEP);
         let bytes = self.staged_inputs.iter().chain(&self.staged_outputs).sum::<usize>();
         let work = |mut stage: &mut [u8]| {
@@ -204,6 +201,7 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
             for tile in part.split(shape) {
                 for i in (0..N).filter(|&i| self.staged_inputs[i] > 0) {
                     let Feed { port, memory, origin, alias } = &self.feeds[i];
+                    let tile = port.clip(&tile);
                     // The first tile with these elements is the largest, but its pitch may differ.
                     let pitch = if shape[0] > 1 { tile.columns.len() } else { 0 };
                     let identity = Some((port.identify(&tile), pitch));
@@ -225,6 +223,7 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
                     };
                     let mut sources: [&[u8]; N] = [&[]; N];
                     for (i, source) in sources.iter_mut().enumerate() {
+                        let run = self.feeds[i].port.clip(&run);
                         *source = match self.staged_inputs[i] {
                             0 => self.feeds[i].run(&run),
                             size => &inputs[i][place(&run, size)],
@@ -232,7 +231,7 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
                     }
                     let mut targets: [&mut [u8]; M] = from_fn(|_| Default::default());
                     for (out, (drain, stage)) in zip(&mut drains, &mut outputs).enumerate() {
-                        let run = drain.clip(&run);
+                        let run = drain.port.clip(&run);
                         targets[out] = match self.staged_outputs[out] {
                             0 => drain.run(&run),
                             size => &mut stage[place(&run, size)],
@@ -243,7 +242,7 @@ impl<'a, const N: usize, const M: usize> Walk<'a, N, M> {
                 }
 
                 for (drain, stage) in zip(&mut drains, &outputs).filter(|(_, s)| !s.is_empty()) {
-                    drain.port.write(stage, &drain.clip(&tile), drain.data, drain.origin);
+                    drain.port.write(stage, &drain.port.clip(&tile), drain.data, drain.origin);
                 }
             }
         };

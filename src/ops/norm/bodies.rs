@@ -113,62 +113,56 @@ impl Normalizer {
     }
 
     /// ```text
-    /// rough = sum(x) / n, which is the mean but for rounding
-    /// slip  = sum(x - rough) / n, which is that rounding
+    /// rough = 0
+    /// slip  = sum(x - rough) / n, which is what that lacks of the mean
     /// var   = sum((x - rough)^2) / n - slip^2
+    /// if that cancelled more than a bit: add slip to rough, and measure once more
     /// out   = (x - rough - slip) * rstd * weight + bias
     /// ```
     #[inline(always)]
     fn run_in<V: Real>(self, zero: V, [x, weight, bias]: [Line<'_>; 3], outs: &mut [LineMut<'_>]) {
         let len = x.len::<V::Lane>();
-        let (share, mut sum) = (1.0 / len as f64, 0.0);
-        pass(
-            len,
-            [x],
-            [],
-            [zero],
-            #[inline(always)]
-            |[sum], [x]| ([sum + x], []),
-            #[inline(always)]
-            |[page]| sum += page.sum(),
-        );
-        let (rough, mut slips, mut squares) = (zero.splat(sum * share), 0.0, 0.0);
-        pass(
-            len,
-            [x],
-            [],
-            [zero; 2],
-            #[inline(always)]
-            |[slips, squares], [x]| {
-                ([slips + (x - rough), squares + (x - rough) * (x - rough)], [])
-            },
-            #[inline(always)]
-            |page| (slips, squares) = (slips + page[0].sum(), squares + page[1].sum()),
-        );
-        let slip = slips * share;
-        let variance = squares * share - slip * slip;
+        let (share, mut rough) = (1.0 / len as f64, 0.0);
+        let (slip, variance) = loop {
+            let (centre, mut slips, mut squares) = (zero.splat(rough), 0.0, 0.0);
+            pass(
+                len,
+                [x],
+                [],
+                [zero; 2],
+                #[inline(always)]
+                |[slips, squares], [x]| {
+                    ([slips + (x - centre), squares + (x - centre) * (x - centre)], [])
+                },
+                #[inline(always)]
+                |page| (slips, squares) = (slips + page[0].sum(), squares + page[1].sum()),
+            );
+            let slip = slips * share;
+            let variance = squares * share - slip * slip;
+            let is_sound = (slip * slip..f64::INFINITY).contains(&variance);
+            if is_sound || rough != 0.0 || !slip.is_finite() || V::round(slip) == 0.0 {
+                break (slip, variance);
+            }
+            rough = V::round(slip);
+        };
         // Rounding can take it under zero. A NaN stays.
         let variance = if variance < 0.0 { 0.0 } else { variance };
         let is_flat = self.is_batch && variance == 0.0 && self.eps == 0.0;
         let rstd = if is_flat { 0.0 } else { 1.0 / libm::sqrt(variance + self.eps) };
 
         let (out, stats) = outs.split_first_mut().expect("there is an out");
-        let (shift, scale) = (zero.splat(slip), zero.splat(rstd));
+        let (centre, shift, scale) = (zero.splat(rough), zero.splat(slip), zero.splat(rstd));
         pass(
             len,
             [x, weight, bias],
             [out],
             [zero],
             #[inline(always)]
-            |nothing, [x, weight, bias]| (nothing, [(x - rough - shift) * scale * weight + bias]),
+            |nothing, [x, weight, bias]| (nothing, [(x - centre - shift) * scale * weight + bias]),
             |_| (),
         );
         if let [mean_out, rstd_out] = stats {
-            let mean = match slip.is_finite() {
-                true => V::round(sum * share) + slip,
-                false if len == 0 && !self.is_batch => 0.0,
-                false => sum * share,
-            };
+            let mean = if len == 0 && !self.is_batch { 0.0 } else { rough + slip };
             mean_out.set(V::lane(mean));
             rstd_out.set(V::lane(rstd));
         }

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod check;
+mod columns;
 mod normalize;
 mod real;
 mod running;

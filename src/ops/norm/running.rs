@@ -86,8 +86,9 @@ fn run(
             })?;
 
             let (x, factors) = (input.slice(1, range.clone())?, factors.view());
-            let sources = [(&x).into(), mean, (&factors).into(), bias]
-                .map(|input: Input| input.read_as(dtype));
+            let [mean, factors, bias] =
+                [mean, (&factors).into(), bias].map(|input| input.read_as(dtype).parameter());
+            let sources = [Input::from(&x).read_as(dtype), mean, factors, bias];
             let mut region = view.region().slice(1, range)?;
             by_element(sources, [region.0.write_as(dtype)], COST, &|_, inputs, [out]| {
                 apply(dtype == Dtype::Double, inputs, out);
@@ -100,23 +101,34 @@ fn apply(wide: bool, inputs: [&[u8]; 4], out: &mut [u8]) {
     if wide {
         return each(inputs, out, |[x, mean, factor, bias]: [f64; 4]| (x - mean) * factor + bias);
     }
-    let (inputs, out) = (inputs.map(cast_slice), cast_slice_mut(out));
-    dispatch!(|simd| map_lanes(
-        simd,
-        inputs,
-        [out],
-        false,
-        #[inline(always)]
-        |[x, mean, factor, bias]| {
-            let centred = F32::from_array(simd, x) - F32::from_array(simd, mean);
-            [(centred * F32::from_array(simd, factor) + F32::from_array(simd, bias)).to_array()]
-        },
-    ));
+    let (inputs, out): ([&[f32]; 4], _) = (inputs.map(cast_slice), cast_slice_mut(out));
+    dispatch!(|simd| match inputs {
+        [x, &[mean], &[factor], &[bias]] => map_lanes(
+            simd,
+            [x],
+            [out],
+            false,
+            #[inline(always)]
+            |[x]| [((F32::from_array(simd, x) - mean) * factor + bias).to_array()],
+        ),
+        _ => map_lanes(
+            simd,
+            inputs,
+            [out],
+            false,
+            #[inline(always)]
+            |[x, mean, factor, bias]| {
+                let centred = F32::from_array(simd, x) - F32::from_array(simd, mean);
+                [(centred * F32::from_array(simd, factor) + F32::from_array(simd, bias)).to_array()]
+            },
+        ),
+    });
 }
 
+/// An input of one element stands for all.
 fn each<T: Pod, const N: usize>(inputs: [&[u8]; N], out: &mut [u8], body: impl Fn([T; N]) -> T) {
     let inputs: [&[T]; N] = inputs.map(cast_slice);
     for (index, result) in cast_slice_mut(out).iter_mut().enumerate() {
-        *result = body(inputs.map(|input| input[index]));
+        *result = body(inputs.map(|input| input[index.min(input.len() - 1)]));
     }
 }

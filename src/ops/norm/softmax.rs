@@ -1,7 +1,7 @@
 //! Softmax and its logarithm.
 
-use super::bodies;
 use super::check::compute_dtype;
+use super::{bodies, columns};
 use crate::driver::by_row;
 use crate::tensor::wrap_dim;
 use crate::{ET_ScalarType as Dtype, Error, Input, Output, TensorView, TensorViewMut};
@@ -51,6 +51,9 @@ fn run(input: &TensorView<'_>, dim: i64, is_log: bool, out: Output<'_>) -> Resul
     out.expect_dtype(input.dtype())?;
     let view = &mut TensorViewMut::blank();
     out.resize_region(input.sizes(), view)?;
+    if !is_log && columns::softmax(input, along, COST, view) {
+        return Ok(());
+    }
     let (source, sink) = (Input::from(input).read_as(dtype), view.write_as(dtype));
     by_row(input.sizes(), &|dim| dim == along, [source], ([sink], 1), COST, &|[x], [mut out]| {
         bodies::softmax(dtype == Dtype::Double, is_log, x, &mut out);

@@ -1,0 +1,217 @@
+// Arithmetic, moves and norms against stock, on arguments of every kind.
+#include <algorithm>
+
+#include "differential.h"
+
+using namespace support;
+
+namespace {
+
+using Names = std::vector<std::string>;
+
+ScalarType any_real(Random& random) { return random.coin() ? f32 : random.pick(kStockReals); }
+
+// Stock rounds each step to 16 bits, where we round once.
+Tolerance rounding_of(std::initializer_list<ScalarType> dtypes) {
+  const auto has = [&](ScalarType dtype) { return std::count(dtypes.begin(), dtypes.end(), dtype); };
+  const double error = has(bf16) ? 0.04 : has(f16) ? 0.005 : 2e-5;
+  return {error, error};
+}
+
+// Small and positive, so that nothing overflows or cancels, and every dtype holds every result.
+Tensor small(Random& random, ScalarType dtype, const Sizes& sizes) {
+  return random.uniform(dtype, sizes, dtype == boolean ? 0 : 1, dtype == boolean ? 1 : 4);
+}
+
+Arg number(Random& random) {
+  if (one_in(random, 8)) return random.coin();
+  return random.coin() ? Arg(random.integer(1, 3)) : Arg(random.integer(2, 12) / 4.0);
+}
+
+// Sizes that broadcast to these.
+Sizes narrowed(Random& random, Sizes sizes) {
+  if (one_in(random, 3)) sizes.erase(sizes.begin(), sizes.begin() + random.integer(0, sizes.size()));
+  for (int32_t& size : sizes) size = one_in(random, 4) ? 1 : size;
+  return sizes;
+}
+
+Trial draw_math(Random& random) {
+  const Sizes sizes = odd_sizes(random, random.integer(0, 4));
+  const ScalarType first = any_real(random), second = random.coin() ? first : any_real(random);
+  const Tensor x = small(random, first, sizes), y = small(random, second, narrowed(random, sizes));
+  const Tensor mask = small(random, boolean, narrowed(random, sizes));
+  ScalarType result = one_in(random, 3) ? any_real(random) : first;
+  const auto trial = [&](const std::string& op, std::vector<Arg> args) {
+    return Trial{{"aten::" + op, args, {Tensor(result, sizes)}}, rounding_of({first, second, result})};
+  };
+  const auto one_of = [&](const Names& names) { return random.pick(names); };
+  const auto bound = [&] { return one_in(random, 3) ? Arg(none) : number(random); };
+  switch (random.integer(0, 15)) {
+    case 0:
+    case 1:
+    case 2:
+      return trial(one_of({"abs", "cos", "erf", "exp", "log", "neg", "reciprocal", "relu", "rsqrt",
+                           "sigmoid", "sin", "sqrt", "tanh"}) + ".out", {x});
+    case 3:
+      return trial(one_of({"bitwise_not.out", "logical_not.out"}), {x});
+    case 4:
+    case 5: {
+      if (random.coin()) result = boolean;
+      const std::string name = one_of({"eq", "ge", "gt", "le", "lt", "ne"});
+      return random.coin() ? trial(name + ".Tensor_out", {x, y})
+                           : trial(name + ".Scalar_out", {x, number(random)});
+    }
+    case 6:
+      return trial(one_of({"bitwise_and.Tensor_out", "bitwise_or.Tensor_out"}), {x, y});
+    case 7:
+    case 8:
+      return trial(one_of({"div", "logical_and", "logical_or", "maximum", "minimum", "mul"}) + ".out", {x, y});
+    case 9:
+      return trial(one_of({"add.out", "sub.out"}), {x, y, random.coin() ? Arg(1) : number(random)});
+    case 10:
+      return trial(one_of({"add.Scalar_out", "sub.Scalar_out"}), {x, number(random), 1});
+    case 11:
+      return trial(one_of({"div.Scalar_out", "mul.Scalar_out", "pow.Tensor_Scalar_out"}), {x, number(random)});
+    case 12:
+      return random.coin() ? trial("clamp.out", {x, bound(), bound()})
+                           : trial("hardtanh.out", {x, number(random), 3});
+    case 13:
+      return random.coin() ? trial("where.self_out", {mask, x, y})
+                           : trial("masked_fill.Scalar_out", {x, mask, number(random)});
+    case 14:
+      return random.coin() ? trial("full.out", {sizes, number(random)})
+                           : trial("full_like.out", {x, number(random), none});
+  }
+  return trial("gelu.out", {x, one_of({"none", "tanh"})});
+}
+
+Trial draw_upsampling(Random& random) {
+  const ScalarType dtype = random.pick<ScalarType>({f32, f32, f16, bf16, f64, u8});
+  const Order order = random.coin() ? kChannelsLast : Order{};
+  Sizes sizes = random.sizes(4, 5);
+  const Tensor x = random.uniform(dtype, sizes, 1, 100, order);
+  const Doubles factors = {random.integer(2, 6) / 2.0, random.integer(2, 6) / 2.0};
+  sizes[2] *= factors[0], sizes[3] *= factors[1];
+  const bool by_size = random.coin();
+  const Arg size = by_size ? Arg(Ints{sizes[2], sizes[3]}) : none;
+  const Arg scales = by_size ? Arg(none) : factors;
+  const Tensors outs = {Tensor(dtype, sizes, order)};
+  if (dtype == u8 || random.coin()) {
+    return {{"aten::upsample_nearest2d.vec_out", {x, size, scales}, outs}};
+  }
+  return {{"aten::upsample_bilinear2d.vec_out", {x, size, random.coin(), scales}, outs},
+          rounding_of({dtype})};
+}
+
+Trial draw_move(Random& random) {
+  const size_t rank = random.integer(1, 4), along = random.integer(0, rank - 1);
+  const Sizes sizes = odd_sizes(random, rank);
+  const ScalarType dtype = any_real(random);
+  const Tensor x = random.tensor(dtype, sizes);
+  const int64_t dim = either_way(random, along, rank), size = sizes[along];
+  const auto with_size = [&](int32_t own) {
+    Sizes changed = sizes;
+    changed[along] = own;
+    return changed;
+  };
+  const auto indices = [&](const Sizes& own, int64_t least = 0) {
+    return random.uniform(one_in(random, 4) ? i32 : i64, own, least, std::max<int64_t>(size - 1, 0));
+  };
+  const auto trial = [&](const std::string& op, std::vector<Arg> args, const Sizes& result) {
+    return Trial{{"aten::" + op, args, {Tensor(dtype, result)}}};
+  };
+  const int32_t count = random.integer(0, 5);
+  OptionalTensors list(along);
+  list.push_back(indices({count}, -size));
+  switch (random.integer(0, 13)) {
+    case 0:
+      return trial("cat.out", {Tensors{x, random.tensor(dtype, with_size(count))}, dim}, with_size(size + count));
+    case 1: {
+      const Tensor table = random.tensor(dtype, {int32_t(size), count});
+      return trial("embedding.out", {table, indices({2, 3}), -1, false, false}, {2, 3, count});
+    }
+    case 2:
+      return trial("expand_copy.out", {random.tensor(dtype, narrowed(random, sizes)), sizes, false}, sizes);
+    case 3:
+      return trial("flip.out", {x, Ints{dim}}, sizes);
+    case 4:
+      return trial("gather.out", {x, dim, indices(with_size(count)), false}, with_size(count));
+    case 5:
+      return trial("index.Tensor_out", {x, list}, with_size(count));
+    case 6: {
+      const Tensor values = random.tensor(dtype, narrowed(random, with_size(count)));
+      return trial(random.coin() ? "index_put.out" : "index_put_", {x, list, values, false}, sizes);
+    }
+    case 7:
+      return trial("index_select.out", {x, dim, indices({count})}, with_size(count));
+    case 8: {
+      Ints repeats(rank, 1);
+      repeats[along] = count;
+      return trial("repeat.out", {x, repeats}, with_size(size * count));
+    }
+    case 9: {
+      Sizes rest = sizes;
+      rest.erase(rest.begin() + along);
+      return trial("select_copy.int_out", {x, dim, random.integer(-size, size)}, rest);
+    }
+    case 10: {
+      const int64_t start = random.integer(0, size), step = random.integer(1, 3);
+      const Arg end = random.coin() ? Arg(none) : size + count;
+      return trial("slice_copy.Tensor_out", {x, dim, start, end, step}, with_size((size - start + step - 1) / step));
+    }
+    case 11: {
+      const int64_t cut = random.integer(0, size);
+      const Tensors outs = {Tensor(dtype, with_size(cut)), Tensor(dtype, with_size(size - cut))};
+      return {{"aten::split_with_sizes_copy.out", {x, Ints{cut, size - cut}, dim}, outs}};
+    }
+  }
+  return draw_upsampling(random);
+}
+
+Trial draw_norm(Random& random) {
+  const size_t rank = random.integer(2, 4);
+  Sizes sizes = random.sizes(rank, 4);
+  // Over a few elements, rounding the mean would change the result by more than the tolerance.
+  sizes.back() = random.integer(8, 40);
+  const ScalarType dtype = random.pick<ScalarType>({f32, f32, f64});
+  const Tensor x = random.tensor(dtype, sizes);
+  const int32_t items = sizes[0], channels = sizes[1], area = x.numel() / items / channels;
+  const auto affine = [&](const Sizes& own) {
+    return one_in(random, 4) ? Arg(none) : random.tensor(dtype, own);
+  };
+  const auto trial = [&](const std::string& op, std::vector<Arg> args, const Sizes& stats) {
+    const Tensors outs = {Tensor(dtype, sizes), Tensor(dtype, stats), Tensor(dtype, stats)};
+    return Trial{{"aten::" + op, args, outs}, Tolerance{1e-4, 1e-4}};
+  };
+  const Arg weight = affine({channels}), bias = affine({channels});
+  switch (random.integer(0, 5)) {
+    case 0: {
+      const Sizes row(sizes.begin() + random.integer(0, rank - 1), sizes.end());
+      Sizes stats = sizes;
+      std::fill(stats.end() - row.size(), stats.end(), 1);
+      return trial("native_layer_norm.out", {x, row, affine(row), affine(row), 0.1}, stats);
+    }
+    case 1: {
+      const int32_t groups = random.pick<int32_t>({1, 2, channels});
+      return trial("native_group_norm.out", {x, weight, bias, items, channels, area, groups, 0.1}, {items, groups});
+    }
+    case 2:
+      return trial("_native_batch_norm_legit.no_stats_out", {x, weight, bias, true, 0.1, 0.1}, {channels});
+    case 3: {
+      const Tensor mean = random.tensor(dtype, {channels}), var = small(random, dtype, {channels});
+      return trial("_native_batch_norm_legit_no_training.out", {x, weight, bias, mean, var, 0.1, 1e-5}, {0});
+    }
+  }
+  const ScalarType any = random.pick(kFloats);
+  const int64_t dim = either_way(random, random.integer(0, rank - 1), rank);
+  return {{random.coin() ? "aten::_softmax.out" : "aten::_log_softmax.out",
+           {random.tensor(any, sizes), dim, false},
+           {Tensor(any, sizes)}},
+          rounding_of({any})};
+}
+
+}  // namespace
+
+TEST(arithmetic) { check_against_stock("math", 6000, draw_math); }
+TEST(moves) { check_against_stock("move", 1000, draw_move); }
+TEST(norms) { check_against_stock("norm", 400, draw_norm); }
