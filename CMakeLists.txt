@@ -4,7 +4,7 @@ project(etbridge VERSION 0.1.0 LANGUAGES CXX)
 set_property(GLOBAL PROPERTY _ETBRIDGE_INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include")
 include(cmake/etbridge-operators.cmake)
 _etbridge_operators_in("${PROJECT_SOURCE_DIR}/src/executorch/operators" built_in)
-set_property(GLOBAL APPEND PROPERTY _ETBRIDGE_KNOWN_OPERATORS ${built_in})
+set_property(GLOBAL PROPERTY _ETBRIDGE_BUILT_IN_OPERATORS ${built_in})
 
 # It only turns a panic into an error, and is larger than most selections of operators.
 set(ETBRIDGE_STD "" CACHE STRING

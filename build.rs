@@ -68,7 +68,7 @@ mod selection {
     /// `MAX_OPERATORS`, which the table holds this to.
     const MOST_ROWS: usize = 512;
     /// The rows that a selective build has for a user's own operators.
-    const SPARE_ROWS: usize = 128;
+    const SPARE_ROWS: usize = 256;
 
     /// Writes what `src/executorch/selection.rs` includes, and returns the rows of the table.
     pub fn write() -> usize {
@@ -82,18 +82,20 @@ mod selection {
                 Err(reason) => refuse(format!("ETBRIDGE_MODELS: {model}: {reason}")),
             }
         }
+        // Stock cannot stand in for those that are ours alone.
+        let is_required = |name: &&String| named.contains(name) || name.starts_with("etbridge::");
+        // A panic in a constant cannot format its message.
+        let with_complaint = |name: &String| {
+            let source = if named.contains(name) { "OPERATORS" } else { "MODELS" };
+            let complaint = "expected an operator of this build's families";
+            (name.clone(), format!("ETBRIDGE_{source}: {complaint}, found `{name}`"))
+        };
+        let required = Vec::from_iter(names.iter().filter(is_required).map(with_complaint));
         let selected = (named.len() + models.len() > 0).then(|| Vec::from_iter(names));
         let rows = selected.as_ref().map_or(MOST_ROWS, |all| MOST_ROWS.min(all.len() + SPARE_ROWS));
         let selected = selected.map_or("None".into(), |names| format!("Some(&{names:?})"));
-        // A panic in a constant cannot format its message.
-        let complaint = |name| {
-            format!(
-                "ETBRIDGE_OPERATORS: expected an operator of this build's families, found `{name}`"
-            )
-        };
-        let named = Vec::from_iter(named.iter().map(|name| (name, complaint(name))));
         let source =
-            format!("Selection {{ names: {selected}, required: &{named:?}, rows: {rows} }}");
+            format!("Selection {{ names: {selected}, required: &{required:?}, rows: {rows} }}");
         let out = env::var_os("OUT_DIR").expect("cargo sets this");
         fs::write(Path::new(&out).join("selection.rs"), source)
             .expect("cargo's folder is writable");
@@ -125,7 +127,8 @@ mod selection {
 
             let [b'E', b'T', b'0'..=b'9', b'0'..=b'9'] = self.bytes(4)? else { return None };
             let mut names = Vec::new();
-            for plan in self.tables(self.follow(0)?, PLANS)? {
+            let plans = self.tables(self.follow(0)?, PLANS).filter(|plans| !plans.is_empty())?;
+            for plan in plans {
                 for operator in self.tables(plan, OPERATORS)? {
                     names.push(
                         match (self.text(operator, NAME)?, self.text(operator, OVERLOAD)?) {

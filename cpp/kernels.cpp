@@ -46,7 +46,8 @@ constexpr size_t kRegistrySize = 2000;
 const bridge::Operator* operators[kMaxOperators];
 
 // Apart, and with the stack in two registers, so that an entry point is little more than a jump.
-[[gnu::noinline]] void call(KernelRuntimeContext& context, EValue** stack, size_t size, size_t index) {
+[[gnu::noinline]] void call(KernelRuntimeContext& context, EValue** stack, size_t size,
+                            size_t index) {
   bridge::Frame::call(context, {stack, size}, *operators[index]);
 }
 
@@ -157,7 +158,8 @@ const char* simd_level() { return bridge::simd_level(); }
 int etbridge_replace_kernels() { return static_cast<int>(etbridge::replace_kernels().error); }
 
 // For the archive without Rust's standard library, just before it aborts.
-extern "C" void etbridge_log_panic([[maybe_unused]] const char* text, [[maybe_unused]] size_t length,
-                                   [[maybe_unused]] uint32_t line) {
-  ET_LOG(Fatal, "etbridge panicked: %.*s, line %u", static_cast<int>(length), text, static_cast<unsigned>(line));
+extern "C" void etbridge_log_panic([[maybe_unused]] const char* text,
+                                   [[maybe_unused]] size_t length, [[maybe_unused]] uint32_t line) {
+  ET_LOG(Fatal, "etbridge panicked: %.*s, line %u", static_cast<int>(length), text,
+         static_cast<unsigned>(line));
 }

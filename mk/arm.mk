@@ -36,7 +36,7 @@ test-arm: test-arm-rust test-arm-cpp check-neon
 test-arm-rust: $(CROSS_RUST)
 	$(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-g++ \
 	  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU)" \
-	  cargo test $(QUICK_BUILD) --test '*' --target $(ARM_TARGET) --target-dir $(ARM_BUILD)/rust \
+	  cargo test $(QUICK_BUILD) --tests --target $(ARM_TARGET) --target-dir $(ARM_BUILD)/rust \
 	  --no-default-features --features std,all-families -- $(FILTER)
 
 test-arm-cpp: $(CROSS_RUST)
@@ -77,7 +77,7 @@ size-cortex-m:
 test-32-bit: $(CROSS_RUST)
 	$(CROSS_ENV) RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Ctarget-feature=+crt-static \
 	  CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_LINKER=i686-linux-gnu-gcc \
-	  cargo test -Zbuild-std $(QUICK_BUILD) --config profile.dev.overflow-checks=true --test '*' \
+	  cargo test -Zbuild-std $(QUICK_BUILD) --config profile.dev.overflow-checks=true --tests \
 	  --target i686-unknown-linux-gnu --target-dir build/i686 \
 	  --no-default-features --features std,all-families -- $(FILTER)
 

@@ -20,7 +20,7 @@ CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
 lint-rust: lint-fuzz
 
 test-asan: $(EXECUTORCH_DIR)
-	$(SANITIZED_TEST) $(QUICK_BUILD) --test '*' --features ndarray,rayon
+	$(SANITIZED_TEST) $(QUICK_BUILD) --tests --features ndarray,rayon
 	$(SANITIZED_TEST) $(QUICK_BUILD) $(MIXED) --lib
 
 test-ubsan:

@@ -54,9 +54,9 @@ pub enum ErrorKind {
     /// A number outside its range.
     #[error("expected {}, found {found}", Between(*.min, *.max))]
     OutOfRange { min: i64, max: i64, found: i64 },
-    /// A real number outside its range. Each field is the bits of an `f64`.
-    #[error("expected a value from {} to {}, found {}", Real(*.min), Real(*.max), Real(*.found))]
-    RealOutOfRange { min: u64, max: u64, found: u64 },
+    /// A real number outside its range.
+    #[error("expected a value from {min} to {max}, found {found}")]
+    RealOutOfRange { min: Real, max: Real, found: Real },
     /// A number that breaks a rule, such as `"rank 1 or 2"`.
     #[error("expected {expected}, found {found}")]
     Number { expected: &'static str, found: i64 },
@@ -130,7 +130,7 @@ impl ErrorKind {
                 Self::OutOfRange { min: min as i64, max: max as i64, found }
             }
             _ => {
-                let [min, max, found] = [min, max, found.to_f64()].map(f64::to_bits);
+                let [min, max, found] = [min, max, found.to_f64()].map(|real| Real(real.to_bits()));
                 Self::RealOutOfRange { min, max, found }
             }
         }
@@ -182,10 +182,23 @@ impl fmt::Display for Between {
     }
 }
 
-/// The bits of an `f64`, shown to six decimals. `core`'s own way would add its tables and big
-/// integers to every program.
-struct Real(u64);
+/// An `f64` in an error, which is equal to another of the same bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Real(u64);
 
+impl From<Real> for f64 {
+    fn from(real: Real) -> Self {
+        Self::from_bits(real.0)
+    }
+}
+
+impl fmt::Debug for Real {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// To six decimals. `core`'s own way would add its tables and big integers to every program.
 impl fmt::Display for Real {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let value = f64::from_bits(self.0);

@@ -50,7 +50,7 @@ pub use dtype::{
     DType, ET_ScalarType, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, FloatDType, Overflow, Scalar,
     Unchecked,
 };
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Real};
 pub use half::{bf16, f16};
 #[cfg(feature = "attention")]
 pub use ops::attention::attention;

@@ -1,8 +1,8 @@
-// Firmware for qemu's Cortex-M4 board. It makes the calls that record.cpp wrote to the file `calls`,
-// and writes what came of them to `results`.
+// Firmware for qemu's Cortex-M4 board. It makes the calls that record.cpp wrote to the file
+// `calls`, and writes what came of them to `results`.
 //
-// ExecuTorch ships no runtime for such a chip. So this takes the place of our adapter, cpp/bridge.cpp,
-// and all that runs is the Rust library, from its table of operators down.
+// ExecuTorch ships no runtime for such a chip. So this takes the place of our adapter,
+// cpp/bridge.cpp, and all that runs is the Rust library, from its table of operators down.
 #include <algorithm>
 #include <cstring>
 
@@ -67,7 +67,8 @@ uint32_t read_word() {
 template <class T>
 T* read_array(size_t count) {
   T* items = take<T>(count);
-  if (count > 0 && ask_with(kRead, calls, items, count * sizeof(T)) != 0) stop("`calls` ends early");
+  if (count > 0 && ask_with(kRead, calls, items, count * sizeof(T)) != 0)
+    stop("`calls` ends early");
   return items;
 }
 

@@ -8,10 +8,8 @@
 using executorch::runtime::Error;
 
 int main(int argc, char** argv) {
+  if (etbridge::replace_kernels() != Error::Ok) return 1;
   executorch::extension::Module module(argc > 1 ? argv[1] : "model.pte");
-  if (module.load_forward(nullptr, nullptr, nullptr, etbridge::kernels_over_stock()) != Error::Ok) {
-    return 1;
-  }
 
   const auto logits = executorch::extension::make_tensor_ptr<int32_t>({-100, -1, 9, 40});
   const auto outputs = module.forward(logits);

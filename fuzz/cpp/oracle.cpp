@@ -135,9 +135,9 @@ Results naive_linear(const Call& call) {
 
 std::string check_against_oracle(const Call& call) {
   static const std::map<std::string, Results (*)(const Call&)> kOracles = {
-      {"attention", naive_attention}, {"cast", naive_copy},     {"linear", naive_linear},
-      {"math", naive_math},           {"norm", naive_norm},     {"pad", naive_pad},
-      {"quantize", naive_quantize},   {"reduce", naive_reduce},
+      {"attention", naive_attention}, {"cast", naive_copy},         {"linear", naive_linear},
+      {"math", naive_math},           {"norm", naive_norm},         {"pad", naive_pad},
+      {"packed", naive_packed},       {"quantize", naive_quantize}, {"reduce", naive_reduce},
   };
   const auto oracle = kOracles.find(family_of(call.op));
   const Results results = oracle == kOracles.end() ? Results{} : oracle->second(call);

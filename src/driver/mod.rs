@@ -21,7 +21,7 @@ mod walk;
 pub(crate) use copy::{copy, mend_bools};
 pub(crate) use elements::by_element;
 pub use operand::Input;
-pub(crate) use operand::{Source, broadcast, broadcast_into};
+pub(crate) use operand::{Source, broadcast, broadcast_into, expect_broadcast};
 pub(crate) use port::Tile;
 pub(crate) use reader::{Reader, Writer};
 pub(crate) use rows::by_row;

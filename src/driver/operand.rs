@@ -214,3 +214,16 @@ pub(crate) fn broadcast_into(sizes: &mut [usize], own: &[usize]) -> Result<(), E
     }
     Ok(())
 }
+
+/// Checks that `own` broadcasts to exactly `sizes`.
+pub(crate) fn expect_broadcast(own: &[usize], sizes: &[usize]) -> Result<(), ErrorKind> {
+    let added = sizes.len().checked_sub(own.len());
+    let added = added.ok_or(ErrorKind::Rank { expected: sizes.len(), found: own.len() })?;
+    zip(&sizes[added..], own).enumerate().try_for_each(
+        |(dim, (&expected, &found))| match expected {
+            _ if found == expected || found == 1 => Ok(()),
+            1 => Err(ErrorKind::Size { dim, expected, found }),
+            _ => Err(ErrorKind::Broadcast { dim, expected, found }),
+        },
+    )
+}

@@ -5,15 +5,13 @@ use core::array::from_fn;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::elements::by_element;
-use super::operand::{Input, broadcast};
+use super::operand::{Input, broadcast, expect_broadcast};
 use super::rows::by_row;
 use super::user_row::Rows;
 use crate::kernels::lanes::map_lanes;
 use crate::simd::{F32, LANES, Mask, Simd};
-use crate::tensor::{PerAxis, wrap_dim};
-use crate::{
-    DType, ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut, TypedView,
-};
+use crate::tensor::{Layout, PerAxis, wrap_dim};
+use crate::{DType, ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut, TypedView};
 
 /// The most inputs of a body, and the most outputs.
 const MOST: usize = 8;
@@ -81,7 +79,7 @@ pub fn update<const N: usize, const ALL: usize>(
     check_dtype(target.dtype, "target")?;
     for (input, name) in inputs.iter().map(AsInput::as_input).zip(INPUT_NAMES) {
         check_dtype(input.dtype(), name)?;
-        check_fits(input.sizes(), target.sizes()).map_err(|kind| kind.at(name))?;
+        expect_broadcast(input.sizes(), target.sizes()).map_err(|kind| kind.at(name))?;
     }
     target.settle();
     let old = target.view_in_place();
@@ -164,6 +162,10 @@ fn run_rows<const N: usize, const M: usize>(
     let sizes = check(&inputs, &outs)?;
     let along = wrap_dim(dim, sizes.len()).map_err(|error| error.at("dim"))?;
     let kept = sizes.iter().enumerate().map(|(dim, &size)| if dim == along { 1 } else { size });
+    if reduces {
+        // No out vouches for so many elements.
+        Layout::contiguous(&sizes).map_err(|error| error.at("input"))?;
+    }
     let views = &mut from_fn(|_| TensorViewMut::blank());
     resize(outs, &if reduces { kept.collect() } else { sizes }, views)?;
 
@@ -206,16 +208,6 @@ fn check_dtype(dtype: Dtype, name: &'static str) -> Result<(), Error> {
     }
 }
 
-/// Checks that `own` broadcasts to exactly `sizes`.
-fn check_fits(own: &[usize], sizes: &[usize]) -> Result<(), ErrorKind> {
-    let added = sizes.len().checked_sub(own.len());
-    let added = added.ok_or(ErrorKind::Rank { expected: sizes.len(), found: own.len() })?;
-    match (0..own.len()).find(|&dim| own[dim] != 1 && own[dim] != sizes[added + dim]) {
-        Some(dim) => Err(ErrorKind::Size { dim, expected: sizes[added + dim], found: own[dim] }),
-        None => Ok(()),
-    }
-}
-
 fn out_names<const M: usize>() -> [&'static str; M] {
     from_fn(|out| if M == 1 { "out" } else { OUT_NAMES[out] })
 }
@@ -229,7 +221,13 @@ fn resize<'o, const M: usize>(
 }
 
 mod private {
+    use crate::Output;
+
     pub trait Sealed {}
+
+    pub trait SealedOutputs<'o, const M: usize> {}
+    impl<'o, T: Into<Output<'o>>> SealedOutputs<'o, 1> for T {}
+    impl<'o, const M: usize> SealedOutputs<'o, M> for [Output<'o>; M] {}
 }
 
 /// An input of [`map`] and its kin: a view, an [`Input`], or a reference to either. It is sealed.
@@ -260,8 +258,9 @@ inputs! {
 }
 
 /// The outs of [`map`] and [`map_rows`]: whatever becomes an [`Output`], or an array of `Output`s.
-pub trait IntoOutputs<'o, const M: usize> {
-    /// Each as an `Output`.
+/// It is sealed.
+pub trait IntoOutputs<'o, const M: usize>: private::SealedOutputs<'o, M> {
+    #[doc(hidden)]
     fn into_outputs(self) -> [Output<'o>; M];
 }
 

@@ -100,6 +100,13 @@ impl ET_ScalarType {
         self.is_integral() || self.is_floating_point() || self.complex_part().is_some()
     }
 
+    /// PyTorch's `can_cast`: whether `to` is of the same kind or a higher one, however narrow.
+    pub(crate) fn can_cast(self, to: Self) -> bool {
+        let kind =
+            |of: Self| [of.complex_part().is_some(), of.is_floating_point(), of.is_integer()];
+        kind(self) <= kind(to)
+    }
+
     /// The type of each half of a complex element.
     pub const fn complex_part(self) -> Option<Self> {
         match self {

@@ -226,6 +226,11 @@ impl<'a> Argument<'a> for TensorViewMut<'a> {
     const ROLE: Role = Role::Updated;
 
     fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+        // An out may never have been written, so only an `Output` may lend it.
+        if !slot.call.names.is_updated(slot.index) {
+            let expected = "a `Tensor(a!)` before the `*` of a whole schema, to update in place";
+            return Err(ErrorKind::Type { expected, found: "an out or another argument" }.into());
+        }
         let mut view = TensorViewMut::blank();
         view.dtype = slot.tensor()?.dtype;
         // SAFETY: this consumes the only `Slot` for its index.

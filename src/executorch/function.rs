@@ -27,11 +27,6 @@ pub trait Function<A> {
 /// `InvalidArgument`. An [`Error`] whose kind has a closer code in ExecuTorch gives that.
 ///
 /// This trait is sealed.
-///
-/// ```compile_fail,E0277
-/// struct Mine;
-/// impl etbridge::executorch::Outcome for Mine {}
-/// ```
 #[diagnostic::on_unimplemented(
     message = "an ExecuTorch operator cannot return `{Self}`",
     label = "expected a function that returns `()` or `Result<(), impl Display>`",

@@ -33,6 +33,18 @@ impl Names {
         self.schema.to_str().expect("it was a `str`")
     }
 
+    /// Whether the schema updates the argument in `slot`: it has a `!`, and is no out after the `*`.
+    pub(super) fn is_updated(&self, slot: usize) -> bool {
+        let mut bytes = self.schema.to_bytes().iter().skip_while(|&&byte| byte != b'(');
+        let (mut index, mut is_in_list) = (0, false);
+        let found = bytes.find(|&&byte| {
+            is_in_list = byte == b'[' || (is_in_list && byte != b']');
+            index += usize::from(byte == b',' && !is_in_list);
+            byte == b'*' || (byte == b'!' && index == slot)
+        });
+        found == Some(&b'!')
+    }
+
     /// What the schema calls the argument in `slot`, or else its number.
     pub(super) fn argument(&self, slot: usize) -> &'static str {
         macro_rules! numbered {

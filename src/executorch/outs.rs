@@ -155,6 +155,13 @@ impl Host for Call<'_> {
         dtype.expect("each out was described when it was decoded")
     }
 
+    fn has_input_at(&self, start: *const u8) -> bool {
+        let is_here = |parts: &TensorParts| parts.data.cast_const() == start && parts.len > 0;
+        self.values.iter().enumerate().any(|(slot, value)| {
+            self.roles.get().elementwise >> slot & 1 == 1 && value.parts().is_some_and(is_here)
+        })
+    }
+
     unsafe fn check(&self, place: Place, sizes: &[usize]) -> Result<(), Error> {
         // SAFETY: the caller's promise is the same.
         let claimed = unsafe { self.claim(place, Some(sizes), false, &mut Layout::blank()) };

@@ -8,7 +8,7 @@ pub(super) const SELECTION: Selection = include!(concat!(env!("OUT_DIR"), "/sele
 pub(super) struct Selection {
     /// `None` for all. A model also has names that are not ours.
     names: Option<&'static [&'static str]>,
-    /// The names that were given one by one, each with what to say if no operator has it.
+    /// The names that it must have, each with what to say if no operator has it.
     required: &'static [(&'static str, &'static str)],
     /// How many operators the adapter has room for.
     pub rows: usize,

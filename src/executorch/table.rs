@@ -77,7 +77,7 @@ impl OperatorTable {
         let table = Self([&[&SELECTED], exported]);
         SELECTION.check(table.0);
         assert!(table.len() <= MAX_OPERATORS, "a program can export at most 512 operators");
-        assert!(table.len() <= SELECTION.rows, "a selective build has room for 128 of your own");
+        assert!(table.len() <= SELECTION.rows, "a selective build has room for 256 of your own");
         table
     }
 

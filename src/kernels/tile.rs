@@ -3,7 +3,6 @@
 //! An element of the left matrix is broadcast, and multiplied with vectors of the right one. So each
 //! result has a lane to itself, and is one chain of fused multiply-adds in the order of depth. The
 //! shape of a tile differs between CPUs, and cannot show in the bits.
-#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use core::hint::black_box;
 use core::marker::PhantomData;
@@ -107,14 +106,14 @@ impl<'a> Panel<'a> {
 /// The sums of a tile, in registers.
 pub(crate) type Sums<S, const ROWS: usize, const VECTORS: usize> = [[F32<S>; VECTORS]; ROWS];
 
-/// A loop of up to six turns, written out. Left to choose, the compiler keeps some of these as
+/// A loop of up to eight turns, written out. Left to choose, the compiler keeps some of these as
 /// loops, and with them their vectors in memory.
 macro_rules! unrolled {
     (for $index:ident in 0..$count:tt $body:block) => {
-        $crate::kernels::tile::unrolled!(@turns $index, $count, $body, 0 1 2 3 4 5)
+        $crate::kernels::tile::unrolled!(@turns $index, $count, $body, 0 1 2 3 4 5 6 7)
     };
     (@turns $index:ident, $count:expr, $body:block, $($turn:literal)*) => {{
-        const { assert!($count <= 6) };
+        const { assert!($count <= 8) };
         $(if const { $turn < $count } {
             let $index = core::convert::identity::<usize>($turn);
             $body
@@ -123,6 +122,18 @@ macro_rules! unrolled {
 }
 
 pub(crate) use unrolled;
+
+/// Adds lanes that are `APART`, in `low` for the lower lane of each two, and in `high` for the upper.
+#[inline(always)]
+pub(crate) fn merge<S: Simd, const APART: usize>(low: F32<S>, high: F32<S>) -> F32<S> {
+    let (simd, sources) = (low.simd(), [low.to_array(), high.to_array()]);
+    let mut terms = [[0.0; LANES]; 2];
+    for lane in 0..LANES {
+        let source = &sources[lane / APART % 2];
+        (terms[0][lane], terms[1][lane]) = (source[lane & !APART], source[lane | APART]);
+    }
+    F32::from_array(simd, terms[0]) + F32::from_array(simd, terms[1])
+}
 
 /// One step of the depth: adds to each row of `sums` its `element` times the `factors`.
 #[inline(always)]

@@ -6,6 +6,9 @@ pub(crate) mod attention;
 #[cfg(feature = "cast")]
 pub(crate) mod cast;
 
+#[cfg(any(feature = "linear", feature = "move", feature = "quantize"))]
+mod indices;
+
 #[cfg(feature = "linear")]
 pub(crate) mod linear;
 

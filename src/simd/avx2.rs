@@ -64,7 +64,6 @@ impl Backend for Avx2 {
         fn f32_to_bits(a: F32) -> I32 = _mm256_castps_si256(a);
         fn f32_from_bits(a: I32) -> F32 = _mm256_castsi256_ps(a);
         fn truncate_to_i32(a: F32) -> I32 = _mm256_cvttps_epi32(a);
-        fn round_to_i32(a: F32) -> I32 = _mm256_cvtps_epi32(a);
         fn i32_to_f32(a: I32) -> F32 = _mm256_cvtepi32_ps(a);
 
         fn splat_i32(; value: i32) -> I32 = _mm256_set1_epi32(value);

@@ -49,7 +49,6 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn f32_to_bits(self, a: Self::F32) -> Self::I32;
     fn f32_from_bits(self, a: Self::I32) -> Self::F32;
     fn truncate_to_i32(self, a: Self::F32) -> Self::I32;
-    fn round_to_i32(self, a: Self::F32) -> Self::I32;
     fn i32_to_f32(self, a: Self::I32) -> Self::F32;
 
     fn splat_i32(self, value: i32) -> Self::I32;

@@ -19,7 +19,7 @@ pub(super) fn round<S: Simd>(simd: S, a: S::F32) -> S::F32 {
     // From 2^23 on there are only whole numbers, so adding it rounds.
     let whole = F32::splat(simd, 8_388_608.0);
     let rounded = ((size + whole) - whole).to_bits() | (value.to_bits() ^ size.to_bits());
-    size.lt(whole).select_f32(F32::from_bits(rounded), value).raw()
+    size.lt(whole).select(F32::from_bits(rounded), value).raw()
 }
 
 #[inline(never)]

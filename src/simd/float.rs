@@ -1,5 +1,4 @@
 //! The exact operations on vectors of `f32` that users have.
-#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use core::fmt;
 use core::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};

@@ -2,7 +2,6 @@
 //!
 //! They use only operations that IEEE defines exactly, so every CPU gives the same bits. Each
 //! polynomial is a minimax fit for the relative error of its function, and lists its lowest power first.
-#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use core::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 

@@ -1,5 +1,4 @@
 //! What masks can do.
-#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use core::fmt;
 use core::ops::{BitAndAssign, BitOrAssign, Not};
@@ -62,16 +61,6 @@ impl<S: Simd> Mask<S> {
         no: impl Operand<S, Vector = V>,
     ) -> V {
         V::select(self, yes.into_vector(self.simd()), no.into_vector(self.simd()))
-    }
-
-    #[inline(always)]
-    pub(crate) fn select_f32(self, yes: F32<S>, no: F32<S>) -> F32<S> {
-        self.select(yes, no)
-    }
-
-    #[inline(always)]
-    pub(crate) fn or(self, other: Self) -> Self {
-        self | other
     }
 
     /// Where this holds, and neither `a` nor `b` is NaN.

@@ -43,7 +43,7 @@ pub(crate) use portable::interleave;
 pub(crate) use shuffle::Shuffle;
 #[cfg(sse2)]
 pub(crate) use sse2::interleave;
-pub use vector::{F32, Mask};
+pub use vector::{F32, Mask, Operand};
 pub(crate) use vector::{F64, I32};
 
 pub(crate) use crate::__dispatch as dispatch;

@@ -49,7 +49,6 @@ impl Backend for Neon {
         fn truncate_to_i32(a: F32) -> I32 = vbslq_s32(
             vcltq_f32(a, vdupq_n_f32(-(i32::MIN as f32))), vcvtq_s32_f32(a), vdupq_n_s32(i32::MIN)
         );
-        fn round_to_i32(a: F32) -> I32 = vcvtnq_s32_f32(a);
         fn i32_to_f32(a: I32) -> F32 = vcvtq_f32_s32(a);
 
         fn splat_i32(; value: i32) -> I32 = vdupq_n_s32(value);

@@ -1,6 +1,6 @@
 //! Plain Rust, a lane at a time, for any CPU.
 
-use super::{Backend, LANES, emulate};
+use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
 pub struct Portable;
@@ -105,11 +105,6 @@ impl Backend for Portable {
         fn widen_i16(a: i16) -> i32 = a.into();
         fn low_u8(a: i32) -> u8 = a as u8;
         fn low_u16(a: i32) -> u16 = a as u16;
-    }
-
-    #[inline]
-    fn round_to_i32(self, a: Self::F32) -> Self::I32 {
-        self.truncate_to_i32(emulate::round(self, a))
     }
 }
 

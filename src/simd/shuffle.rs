@@ -1,5 +1,4 @@
 //! Moving lanes about, to combine them in the same order on every CPU.
-#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use bytemuck::cast;
 

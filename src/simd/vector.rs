@@ -1,5 +1,4 @@
 //! The vector types that kernels are written in, their operators, and what only this crate may use.
-#![allow(dead_code, reason = "each family of kernels uses a part, and any may be left out")]
 
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Shl, Shr, Sub};
 
@@ -7,14 +6,17 @@ use bytemuck::cast;
 
 use super::{LANES, Simd};
 
-/// A vector, or a number that stands for one with that number in every lane.
-pub trait Operand<S: Simd>: Copy {
+/// A vector, or a number that stands for one with that number in every lane. It is sealed.
+pub trait Operand<S: Simd>: Copy + Sealed {
     /// The vector that it is or stands for.
     type Vector;
 
     #[doc(hidden)]
     fn into_vector(self, simd: S) -> Self::Vector;
 }
+
+/// No other crate can name this.
+pub trait Sealed {}
 
 macro_rules! vectors {
     ($($(#[$doc:meta])* $visible:vis struct $name:ident $(of $lane:ty)?;)*) => {$(
@@ -54,6 +56,8 @@ macro_rules! vectors {
             )?
         }
 
+        impl<S: Simd> Sealed for $name<S> {}
+
         impl<S: Simd> Operand<S> for $name<S> {
             type Vector = Self;
 
@@ -78,6 +82,8 @@ vectors! {
     /// Sixteen truth values, which comparisons give. `&`, `|` and `!` work lane by lane.
     pub struct Mask;
 }
+
+impl Sealed for f32 {}
 
 impl<S: Simd> Operand<S> for f32 {
     type Vector = F32<S>;
@@ -157,8 +163,6 @@ impl<S: Simd> F32<S> {
         fn to_bits() -> I32 = f32_to_bits;
         /// Towards zero. NaN and what does not fit give `i32::MIN`.
         fn truncate_to_i32() -> I32 = truncate_to_i32;
-        /// To nearest, ties to even. NaN and what does not fit give different results on each CPU.
-        fn round_to_i32() -> I32 = round_to_i32;
         fn to_f64() -> F64 = f32_to_f64;
     }
 

@@ -17,6 +17,9 @@ pub(crate) trait Host: Sync + RefUnwindSafe {
 
     fn dtype(&self, place: Place) -> ET_ScalarType;
 
+    /// Whether an input's elements start at this address.
+    fn has_input_at(&self, start: *const u8) -> bool;
+
     /// Whether [`Self::resize`] would succeed. Nothing changes.
     ///
     /// # Safety

@@ -42,14 +42,17 @@ impl<'a> Output<'a> {
         self.dtype
     }
 
-    /// Gives the result its sizes, and lends its elements to be written. Those of an operator's out
-    /// start as zeros.
+    /// Gives the result its sizes, and lends its elements to be written.
+    ///
+    /// An operator's out reads as zeros, unless it is the very elements of an
+    /// [`Input`](crate::Input). It is made so when it is first lent to be written, and not before.
     #[inline]
     pub fn resize(self, sizes: &[usize]) -> Result<TensorViewMut<'a>, Error> {
         let mut view = TensorViewMut::blank();
-        let is_unwritten = matches!(self.target, Target::Hosted(..));
+        let host = if let Target::Hosted(host, _) = self.target { Some(host) } else { None };
         self.resize_into(sizes, &mut view)?;
-        Ok(TensorViewMut { is_unwritten, ..view })
+        view.is_unwritten = host.is_some_and(|host| !host.has_input_at(view.data.as_ptr()));
+        Ok(view)
     }
 
     /// [`resize`](Self::resize) for a result of type `T`, which must be the output's.
@@ -67,10 +70,18 @@ impl<'a> Output<'a> {
         sizes: &[usize],
         view: &mut TensorViewMut<'a>,
     ) -> Result<(), Error> {
-        if matches!(self.target, Target::Shaped(layout, _) if !layout.is_dense()) {
-            return Err(Error::invalid("out", "a tensor without gaps, found a region with some"));
-        }
+        self.expect_no_gaps()?;
         self.resize_region(sizes, view)
+    }
+
+    #[inline(always)]
+    fn expect_no_gaps(&self) -> Result<(), Error> {
+        match self.target {
+            Target::Shaped(layout, _) if !layout.is_dense() => {
+                Err(Error::invalid("out", "a tensor without gaps, found a region with some"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// [`resize_into`](Self::resize_into) for the driver, which can write a view that has gaps.
@@ -118,6 +129,7 @@ impl<'a> Output<'a> {
     ) -> Result<(), Error> {
         if !matches!(first.target, Target::Hosted(..)) {
             first.check(sizes[0]).map_err(|error| error.at(names[0]))?;
+            second.expect_no_gaps().map_err(|error| error.at(names[1]))?;
             second.check(sizes[1]).map_err(|error| error.at(names[1]))?;
         }
         first.resize_into(sizes[0], views.0).map_err(|error| error.at(names[0]))?;

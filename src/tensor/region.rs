@@ -8,8 +8,8 @@ use crate::{Error, TensorViewMut};
 
 /// Some elements of a [`TensorViewMut`], which may have gaps between them.
 ///
-/// `&mut Region` is an [`Output`](crate::Output) for casts, copies and elementwise operations. The
-/// others need an out without gaps, and refuse a region that has some.
+/// `&mut Region` is an [`Output`](crate::Output) for casts, arithmetic, moves, norms, and
+/// [`map`](crate::map) and its kin. The others refuse a region that has gaps.
 ///
 /// ```
 /// # #[cfg(feature = "cast")] {

@@ -70,3 +70,14 @@ fn a_result_too_large_for_memory_is_an_error() {
     assert_eq!(cast(&endless, &mut out), Err(ErrorKind::NoMemory { bytes: 1 << 59 }.at("out")));
     assert_eq!(out.sizes(), [0]);
 }
+
+#[test]
+#[cfg(target_pointer_width = "32")]
+fn a_result_whose_bytes_overflow_is_an_error() {
+    let long = TensorView::from_strided(&[1_u8], &[1 << 29], &[0], 0).unwrap();
+    let mut out = Tensor::new(D::Double);
+    assert_eq!(cast(&long, &mut out), Err(ErrorKind::TooLarge.at("out")));
+    assert_eq!(out.sizes(), [0]);
+    let square = TensorView::from_strided(&[1_u8], &[1 << 16, 1 << 16], &[0, 0], 0);
+    assert_eq!(square.unwrap_err(), ErrorKind::TooLarge.at("sizes"));
+}

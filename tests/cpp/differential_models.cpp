@@ -13,7 +13,9 @@ ScalarType any_real(Random& random) { return random.coin() ? f32 : random.pick(k
 
 // Stock rounds each step to 16 bits, where we round once.
 Tolerance rounding_of(std::initializer_list<ScalarType> dtypes) {
-  const auto has = [&](ScalarType dtype) { return std::count(dtypes.begin(), dtypes.end(), dtype); };
+  const auto has = [&](ScalarType dtype) {
+    return std::count(dtypes.begin(), dtypes.end(), dtype);
+  };
   const double error = has(bf16) ? 0.04 : has(f16) ? 0.005 : 2e-5;
   return {error, error};
 }
@@ -30,7 +32,8 @@ Arg number(Random& random) {
 
 // Sizes that broadcast to these.
 Sizes narrowed(Random& random, Sizes sizes) {
-  if (one_in(random, 3)) sizes.erase(sizes.begin(), sizes.begin() + random.integer(0, sizes.size()));
+  if (one_in(random, 3))
+    sizes.erase(sizes.begin(), sizes.begin() + random.integer(0, sizes.size()));
   for (int32_t& size : sizes) size = one_in(random, 4) ? 1 : size;
   return sizes;
 }
@@ -42,7 +45,8 @@ Trial draw_math(Random& random) {
   const Tensor mask = small(random, boolean, narrowed(random, sizes));
   ScalarType result = one_in(random, 3) ? any_real(random) : first;
   const auto trial = [&](const std::string& op, std::vector<Arg> args) {
-    return Trial{{"aten::" + op, args, {Tensor(result, sizes)}}, rounding_of({first, second, result})};
+    return Trial{{"aten::" + op, args, {Tensor(result, sizes)}},
+                 rounding_of({first, second, result})};
   };
   const auto one_of = [&](const Names& names) { return random.pick(names); };
   const auto bound = [&] { return one_in(random, 3) ? Arg(none) : number(random); };
@@ -51,7 +55,9 @@ Trial draw_math(Random& random) {
     case 1:
     case 2:
       return trial(one_of({"abs", "cos", "erf", "exp", "log", "neg", "reciprocal", "relu", "rsqrt",
-                           "sigmoid", "sin", "sqrt", "tanh"}) + ".out", {x});
+                           "sigmoid", "sin", "sqrt", "tanh"}) +
+                       ".out",
+                   {x});
     case 3:
       return trial(one_of({"bitwise_not.out", "logical_not.out"}), {x});
     case 4:
@@ -65,13 +71,16 @@ Trial draw_math(Random& random) {
       return trial(one_of({"bitwise_and.Tensor_out", "bitwise_or.Tensor_out"}), {x, y});
     case 7:
     case 8:
-      return trial(one_of({"div", "logical_and", "logical_or", "maximum", "minimum", "mul"}) + ".out", {x, y});
+      return trial(
+          one_of({"div", "logical_and", "logical_or", "maximum", "minimum", "mul"}) + ".out",
+          {x, y});
     case 9:
       return trial(one_of({"add.out", "sub.out"}), {x, y, random.coin() ? Arg(1) : number(random)});
     case 10:
       return trial(one_of({"add.Scalar_out", "sub.Scalar_out"}), {x, number(random), 1});
     case 11:
-      return trial(one_of({"div.Scalar_out", "mul.Scalar_out", "pow.Tensor_Scalar_out"}), {x, number(random)});
+      return trial(one_of({"div.Scalar_out", "mul.Scalar_out", "pow.Tensor_Scalar_out"}),
+                   {x, number(random)});
     case 12:
       return random.coin() ? trial("clamp.out", {x, bound(), bound()})
                            : trial("hardtanh.out", {x, number(random), 3});
@@ -115,7 +124,8 @@ Trial draw_move(Random& random) {
     return changed;
   };
   const auto indices = [&](const Sizes& own, int64_t least = 0) {
-    return random.uniform(one_in(random, 4) ? i32 : i64, own, least, std::max<int64_t>(size - 1, 0));
+    return random.uniform(one_in(random, 4) ? i32 : i64, own, least,
+                          std::max<int64_t>(size - 1, 0));
   };
   const auto trial = [&](const std::string& op, std::vector<Arg> args, const Sizes& result) {
     return Trial{{"aten::" + op, args, {Tensor(dtype, result)}}};
@@ -125,13 +135,15 @@ Trial draw_move(Random& random) {
   list.push_back(indices({count}, -size));
   switch (random.integer(0, 13)) {
     case 0:
-      return trial("cat.out", {Tensors{x, random.tensor(dtype, with_size(count))}, dim}, with_size(size + count));
+      return trial("cat.out", {Tensors{x, random.tensor(dtype, with_size(count))}, dim},
+                   with_size(size + count));
     case 1: {
       const Tensor table = random.tensor(dtype, {int32_t(size), count});
       return trial("embedding.out", {table, indices({2, 3}), -1, false, false}, {2, 3, count});
     }
     case 2:
-      return trial("expand_copy.out", {random.tensor(dtype, narrowed(random, sizes)), sizes, false}, sizes);
+      return trial("expand_copy.out", {random.tensor(dtype, narrowed(random, sizes)), sizes, false},
+                   sizes);
     case 3:
       return trial("flip.out", {x, Ints{dim}}, sizes);
     case 4:
@@ -157,7 +169,8 @@ Trial draw_move(Random& random) {
     case 10: {
       const int64_t start = random.integer(0, size), step = random.integer(1, 3);
       const Arg end = random.coin() ? Arg(none) : size + count;
-      return trial("slice_copy.Tensor_out", {x, dim, start, end, step}, with_size((size - start + step - 1) / step));
+      return trial("slice_copy.Tensor_out", {x, dim, start, end, step},
+                   with_size((size - start + step - 1) / step));
     }
     case 11: {
       const int64_t cut = random.integer(0, size);
@@ -193,13 +206,16 @@ Trial draw_norm(Random& random) {
     }
     case 1: {
       const int32_t groups = random.pick<int32_t>({1, 2, channels});
-      return trial("native_group_norm.out", {x, weight, bias, items, channels, area, groups, 0.1}, {items, groups});
+      return trial("native_group_norm.out", {x, weight, bias, items, channels, area, groups, 0.1},
+                   {items, groups});
     }
     case 2:
-      return trial("_native_batch_norm_legit.no_stats_out", {x, weight, bias, true, 0.1, 0.1}, {channels});
+      return trial("_native_batch_norm_legit.no_stats_out", {x, weight, bias, true, 0.1, 0.1},
+                   {channels});
     case 3: {
       const Tensor mean = random.tensor(dtype, {channels}), var = small(random, dtype, {channels});
-      return trial("_native_batch_norm_legit_no_training.out", {x, weight, bias, mean, var, 0.1, 1e-5}, {0});
+      return trial("_native_batch_norm_legit_no_training.out",
+                   {x, weight, bias, mean, var, 0.1, 1e-5}, {0});
     }
   }
   const ScalarType any = random.pick(kFloats);

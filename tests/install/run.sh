@@ -181,7 +181,9 @@ try_selection() {
   refuses "missing.pte, found none" -DETBRIDGE_MODELS=missing.pte
   refuses 'found `avx3`' -DETBRIDGE_SIMD=avx3
   # Each operator of the manual, which the C++ tests hold against the table, is known.
-  select_in -DETBRIDGE_OPERATORS="$(sed -n 's/^| `\([^`]*::[^`]*\)`.*/\1/p' "$etbridge/docs/operators.md" | paste -sd';')"
+  listed=$(sed -n 's/^| `\([^`]*::[^`]*\)`.*/\1/p' "$etbridge/docs/operators.md" | paste -sd';')
+  expect "aten::amax.out" "$listed"
+  select_in -DETBRIDGE_OPERATORS="$listed"
 
   select_in -DETBRIDGE_OPERATORS=aten::permute_copy.out -DETBRIDGE_SIMD=sse2
   expect "SSE2 <aten::permute_copy.out>" "$(built)"

@@ -33,6 +33,15 @@ TEST(an_input_that_is_in_place_is_read_only_for_its_own_out) {
   check_refused({"test::detour.out", {x}, {x}}, "input");
 }
 
+TEST(resizing_an_out_does_not_wipe_an_input_that_is_in_place) {
+  const Tensor x = Tensor::of(f32, {2}, {1, 2});
+  check_gives({"test::twice.out", {x}, {x}}, {Tensor::of(f32, {2}, {2, 4})});
+}
+
+TEST(an_out_is_never_lent_as_a_tensor_to_update) {
+  check_refused({"test::out_as_view.out", {}, {Tensor(f32, {2})}}, "out", Error::InvalidType);
+}
+
 TEST(an_argument_is_updated_in_place) {
   const Tensor cache = Tensor::of(f32, {2, 2}, {1, 2, 3, 4}, {1, 0});
   const Call call{

@@ -91,8 +91,7 @@ fn min_all(input: &TensorView, out: Output) -> Outcome {
 /// The extreme of all elements, into any dtype of the same kind or a wider one.
 fn overall_extreme(input: &TensorView, smallest: bool, out: Output) -> Outcome {
     let (from, to) = (checked::real(input.dtype(), "self")?, checked::real(out.dtype(), "out")?);
-    let kind = |dtype: ET_ScalarType| (dtype.is_floating_point(), dtype != ET_ScalarType::Bool);
-    if kind(to) < kind(from) {
+    if !from.can_cast(to) {
         out.expect_dtype(from)?;
     }
     // Stock converts the elements first. That shows where integers wrap, and where there are none,

@@ -1,7 +1,7 @@
 //! The scores of a few queries, as dot products along the rows of the keys.
 
 use super::{FEW_QUERIES, Lanes};
-use crate::kernels::tile::{Panel, Upcoming, unrolled};
+use crate::kernels::tile::{Panel, Upcoming, merge, unrolled};
 use crate::simd::{F32, LANES, Simd, dispatch};
 
 /// Gives each row of `queries` a row of `scores`, with a lane for each row of `keys`, or adds to it.
@@ -65,16 +65,4 @@ fn four_products<S: Simd>(simd: S, query: &[Lanes], keys: [&[Lanes]; 4]) -> F32<
     }
     let [a, b, c, d] = sums;
     merge::<S, 4>(merge::<S, 8>(a, c), merge::<S, 8>(b, d))
-}
-
-/// Adds lanes that are `APART`, in `low` for the lower lane of each two, and in `high` for the upper.
-#[inline(always)]
-fn merge<S: Simd, const APART: usize>(low: F32<S>, high: F32<S>) -> F32<S> {
-    let (simd, sources) = (low.simd(), [low.to_array(), high.to_array()]);
-    let mut terms = [[0.0; LANES]; 2];
-    for lane in 0..LANES {
-        let source = &sources[lane / APART % 2];
-        (terms[0][lane], terms[1][lane]) = (source[lane & !APART], source[lane | APART]);
-    }
-    F32::from_array(simd, terms[0]) + F32::from_array(simd, terms[1])
 }

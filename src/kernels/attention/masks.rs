@@ -85,7 +85,7 @@ pub(crate) fn apply_mask(scores: &mut [Lanes], mask: &[Lanes], is_bool: bool) {
         let mask = F32::from_array(simd, mask);
         let sum = F32::from_array(simd, *scores) + F32::from_bits(mask.to_bits() & shown);
         *scores =
-            mask.eq(F32::splat(simd, hiding)).select_f32(F32::splat(simd, HIDDEN), sum).to_array();
+            mask.eq(F32::splat(simd, hiding)).select(F32::splat(simd, HIDDEN), sum).to_array();
     });
 }
 

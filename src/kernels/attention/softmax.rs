@@ -140,8 +140,7 @@ impl Softmax {
             let (is_blind, factor) = (sum.eq(zero), sum.recip());
             for index in 0..count {
                 let total = &mut totals[slot * spacing + index * step];
-                *total =
-                    is_blind.select_f32(zero, F32::from_array(simd, *total) * factor).to_array();
+                *total = is_blind.select(zero, F32::from_array(simd, *total) * factor).to_array();
             }
         });
     }

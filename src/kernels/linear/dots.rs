@@ -1,7 +1,8 @@
 //! The innermost loop: a few rows of activations against a few rows of weights, in registers.
 
 use super::Sums;
-use crate::simd::{F32, LANES, Simd};
+use crate::kernels::tile::{merge, unrolled};
+use crate::simd::{F32, Simd};
 
 /// The rows of weights in a tile, which are columns of the output.
 pub(crate) const COLUMNS: usize = 8;
@@ -27,20 +28,6 @@ pub(super) fn add_products<S: Simd, const ROWS: usize>(
     } else {
         add_groups::<S, ROWS, 1>(simd, steps, activation, weight, sums, tile);
     }
-}
-
-/// A loop of up to eight turns, written out. Left to choose, the compiler keeps some of these as
-/// loops, and with them their vectors in memory.
-macro_rules! unrolled {
-    (for $index:ident in 0..$count:tt $body:block) => {
-        unrolled!(@turns $index, $count, $body, 0 1 2 3 4 5 6 7)
-    };
-    (@turns $index:ident, $count:expr, $body:block, $($turn:literal)*) => {{$(
-        if const { $turn < $count } {
-            let $index: usize = $turn;
-            $body
-        }
-    )*}};
 }
 
 /// [`add_products`], `WIDTH` columns at a time.
@@ -86,21 +73,9 @@ fn add_groups<S: Simd, const ROWS: usize, const WIDTH: usize>(
 /// The sum of each vector's lanes: those 8 apart first, then 4, 2 and 1.
 #[inline(always)]
 fn add_lanes<S: Simd>([a, b, c, d, e, f, g, h]: [F32<S>; COLUMNS]) -> [f32; COLUMNS] {
-    let even = fold::<S, 4>(fold::<S, 8>(a, e), fold::<S, 8>(c, g));
-    let odd = fold::<S, 4>(fold::<S, 8>(b, f), fold::<S, 8>(d, h));
-    let pairs = fold::<S, 2>(even, odd);
-    let totals = fold::<S, 1>(pairs, pairs).to_array();
+    let even = merge::<S, 4>(merge::<S, 8>(a, e), merge::<S, 8>(c, g));
+    let odd = merge::<S, 4>(merge::<S, 8>(b, f), merge::<S, 8>(d, h));
+    let pairs = merge::<S, 2>(even, odd);
+    let totals = merge::<S, 1>(pairs, pairs).to_array();
     [totals[0], totals[2], totals[4], totals[6], totals[8], totals[10], totals[12], totals[14]]
-}
-
-/// Adds lanes that are `APART`. The sums of `a` take the lower lane of each two, and `b`'s the upper.
-#[inline(always)]
-fn fold<S: Simd, const APART: usize>(a: F32<S>, b: F32<S>) -> F32<S> {
-    let (simd, a, b) = (a.simd(), a.to_array(), b.to_array());
-    let (mut own, mut partner) = ([0.0; LANES], [0.0; LANES]);
-    for lane in 0..LANES {
-        let source = if lane & APART == 0 { &a } else { &b };
-        (own[lane], partner[lane]) = (source[lane], source[lane ^ APART]);
-    }
-    F32::from_array(simd, own) + F32::from_array(simd, partner)
 }

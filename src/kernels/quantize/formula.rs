@@ -163,7 +163,7 @@ impl Formula {
         match *self {
             Self::ToBytes { range } => walk!(COMMON: [range] |simd, x, scale, zero| {
                 let product = F32::from_array(simd, x) * F32::from_array(simd, scale);
-                let shifted = product.is_nan().select_f32(F32::splat(simd, SHIFT), product + SHIFT);
+                let shifted = product.is_nan().select(F32::splat(simd, SHIFT), product + SHIFT);
                 clamp_shifted(shifted + F32::from_array(simd, zero), range).low_u8()
             } or |x, scale, zero| four_to_bytes(simd, x, scale, zero, range)),
             Self::ToBytesOrZero { range } => walk!(COMMON: [range] |simd, x, scale, zero| {
@@ -308,7 +308,7 @@ fn clamp_lanes<S: Simd>(values: F32<S>, [min, max]: [f32; 2]) -> F32<S> {
 #[inline(always)]
 fn to_ints<S: Simd>(product: F32<S>, zero: [f64; LANES], range: [f64; 2]) -> [i32; LANES] {
     let simd = product.simd();
-    let whole = product.is_nan().select_f32(F32::splat(simd, 0.0), product.round());
+    let whole = product.is_nan().select(F32::splat(simd, 0.0), product.round());
     let sum = (whole.to_f64() + F64::from_array(simd, zero)).to_array();
 
     const WIDE_SHIFT: f64 = (3_u64 << 51) as f64;

@@ -200,7 +200,7 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
 
     #[inline(always)]
     fn join_parts<S: Simd>(self, earlier: F32<S>, later: F32<S>) -> F32<S> {
-        later.is_nan().select_f32(nan(later.simd()), Self::better(later, earlier))
+        later.is_nan().select(nan(later.simd()), Self::better(later, earlier))
     }
 
     #[inline(always)]
@@ -244,7 +244,7 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
 
     #[inline(always)]
     fn settle<S: Simd>(self, parts: F32<S>, numbers: Mask<S>) -> F32<S> {
-        numbers.select_f32(parts, nan(parts.simd()))
+        numbers.select(parts, nan(parts.simd()))
     }
 
     #[inline(always)]
@@ -254,7 +254,7 @@ impl<const SMALLEST: bool> VectorFold for LargestF32<SMALLEST> {
 
     #[inline(always)]
     fn join_lanes<S: Simd>(self, a: F32<S>, b: F32<S>) -> F32<S> {
-        a.unordered(b).select_f32(nan(a.simd()), self.step_lanes(a, b))
+        a.unordered(b).select(nan(a.simd()), self.step_lanes(a, b))
     }
 
     #[inline(always)]

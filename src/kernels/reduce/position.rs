@@ -120,8 +120,8 @@ impl VectorFold for Position<i32, true> {
 
     #[inline(always)]
     fn join_parts<S: Simd>(self, earlier: Self::Parts<S>, later: Self::Parts<S>) -> Self::Parts<S> {
-        let holds = later.0.le(earlier.0).or(earlier.0.is_nan());
-        (holds.select_f32(earlier.0, later.0), holds.select(earlier.1, later.1))
+        let holds = later.0.le(earlier.0) | earlier.0.is_nan();
+        (holds.select(earlier.0, later.0), holds.select(earlier.1, later.1))
     }
 
     #[inline(always)]
@@ -138,8 +138,8 @@ impl VectorFold for Position<i32, true> {
     #[inline(always)]
     fn join_lanes<S: Simd>(self, a: Self::Parts<S>, b: Self::Parts<S>) -> Self::Parts<S> {
         let is_later = b.1.lt(a.1);
-        let earlier = (is_later.select_f32(b.0, a.0), a.1.min(b.1));
-        self.join_parts(earlier, (is_later.select_f32(a.0, b.0), a.1.max(b.1)))
+        let earlier = (is_later.select(b.0, a.0), a.1.min(b.1));
+        self.join_parts(earlier, (is_later.select(a.0, b.0), a.1.max(b.1)))
     }
 }
 

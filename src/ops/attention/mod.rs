@@ -143,19 +143,6 @@ fn check_mask(mask: &TensorView<'_>, sizes: &[usize], keys: usize) -> Result<(),
     if !is_float(mask.dtype) && mask.dtype != Dtype::Bool {
         return Err(Error::dtype("Bool, Float, Half or BFloat16", mask.dtype));
     }
-    if mask.rank() > sizes.len() {
-        return Err(ErrorKind::Rank { expected: sizes.len(), found: mask.rank() }.into());
-    }
-    for (back, &size) in sizes.iter().rev().enumerate() {
-        let expected = if back == 0 { keys } else { size };
-        match size_from_end(mask, back) {
-            1 => {}
-            found if found != expected && expected != 1 => {
-                let dim = mask.rank() - 1 - back;
-                return Err(ErrorKind::Broadcast { dim, expected, found }.into());
-            }
-            _ => expect_size(mask, back, expected)?,
-        }
-    }
-    Ok(())
+    let scores: PerAxis<usize> = sizes[..sizes.len() - 1].iter().copied().chain([keys]).collect();
+    Ok(crate::driver::expect_broadcast(mask.sizes(), &scores)?)
 }

@@ -12,6 +12,7 @@ use crate::kernels::convert::Conversion;
 use crate::kernels::linear::packed::Runs;
 use crate::kernels::linear::{NIBBLE_OFFSET, NIBBLES};
 use crate::kernels::with_zeros;
+use crate::ops::indices::check_rows;
 use crate::simd::LANES;
 use crate::tensor::PerAxis;
 use crate::tensor::axes::{Offsets, steps};
@@ -58,7 +59,7 @@ fn check_and_run(
     weight: &PackedWeight<'_>,
     output: Output<'_>,
 ) -> Result<(), Error> {
-    check_indices(indices, weight.format.rows)?;
+    check_rows(indices, weight.format.rows)?;
     let dtype = output.dtype();
     check_real(dtype, "out")?;
     if indices.rank() == MAX_RANK {
@@ -85,22 +86,6 @@ fn check_and_run(
         });
     });
     Ok(())
-}
-
-fn check_indices(indices: &TensorView<'_>, rows: usize) -> Result<(), Error> {
-    if !matches!(indices.dtype, Dtype::Int | Dtype::Long) {
-        return Err(Error::dtype("Int or Long", indices.dtype).at("indices"));
-    }
-    if indices.is_empty() {
-        return Ok(());
-    }
-    let mut all = Offsets::new(indices.layout.axes(), [0]).map(|[offset]| index(indices, offset));
-    match all.find(|&index| index as u64 >= rows as u64) {
-        Some(found) => {
-            Err(ErrorKind::OutOfRange { min: 0, max: rows as i64 - 1, found }.at("indices"))
-        }
-        None => Ok(()),
-    }
 }
 
 fn index(indices: &TensorView<'_>, offset: isize) -> i64 {

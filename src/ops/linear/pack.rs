@@ -24,6 +24,9 @@ use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, Tensor
 /// # Ok::<(), etbridge::Error>(())
 /// ```
 pub fn pack_panels<'o>(matrix: &TensorView<'_>, out: impl Into<Output<'o>>) -> Result<(), Error> {
+    if matrix.dtype == Dtype::Bool {
+        return Err(Error::dtype("a number type", matrix.dtype).at("matrix"));
+    }
     let [rows, columns] = sizes(matrix, "matrix")?;
     let (out, size) =
         (zeroed(out.into(), matrix.dtype, rows, columns)?, matrix.dtype.element_size());

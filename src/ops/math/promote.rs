@@ -35,7 +35,7 @@ pub(super) fn expect_number(dtype: Dtype, name: &'static str) -> Result<(), Erro
 
 /// Checks that an out can take a `result`: it may be narrower, but not of a lower kind.
 pub(super) fn expect_castable(result: Dtype, out: Dtype) -> Result<(), Error> {
-    if out == result || (out.is_number() && Kind::of(out) >= Kind::of(result)) {
+    if out == result || (out.is_number() && result.can_cast(out)) {
         return Ok(());
     }
     let expected = match Kind::of(result) {

@@ -1,7 +1,8 @@
 //! Lookups with one tensor of indices, none of which may be negative.
 
 use super::lookup::{Lookup, Shape};
-use super::selector::{Choices, Selector, check_range, expect_integers};
+use super::selector::{Choices, Selector};
+use crate::ops::indices::{check_range, expect_integers};
 use crate::tensor::wrap_dim;
 use crate::{Error, ErrorKind, MAX_RANK, Output, TensorView};
 

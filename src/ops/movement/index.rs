@@ -1,12 +1,11 @@
 //! PyTorch's advanced indexing, to read and to write.
 
-use core::iter::zip;
-
 use super::lookup::{Lookup, Shape};
-use super::selector::{Choices, Selector, check_range, count_chosen};
+use super::selector::{Choices, Selector, count_chosen};
 use super::views::{copy_elements, resize_like};
 use crate::driver::broadcast_into;
 use crate::kernels::movement::picks::{Adder, adder};
+use crate::ops::indices::check_range;
 use crate::tensor::{Layout, PerAxis};
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, TensorView, TensorViewMut,
@@ -133,6 +132,7 @@ pub(crate) fn update_from_list(
     let layout = target.layout;
     with_lookup(&layout, indices, |lookup| {
         let (values, adder) = check_values(lookup, target.dtype, values, accumulate)?;
+        target.settle();
         lookup.put(&values, adder, target);
         Ok(())
     })
@@ -149,14 +149,7 @@ fn check_values<'v>(
         return Err(ErrorKind::Dtype { expected: dtype, found: values.dtype }.at("values"));
     }
     let sizes = &*lookup.shape.sizes;
-    let Some(added) = sizes.len().checked_sub(values.rank()) else {
-        return Err(ErrorKind::Rank { expected: sizes.len(), found: values.rank() }.at("values"));
-    };
-    for (dim, (&expected, &found)) in zip(&sizes[added..], values.sizes()).enumerate() {
-        if found != expected && found != 1 {
-            return Err(ErrorKind::Broadcast { dim, expected, found }.at("values"));
-        }
-    }
+    crate::driver::expect_broadcast(values.sizes(), sizes).map_err(|kind| kind.at("values"))?;
     let refusal = Error::dtype("a dtype that can be accumulated", dtype).at("self");
     let adder = if accumulate { Some(adder(dtype).ok_or(refusal)?) } else { None };
     Ok((values.broadcast_to(sizes).map_err(|error| error.at("indices"))?, adder))

@@ -210,9 +210,6 @@ fn copy_promoted(input: &TensorView<'_>, out: &mut TensorViewMut<'_>) -> Result<
 
 /// The conversion, if PyTorch's `can_cast` allows it.
 fn promotion(from: Dtype, to: Dtype) -> Result<Conversion, Error> {
-    let kind = |dtype: Dtype| {
-        [dtype.complex_part().is_some(), dtype.is_floating_point(), dtype.is_integer()]
-    };
-    let conversion = Conversion::between(from, to).filter(|_| kind(from) <= kind(to));
+    let conversion = Conversion::between(from, to).filter(|_| from.can_cast(to));
     conversion.ok_or(ErrorKind::Dtype { expected: from, found: to }.at("out"))
 }

@@ -16,9 +16,7 @@ mod views;
 
 pub use gather::{embedding, gather, index_select};
 pub use index::{index, index_put, index_put_in_place};
-#[cfg(feature = "executorch")]
 pub(crate) use index::{put_from_list, take_from_list, update_from_list};
-#[cfg(feature = "executorch")]
 pub(crate) use join::cat_list;
 pub use join::{cat, split_with_sizes_copy};
 pub use upsample::{Upsampling, upsample_bilinear2d, upsample_nearest2d};

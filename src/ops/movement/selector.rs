@@ -2,13 +2,14 @@
 
 use core::iter::zip;
 
-use bytemuck::{Pod, cast_slice};
+use bytemuck::Pod;
 
 use crate::kernels::movement::places::{add_indices, add_scaled};
+use crate::ops::indices::for_each_run;
 use crate::simd::dispatch;
+use crate::tensor::Layout;
 use crate::tensor::axes::{Axis, Offsets, merge};
-use crate::tensor::{Layout, PerAxis};
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, TensorView};
+use crate::{ET_ScalarType as Dtype, TensorView};
 
 /// Chooses an index of the indexed tensor for each index of a lookup's result.
 ///
@@ -137,64 +138,9 @@ impl Cursor {
     }
 }
 
-/// Calls `visit` with each run of adjacent elements, in no particular order.
-fn for_each_run(view: &TensorView<'_>, visit: &mut dyn FnMut(&[u8])) {
-    let mut axes = PerAxis::new();
-    for dim in view.layout.memory_order() {
-        axes.push_merged(Axis { size: view.sizes()[dim], strides: [view.strides()[dim]] });
-    }
-    let run = axes.pop_run();
-    Offsets::new(&*axes, [0]).for_each(|[start]| visit(view.bytes(start, run)));
-}
-
 /// How many elements of a mask are not zero.
 pub(super) fn count_chosen(mask: &TensorView<'_>) -> usize {
     let mut count = 0;
     for_each_run(mask, &mut |run| count += run.iter().filter(|&&byte| byte != 0).count());
     count
-}
-
-pub(super) fn expect_integers(indices: &TensorView<'_>) -> Result<(), Error> {
-    match indices.dtype {
-        Dtype::Long | Dtype::Int => Ok(()),
-        found => Err(Error::dtype("Long or Int", found)),
-    }
-}
-
-/// Checks that each of the integer `indices` is within a dimension of `len`, counted from its end
-/// too if they `may_be_negative`. The error names the first that is not.
-pub(super) fn check_range(
-    indices: &TensorView<'_>,
-    len: usize,
-    may_be_negative: bool,
-) -> Result<(), Error> {
-    fn find<T: Pod + crate::DType + Into<i64>>(
-        indices: &TensorView<'_>,
-        [min, max]: [i64; 2],
-    ) -> Option<i64> {
-        // Negative unless the index is inside, which needs no comparison of 64-bit lanes.
-        let margin = |index: T| index.into().wrapping_sub(min) | max.wrapping_sub(index.into());
-        let mut margins = 0;
-        for_each_run(indices, &mut |run| {
-            let run: &[T] = cast_slice(run);
-            margins |= dispatch!(|_simd| run.iter().fold(0, |all, &index| all | margin(index)));
-        });
-        if margins >= 0 {
-            return None;
-        }
-        indices.typed::<T>().ok()?.iter().find(|&index| margin(index) < 0).map(Into::into)
-    }
-
-    let (min, max) = (if may_be_negative { -(len as i64) } else { 0 }, len as i64 - 1);
-    let stray = match indices.dtype {
-        Dtype::Long => find::<i64>(indices, [min, max]),
-        _ => find::<i32>(indices, [min, max]),
-    };
-    match stray {
-        None => Ok(()),
-        Some(_) if len == 0 => {
-            Err(ErrorKind::Invalid { expected: "no index into a dimension of size 0" }.into())
-        }
-        Some(found) => Err(ErrorKind::OutOfRange { min, max, found }.into()),
-    }
 }

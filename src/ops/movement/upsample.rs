@@ -8,6 +8,7 @@ use crate::{Error, ErrorKind, Output, TensorView, TensorViewMut};
 
 /// The new height and width of images. They may be smaller too.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Upsampling {
     /// So many pixels.
     Size([usize; 2]),

@@ -124,6 +124,10 @@ fn in_groups<'o>(
     }
     let split = [input.sizes()[0], groups, channels / groups];
     let sizes: PerAxis<usize> = split.into_iter().chain(rest.clone()).collect();
+    if channels == 0 {
+        // Then any number divides them.
+        Layout::contiguous(&sizes).map_err(|error| error.at("group"))?;
+    }
     let plan = Plan {
         parameters: &[channels],
         stats: split[..2].iter().copied().collect(),

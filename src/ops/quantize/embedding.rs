@@ -11,6 +11,7 @@ use crate::kernels::convert::Conversion;
 use crate::kernels::quantize::bits::Packing;
 use crate::kernels::quantize::{Formula, Pattern};
 use crate::kernels::with_buffer;
+use crate::ops::indices::check_rows;
 use crate::tensor::PerAxis;
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, TensorView, TensorViewMut,
@@ -67,7 +68,7 @@ fn embed(
     let (rows, row_bytes) = (weight.sizes()[0], weight.sizes()[1]);
     let width = row_bytes * packing.map_or(1, Packing::count);
     let (groups, group) = check_scales(scales, zeros, rows, width)?;
-    check_indices(indices, rows)?;
+    check_rows(indices, rows)?;
     check::real(out.dtype(), "out")?;
     if indices.rank() == MAX_RANK {
         return Err(ErrorKind::RankLimit { found: MAX_RANK + 1 }.at("out"));
@@ -127,18 +128,6 @@ fn check_scales(
         zeros.layout.expect_sizes(scales.sizes()).map_err(|kind| kind.at("weight_zero_points"))?;
     }
     Ok((groups, group))
-}
-
-fn check_indices(indices: &TensorView<'_>, rows: usize) -> Result<(), Error> {
-    if !matches!(indices.dtype, Dtype::Int | Dtype::Long) {
-        return Err(Error::dtype("Int or Long", indices.dtype).at("indices"));
-    }
-    match table::find(indices, |index: i64| index as u64 >= rows as u64) {
-        Some(found) => {
-            Err(ErrorKind::OutOfRange { min: 0, max: rows as i64 - 1, found }.at("indices"))
-        }
-        None => Ok(()),
-    }
 }
 
 struct Lookup<'a> {

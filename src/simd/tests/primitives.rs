@@ -49,7 +49,6 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
     let shift = u32::from(bytes[1] % 32);
     // Some primitives leave open what they give for NaN, or for what is out of range.
     let [x, y] = [a, b].map(|v| v.is_nan().select(1.0, v));
-    let small = a.abs().lt(2e9).select(a, 0.5);
     named![
         F32::splat(simd, lanes[0][0]),
         a + b,
@@ -75,7 +74,6 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
         [m.bits(); LANES],
         m.select(i, j),
         a.truncate_to_i32(),
-        small.round_to_i32(),
         i.to_f32(),
         I32::splat(simd, words[0].into()),
         i + j,

@@ -41,3 +41,8 @@ pub const OPERATORS: &[Operator] = etbridge::operators! {
     #[cfg(rejected = "odd_name")]
     "test::bad name.out" => good,
 };
+
+struct Mine;
+
+#[cfg(rejected = "own_outcome")]
+impl etbridge::executorch::Outcome for Mine {}

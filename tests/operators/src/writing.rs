@@ -16,6 +16,11 @@ fn detour(input: Input, out: Output) -> Result<(), Error> {
     out.resize_typed(&[2])?.assign(doubled)
 }
 
+/// Resizes its out by itself, which must not wipe an input that is the same elements.
+fn twice(input: Input, out: Output) -> Result<(), Error> {
+    map([input], &mut out.resize(input.sizes())?, lanes!(|x| x + x))
+}
+
 fn append(
     mut cache: TensorViewMut,
     row: TensorView,
@@ -67,6 +72,8 @@ fn on_threads(first: Output, second: Output) {
 pub const OPERATORS: &[Operator] = etbridge::operators! {
     "test::swiglu.out(Tensor gate, Tensor up, *, Tensor(a!) out) -> Tensor(a!)" => swiglu,
     "test::detour.out(Tensor input, *, Tensor(a!) out) -> Tensor(a!)" => detour,
+    "test::twice.out" => twice,
+    "test::out_as_view.out(*, Tensor(a!) out) -> Tensor(a!)" => |_: TensorViewMut| (),
     "test::append.out(Tensor(b!) cache, Tensor row, int position, *, Tensor(a!) out) -> Tensor(a!)" => append,
     "test::accumulate_(Tensor(a!) total, Tensor step) -> Tensor(a!)" => accumulate,
     "test::unbind.out(Tensor input, *, Tensor(a!)[] out) -> ()" => unbind,
