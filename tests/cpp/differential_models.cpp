@@ -45,8 +45,11 @@ Trial draw_math(Random& random) {
   const Tensor mask = small(random, boolean, narrowed(random, sizes));
   ScalarType result = one_in(random, 3) ? any_real(random) : first;
   const auto trial = [&](const std::string& op, std::vector<Arg> args) {
+    // PyTorch refuses to write a quotient into integers.
+    const bool stock_errs = op == "div.out" && !is_float(result);
     return Trial{{"aten::" + op, args, {Tensor(result, sizes)}},
-                 rounding_of({first, second, result})};
+                 rounding_of({first, second, result}),
+                 stock_errs};
   };
   const auto one_of = [&](const Names& names) { return random.pick(names); };
   const auto bound = [&] { return one_in(random, 3) ? Arg(none) : number(random); };
@@ -128,7 +131,9 @@ Trial draw_move(Random& random) {
                           std::max<int64_t>(size - 1, 0));
   };
   const auto trial = [&](const std::string& op, std::vector<Arg> args, const Sizes& result) {
-    return Trial{{"aten::" + op, args, {Tensor(dtype, result)}}};
+    // PyTorch refuses an index into an empty dimension.
+    const bool stock_errs = op.find("index_put") == 0 && size == 0;
+    return Trial{{"aten::" + op, args, {Tensor(dtype, result)}}, kExact, stock_errs};
   };
   const int32_t count = random.integer(0, 5);
   OptionalTensors list(along);
