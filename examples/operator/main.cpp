@@ -8,7 +8,7 @@
 using executorch::runtime::Error;
 
 int main(int argc, char** argv) {
-  if (etbridge::replace_kernels() != Error::Ok) return 1;
+  if (etbridge::replace_kernels().error != Error::Ok) return 1;
   executorch::extension::Module module(argc > 1 ? argv[1] : "model.pte");
 
   const auto logits = executorch::extension::make_tensor_ptr<int32_t>({-100, -1, 9, 40});

@@ -25,7 +25,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(queries: usize, width: usize, value_width: usize) -> Self {
-        let widths = [width, value_width].map(|width| width.min(SLAB).next_multiple_of(LANES));
+        let widths = [width, value_width].map(|width| width.clamp(1, SLAB).next_multiple_of(LANES));
         let per_query = widths[0] + widths[1];
         let most = [2 * LANES, LANES].into_iter().find(|most| most * per_query <= QUERY_ROOM);
         let queries = match Arrangement::new(queries.min(most.unwrap_or(FEW_QUERIES))) {
