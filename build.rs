@@ -67,7 +67,8 @@ mod selection {
 
     /// `MAX_OPERATORS`, which the table holds this to.
     const MOST_ROWS: usize = 512;
-    /// The rows that a selective build has for a user's own operators.
+    /// The rows that a selective build has for a user's own operators. etbridge's own archive has
+    /// one, since C++ has no empty arrays.
     const SPARE_ROWS: usize = 256;
 
     /// Writes what `src/executorch/selection.rs` includes, and returns the rows of the table.
@@ -92,7 +93,8 @@ mod selection {
         };
         let required = Vec::from_iter(names.iter().filter(is_required).map(with_complaint));
         let selected = (named.len() + models.len() > 0).then(|| Vec::from_iter(names));
-        let rows = selected.as_ref().map_or(MOST_ROWS, |all| MOST_ROWS.min(all.len() + SPARE_ROWS));
+        let spare = || if variable("ETBRIDGE_STANDALONE").is_some() { 1 } else { SPARE_ROWS };
+        let rows = selected.as_ref().map_or(MOST_ROWS, |all| MOST_ROWS.min(all.len() + spare()));
         let selected = selected.map_or("None".into(), |names| format!("Some(&{names:?})"));
         let source =
             format!("Selection {{ names: {selected}, required: &{required:?}, rows: {rows} }}");

@@ -92,7 +92,10 @@ impl<'a, 'v> Slot<'a, 'v> {
     /// A view of the tensor, in the room that the call has for this slot.
     #[inline(always)]
     fn keep_view(self) -> Result<&'a mut TensorView<'a>, Error> {
-        let room = self.call.views[self.index].get().cast::<TensorView<'a>>();
+        if self.value.parts().is_none() {
+            return Err(self.mismatch("Tensor"));
+        }
+        let room = self.call.room(self.index).get().cast::<TensorView<'a>>();
         // SAFETY: this consumes the only `Slot` that reaches this room, since the items of a list
         // are never references, and the room outlives the call.
         let view = unsafe {

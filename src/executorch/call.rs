@@ -9,6 +9,7 @@ use core::sync::atomic::AtomicBool;
 use super::bridge::ffi::{Failure, Frame, Value};
 use super::names::{MAX_ARGUMENTS, Names};
 use super::panic::guard;
+use crate::kernels::IS_MICROCONTROLLER;
 use crate::{Error, ErrorKind, TensorView};
 
 pub(super) struct Call<'a> {
@@ -21,8 +22,17 @@ pub(super) struct Call<'a> {
     pub roles: Cell<Roles>,
     /// Held while an output is resized, which the function may do on several threads.
     pub is_resizing: AtomicBool,
-    /// Room for the view of each slot. Views are large enough for their copies to show in a small call.
-    pub views: &'a [UnsafeCell<MaybeUninit<TensorView<'static>>>; MAX_ARGUMENTS],
+    /// Room for the view of each tensor, since views are large enough for their copies to show.
+    rooms: &'a [Room],
+}
+
+type Room = UnsafeCell<MaybeUninit<TensorView<'static>>>;
+
+/// A microcontroller's stack gets rooms for only so many, in a call that has no more.
+const FEW_TENSORS: usize = 4;
+
+fn count_tensors(values: &[Value]) -> usize {
+    values.iter().filter(|value| value.parts().is_some()).count()
 }
 
 /// What the function does with its arguments, as a bit for each slot.
@@ -51,22 +61,34 @@ pub(super) unsafe fn run(
     stack_size: usize,
 ) -> u32 {
     let len = stack_size.saturating_sub(1).min(MAX_ARGUMENTS);
-    let call = &Call {
-        frame,
-        names,
-        // SAFETY: by the caller's promise.
-        values: unsafe { slice::from_raw_parts(values, len) },
-        stack_size,
-        roles: Cell::default(),
-        is_resizing: AtomicBool::new(false),
-        views: &[const { UnsafeCell::new(MaybeUninit::uninit()) }; MAX_ARGUMENTS],
+    // SAFETY: by the caller's promise.
+    let values = unsafe { slice::from_raw_parts(values, len) };
+    let with_rooms = |rooms: &[Room]| {
+        let (roles, is_resizing) = (Cell::default(), AtomicBool::new(false));
+        let call = &Call { frame, names, values, stack_size, roles, is_resizing, rooms };
+        let report =
+            |message: &str| call.fail(Failure::Internal, &format_args!("panicked: {message}"));
+        guard(|| function(Entry(call)), report);
+        call.roles.get().written
     };
-    let report = |message: &str| call.fail(Failure::Internal, &format_args!("panicked: {message}"));
-    guard(|| function(Entry(call)), report);
-    call.roles.get().written
+    match IS_MICROCONTROLLER && count_tensors(values) <= FEW_TENSORS {
+        true => lend_rooms::<FEW_TENSORS>(with_rooms),
+        false => lend_rooms::<MAX_ARGUMENTS>(with_rooms),
+    }
+}
+
+#[cfg_attr(target_os = "none", inline(never))]
+fn lend_rooms<const N: usize>(work: impl FnOnce(&[Room]) -> u32) -> u32 {
+    work(&[const { UnsafeCell::new(MaybeUninit::uninit()) }; N])
 }
 
 impl Call<'_> {
+    /// The room of a `slot` that holds a tensor. No other has the same.
+    #[inline(always)]
+    pub fn room(&self, slot: usize) -> &Room {
+        &self.rooms[if IS_MICROCONTROLLER { count_tensors(&self.values[..slot]) } else { slot }]
+    }
+
     #[cold]
     #[inline(never)]
     pub fn blame(&self, slot: usize, error: Error) -> Error {

@@ -12,7 +12,7 @@ use crate::tensor::{Host, Layout, Place};
 use crate::{ET_ScalarType, Error, ErrorKind, TensorViewMut};
 
 // SAFETY: other threads reach a call only as a `Host`, and only while its function runs. Then `roles`
-// is only read, they never touch `views`, and what resizing changes is used under `is_resizing`.
+// is only read, they never touch `rooms`, and what resizing changes is used under `is_resizing`.
 unsafe impl Sync for Call<'_> {}
 
 impl RefUnwindSafe for Call<'_> {}

@@ -1,5 +1,7 @@
 //! Plain Rust, a lane at a time, for any CPU.
 
+use half::f16;
+
 use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
@@ -105,6 +107,10 @@ impl Backend for Portable {
         fn widen_i16(a: i16) -> i32 = a.into();
         fn low_u8(a: i32) -> u8 = a as u8;
         fn low_u16(a: i32) -> u16 = a as u16;
+
+        // Emulating these by whole vectors would take a kilobyte of a microcontroller's stack.
+        fn f16_to_f32(a: u16) -> f32 = f16::from_bits(a).to_f32_const();
+        fn f32_to_f16(a: f32) -> u16 = f16::from_f32_const(a).to_bits();
     }
 }
 

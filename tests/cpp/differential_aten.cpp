@@ -153,6 +153,12 @@ Trial draw_reduction(Random& random) {
   const size_t results = call.outs[0].numel();
   const double lost = op == "var.out" ? correction > 0 : correction;
   trial.stock_errs = is("var") && x.numel() > 0 && x.numel() <= lost * results;
+  // C++ leaves open what a negative float becomes in an unsigned type, and CPUs differ.
+  const Doubles values = x.values();
+  const bool is_unsigned = to == u8 || to == u16 || to == u32 || to == u64;
+  const auto is_negative = [](double value) { return value < 0; };
+  trial.stock_errs |=
+      is_float(from) && is_unsigned && std::any_of(values.begin(), values.end(), is_negative);
   // It writes, and counts positions, as if the tensors were row-major.
   trial.stock_errs |= !is_contiguous(call.outs[0]) || (is("arg") && is_all && !is_contiguous(x));
   return trial;
