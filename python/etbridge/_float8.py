@@ -5,11 +5,13 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.fx import Graph, Node
+from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ._graph import calls, graph_modules, touches_float8, value
+from ._graph import calls, is_tensor, touches_float8, value
+from ._layers import is_bias
 from ._operators import FLOAT8, linear_float8
+from ._rewrite import insert, rewrite
 
 aten = torch.ops.aten
 
@@ -40,20 +42,7 @@ def fuse_float8_linear(program: ExportedProgram) -> ExportedProgram:
     """
     if not any(map(touches_float8, calls(program))):
         return program
-    # This makes a copy, free of mutation, in which torchao's tensor subclasses are plain tensors.
-    program = program.run_decompositions({})
-    for module in graph_modules(program):
-        graph = module.graph
-        # These would keep the casts alive, and ExecuTorch drops them anyway.
-        for node in graph.find_nodes(
-            op="call_function", target=aten._assert_tensor_metadata.default
-        ):
-            graph.erase_node(node)
-        for node in list(graph.nodes):
-            _fuse(node)
-        graph.eliminate_dead_code()
-        module.recompile()
-    return program
+    return rewrite(program, _fuse)
 
 
 def _fuse(product: Node) -> None:
@@ -75,23 +64,21 @@ def _fuse(product: Node) -> None:
     if product.target != aten.linear.default:
         weight = weight.transpose()
     output_dim = int(weight.transposed)
-    if weight.scale_dim not in (None, output_dim) or not (bias is None or _is_bias(bias, product)):
+    if weight.scale_dim not in (None, output_dim) or not (bias is None or is_bias(bias, product)):
         return
 
     last = product
     if bias is None:
         last, bias = _added_bias(product)
-    graph = last.graph
-    with graph.inserting_before(last):
-        stored = _call(graph, aten.t.default, weight.stored) if output_dim else weight.stored
-        scale = _kernel_scale(graph, weight.scale, stored)
+    stored = insert(last, aten.t.default, weight.stored) if output_dim else weight.stored
+    scale = _kernel_scale(last, weight.scale)
     # In place, since the program's signature knows an output by its node's name.
     last.target, last.args, last.kwargs = linear_float8, (x, stored, scale, bias), {}
 
 
 def _match_weight(node: Any, dtype: torch.dtype) -> _Weight | None:
     """Reads `node`, an operand of a product in `dtype`, back to a float8 matrix."""
-    if not _is_tensor(node) or value(node).dim() != 2:
+    if not is_tensor(node) or value(node).dim() != 2:
         return None
     if _is_transpose(node):
         weight = _match_weight(node.args[0], dtype)
@@ -118,7 +105,7 @@ def _scaled(weight: _Weight | None, scale: Any) -> _Weight | None:
         return None
     if isinstance(scale, int | float):
         return replace(weight, scale=float(scale))
-    if not _is_tensor(scale) or value(scale).dtype not in _FLOATS or value(scale).dim() > 2:
+    if not is_tensor(scale) or value(scale).dtype not in _FLOATS or value(scale).dim() > 2:
         return None
     sizes = (1, 1, *value(scale).shape)[-2:]
     varying = [dim for dim in (0, 1) if not statically_known_true(sizes[dim] == 1)]
@@ -132,16 +119,15 @@ def _scaled(weight: _Weight | None, scale: Any) -> _Weight | None:
     return None
 
 
-def _kernel_scale(graph: Graph, scale: Any, stored: Node) -> Any:
+def _kernel_scale(before: Node, scale: Any) -> Any:
     """The scale as a tensor, in a shape that the kernel takes."""
     if not isinstance(scale, Node):
         number = 1.0 if scale is None else scale
-        with value(stored).fake_mode:  # type: ignore[attr-defined]
-            return _call(graph, aten.full.default, [1], number, dtype=torch.float32)
+        return insert(before, aten.full.default, [1], number, dtype=torch.float32)
     while _is_transpose(scale):
         scale = scale.args[0]
     if value(scale).dim() == 2 and not statically_known_true(value(scale).shape[1] == 1):
-        return _call(graph, aten.reshape.default, scale, [-1])
+        return insert(before, aten.reshape.default, scale, [-1])
     return scale
 
 
@@ -152,22 +138,9 @@ def _added_bias(product: Node) -> tuple[Node, Any]:
         if add.target == aten.add.Tensor and add.kwargs.get("alpha", 1) == 1:
             bias = add.args[add.args[0] is product]
             same_dtype = value(add).dtype == value(product).dtype
-            if bias is not product and same_dtype and _is_bias(bias, product):
+            if bias is not product and same_dtype and is_bias(bias, product):
                 return add, bias
     return product, None
-
-
-def _is_bias(node: Any, product: Node) -> bool:
-    return (
-        _is_tensor(node)
-        and value(node).dtype in _FLOATS
-        and value(node).dim() == 1
-        and statically_known_true(value(node).shape[0] == value(product).shape[-1])
-    )
-
-
-def _is_tensor(argument: Any) -> bool:
-    return isinstance(argument, Node) and isinstance(argument.meta.get("val"), torch.Tensor)
 
 
 def _is_transpose(node: Any) -> bool:
@@ -178,9 +151,3 @@ def _is_transpose(node: Any) -> bool:
     if node.target == aten.transpose.int:
         return bool(node.args[1] % 2 != node.args[2] % 2)
     return node.target in (aten.t.default, aten.numpy_T.default, aten.mT.default)
-
-
-def _call(graph: Graph, operator: Any, *args: Any, **kwargs: Any) -> Node:
-    node = graph.call_function(operator, args, kwargs)
-    node.meta["val"] = operator(*torch.fx.map_arg(args, value), **kwargs)
-    return node

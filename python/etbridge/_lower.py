@@ -176,10 +176,13 @@ def _shared_state(programs: Collection[ExportedProgram]) -> set[str]:
 def _left_to(partitioners: Sequence[Partitioner], program: ExportedProgram) -> list[str]:
     """The passes that would take from a backend what it asks for."""
     wanted = [op for each in partitioners for op in each.ops_to_not_decompose(program)[0]]
-    fuses_attention = torch.ops.aten.scaled_dot_product_attention.default in wanted
-    # Which quantized patterns another backend takes is not to be known beforehand.
-    may_take_weights = not all(map(_is_xnnpack, partitioners))
-    return ["fuse_attention"] * fuses_attention + ["pack_quantized_weights"] * may_take_weights
+    left = []
+    if torch.ops.aten.scaled_dot_product_attention.default in wanted:
+        left.append("fuse_attention")
+    # Which weights and convolutions another backend takes is not to be known beforehand.
+    if not all(map(_is_xnnpack, partitioners)):
+        left += ["pack_quantized_weights", "convolutions_to_linear", "fuse_upsampling"]
+    return left
 
 
 def _is_xnnpack(partitioner: Partitioner) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
-from executorch.exir import EdgeProgramManager
+from executorch.exir import EdgeProgramManager, memory
 from torch._ops import HigherOrderOperator, OpOverload
 from torch.export import ExportedProgram
 from torch.fx import Graph, Node
@@ -110,7 +110,8 @@ def _makes_weights(node: Node) -> bool:
     target = operator_of(node)
     if isinstance(target, OpOverload):
         return not _USES_WEIGHTS.search(target.name())
-    return target is operator.getitem
+    # The last two are in a program whose memory is planned.
+    return target in (operator.getitem, memory.alloc, memory.view)
 
 
 def _widened(found: Mapping[Node, Origin]) -> list[tuple[Node, Node]]:

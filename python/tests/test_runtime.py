@@ -136,7 +136,9 @@ def test_each_operator_of_ours_that_check_allows_on_float8():
         first, second = torch.cat([x, x.repeat(2, 1)]).split([4, 5])
         return second.index_put([rows], first[rows]).gather(0, rows[None]).float()
 
-    assert_runs_as_pytorch(Function(copies), float8(3, 4), torch.tensor([2, 0]))
+    x, rows = float8(3, 4), torch.tensor([2, 0])
+    # PyTorch has no `gather` of float8.
+    assert_close(load(Function(copies), x, rows)(x, rows), [copies(x.float(), rows)])
 
 
 def test_scaled_float8_conversions():
@@ -197,7 +199,10 @@ def test_it_says_where_another_kernel_stays_in_charge():
 import ctypes, pathlib, executorch.kernels.quantized, etbridge, pytest
 
 added = etbridge.register_kernels(replace_stock=False)
-assert {name.split("::")[0] for name in added.ours} == {"etbridge", "torchao"}
+assert {name for name in added.ours if not name.startswith(("etbridge::", "torchao::"))} == {
+    f"quantized_decomposed::{way}_per_channel_group.out" for way in ("quantize", "dequantize")
+}
+assert {"etbridge::attention.out", "torchao::quantize_affine.out"} <= added.ours
 assert {"aten::amax.out", "quantized_decomposed::quantize_per_tensor.out"} <= added.stock
 
 # A kernel for one dtype and dim order beats any general one.
