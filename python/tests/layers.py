@@ -40,7 +40,11 @@ class SideBySide(nn.Module):
 
 def error(result, expected):
     assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
-    return ((result.double() - expected.double()).abs().max() / expected.abs().max()).item()
+    # torchao makes NaN of a float8 row of zeros, such as that of a `padding_idx`.
+    known = ~expected.isnan()
+    assert result[~known].isnan().all()
+    result, expected = result[known].double(), expected[known].double()
+    return ((result - expected).abs().max() / expected.abs().max()).item()
 
 
 def run(lowered, *inputs, method="forward"):

@@ -3,11 +3,9 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from executorch.exir.backend.partitioner import Partitioner, PartitionResult
-from graphs import arena, operators, randn, transformed
+from graphs import OtherBackend, arena, instructions, operators, randn, transformed
 from layers import run
 from models import FLOAT8, Function
-from test_lower import instructions
 from torch.export import Dim, export
 from torch.testing import assert_close
 
@@ -119,15 +117,10 @@ def test_the_arena_holds_only_the_inputs_and_the_output():
 
 
 def test_a_backend_that_asks_for_attention_gets_it():
-    class Asks(Partitioner):
-        def ops_to_not_decompose(self, program):
-            return [torch.ops.aten.scaled_dot_product_attention.default], lambda node: False
-
-        def partition(self, program):
-            return PartitionResult(program, {})
-
     program = export(Function(sdpa), randn(*[(2, 4, 8)] * 3))
-    assert ATTENTION not in instructions(etbridge.lower(program, partitioners=[Asks()]))
+    asks = OtherBackend(torch.ops.aten.scaled_dot_product_attention.default)
+    assert ATTENTION not in instructions(etbridge.lower(program, partitioners=[asks]))
+    assert ATTENTION in instructions(etbridge.lower(program, partitioners=[OtherBackend()]))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

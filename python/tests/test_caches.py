@@ -6,10 +6,9 @@ import torch.nn.functional as F
 from executorch.exir import ExecutorchBackendConfig
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
-from graphs import arena, randn
+from graphs import arena, instructions, randn
 from models import Function
 from test_attention import repeat_heads
-from test_lower import instructions
 from torch.export import Dim, export
 from torch.testing import assert_close
 

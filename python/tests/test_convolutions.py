@@ -1,8 +1,7 @@
 import pytest
 import torch
-from graphs import operators, transformed
+from graphs import OtherBackend, instructions, operators, transformed
 from layers import SideBySide, run
-from test_lower import instructions
 from torch import nn
 
 import etbridge
@@ -68,3 +67,10 @@ def test_the_new_forms_run_in_the_delegate():
     lowered = etbridge.lower(model.export(), xnnpack=True)
     assert "aten::convolution.out" not in instructions(lowered)
     assert max(model.errors(run(lowered, *model.inputs)).values()) < 1e-5
+
+
+def test_another_backend_sees_the_convolutions_as_they_were():
+    model = SideBySide({"patches": LINEAR["patches"](), "doubled": TRANSPOSED["zeros"]()})
+    found = instructions(etbridge.lower(model.export(), partitioners=[OtherBackend()]))
+    assert found.count("aten::convolution.out") == 2
+    assert "aten::upsample_nearest2d.vec_out" in found

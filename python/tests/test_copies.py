@@ -1,9 +1,8 @@
 import torch
 from executorch.exir import to_edge
-from graphs import operators
+from graphs import instructions, operators
 from layers import run
 from models import Function
-from test_lower import instructions
 from torch.export import Dim, export
 from torch.testing import assert_close
 

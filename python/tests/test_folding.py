@@ -3,10 +3,9 @@ import torch
 import torch.nn.functional as F
 from executorch.exir import ExecutorchBackendConfig
 from executorch.exir.passes import MemoryPlanningPass
-from graphs import operators, stored_bytes, transformed
+from graphs import instructions, operators, stored_bytes, transformed
 from layers import run
 from models import Function
-from test_lower import instructions
 from torch import nn
 from torch.export import export
 from torch.testing import assert_close

@@ -7,6 +7,7 @@ from executorch.backends.xnnpack.partition.config import ReLUConfig
 from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.dialects._ops import ops
 from executorch.exir.pass_base import ExportPass
+from graphs import instructions
 from models import (
     FLOAT8,
     FUSIBLE,
@@ -28,20 +29,6 @@ PADS = {
     "replicate": "aten::replication_pad{}d.out",
     "circular": "etbridge::circular_pad.out",
 }
-
-
-def instructions(manager, method=0):
-    """The kernel or the delegate of each call in the saved program, in order."""
-    plan = manager.executorch_program.execution_plan[method]
-    found = []
-    for instruction in plan.chains[0].instructions:
-        call = instruction.instr_args
-        if hasattr(call, "op_index"):
-            operator = plan.operators[call.op_index]
-            found.append(f"{operator.name}.{operator.overload}")
-        elif hasattr(call, "delegate_index"):
-            found.append(plan.delegates[call.delegate_index].id)
-    return found
 
 
 @pytest.mark.parametrize("mode", PADS)

@@ -76,22 +76,35 @@ def test_each_config_gives_pytorchs_results(xnnpack):
         assert found < allowed + (0.01 if row[2 + xnnpack] == "XNNPACK" else 0), row
 
 
+ASYMMETRIC = ao.MappingType.ASYMMETRIC
+DYNAMIC_INT4 = ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(32))
+
+
 @pytest.mark.parametrize(
-    ("config", "most"),
+    ("config", "xnnpack", "most"),
     [
-        (ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(32), ao.MappingType.ASYMMETRIC), 720_000),
-        (
-            ao.Int8DynamicActivationInt8WeightConfig(act_mapping_type=ao.MappingType.ASYMMETRIC),
-            1_120_000,
-        ),
+        (ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(32), ASYMMETRIC), False, 720_000),
+        (INT4, True, 720_000),
+        (DYNAMIC_INT4, True, 720_000),
+        (ao.Int8DynamicActivationInt8WeightConfig(act_mapping_type=ASYMMETRIC), False, 1_120_000),
+        (ao.Int8WeightOnlyConfig(), True, 1_120_000),
     ],
 )
-def test_a_million_weights_stay_small(config, most):
+def test_a_million_weights_stay_small(config, xnnpack, most):
     layer = nn.Sequential(quantized(config, nn.Linear(1024, 1024)))
-    lowered = etbridge.lower(export(layer, (torch.randn(2, 1024),)))
+    lowered = etbridge.lower(export(layer, (torch.randn(2, 1024),)), xnnpack)
     found = etbridge.report(lowered)
     assert 1024 * 512 < found.weight_bytes < found.file_bytes == len(lowered.buffer) <= most
     assert 2 * 2 * 1024 * 4 <= found.methods["forward"].arena_bytes < 100_000
+
+
+@pytest.mark.parametrize(
+    ("config", "most"), [(INT4, 720_000), (ao.Float8WeightOnlyConfig(), 1_120_000)]
+)
+def test_a_lookup_widens_only_its_rows(config, most):
+    table = nn.Sequential(quantized(config, nn.Embedding(1024, 1024, padding_idx=0)))
+    found = etbridge.report(etbridge.lower(export(table, (torch.tensor([1, 2]),)), xnnpack=True))
+    assert found.file_bytes <= most and found.methods["forward"].arena_bytes < 10_000
 
 
 def tied_pair(table_config, layer_config):
@@ -101,9 +114,8 @@ def tied_pair(table_config, layer_config):
 
 
 def test_a_tied_table_is_stored_once():
-    dynamic = ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(32))
     int8, float8 = ao.Int8WeightOnlyConfig(), ao.Float8WeightOnlyConfig()
-    configs = {"int4": (INT4, dynamic), "int8": (int8, int8), "float8": (float8, float8)}
+    configs = {"int4": (INT4, DYNAMIC_INT4), "int8": (int8, int8), "float8": (float8, float8)}
     model = SideBySide(
         {
             name: (nn.Sequential(*tied_pair(*pair)), torch.tensor([[999, 0]]))
@@ -150,11 +162,22 @@ def test_mx_formats_are_refused():
             etbridge.lower(program)
 
 
+def test_layouts_for_pytorchs_own_kernels_are_refused():
+    from torchao.prototype._nf4tensor_api import NF4WeightOnlyConfig
+    from torchao.prototype.quantization.int4.inference_workflow import PrototypeInt4WeightOnlyConfig
+
+    for config in (PrototypeInt4WeightOnlyConfig(group_size=32), NF4WeightOnlyConfig()):
+        program = export(
+            nn.Sequential(quantized(config, nn.Linear(128, 128))), (torch.ones(2, 128),)
+        )
+        with pytest.raises(etbridge.LoweringError, match="no kernel runs it"):
+            etbridge.lower(program, xnnpack=True)
+
+
 def test_the_report_counts_each_kind_of_call():
-    dynamic = ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(32))
     model = nn.Sequential(
         quantized(ao.Int8WeightOnlyConfig(), nn.Embedding(10, 64)),
-        quantized(dynamic, nn.Linear(64, 512, bias=False)),
+        quantized(DYNAMIC_INT4, nn.Linear(64, 512, bias=False)),
         quantized(INT4, nn.Linear(512, 16, bias=False)),
     )
     found = etbridge.report(etbridge.lower(export(model, (torch.tensor([1, 2]),)), xnnpack=True))

@@ -4,9 +4,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 from executorch.exir import to_edge_transform_and_lower
+from graphs import instructions
 from layers import SideBySide, quantized, run
 from models import Function
-from test_lower import instructions
 from torch import nn
 from torch.nn.utils import prune
 from torchao.quantization import (
