@@ -1,6 +1,6 @@
 //! The one loop that moves elements between two sets of strides.
 
-use crate::kernels::transpose::Plane;
+use crate::kernels::plane::Plane;
 use crate::tensor::axes::{Axis, Offsets, steps};
 use crate::tensor::{Memory, PerAxis};
 

@@ -5,6 +5,7 @@ use core::mem::MaybeUninit;
 pub(crate) mod convert;
 mod float8;
 pub(crate) mod lanes;
+pub(crate) mod plane;
 mod route;
 mod spaced;
 #[cfg(any(feature = "attention", feature = "linear"))]

@@ -1,6 +1,6 @@
 //! Copying rows whose cells repeat, run backwards or skip every other, a vector at a time.
 
-use super::transpose::Plane;
+use super::plane::Plane;
 use crate::simd::dispatch;
 
 /// What is moved at once.

@@ -5,25 +5,10 @@ use core::ptr::copy_nonoverlapping;
 use bytemuck::{Pod, cast_slice_mut, must_cast};
 
 use super::IS_MICROCONTROLLER;
+use super::plane::Plane;
 use super::spaced::copy_spaced_rows;
 use crate::simd::{CACHE_LINE, I32, LANES, Shuffle, Simd, dispatch, interleave, prefetch};
 use crate::tensor::Memory;
-
-/// A matrix of cells in a source, and where its rows go in a target. All is counted in bytes.
-/// It is not empty.
-#[derive(Clone, Copy)]
-pub(crate) struct Plane {
-    /// The size of a cell: one element, or a run of them.
-    pub cell: usize,
-    pub rows: usize,
-    pub columns: usize,
-    /// From a cell of the source to the one below it.
-    pub row_step: isize,
-    /// From a cell of the source to the one right of it.
-    pub column_step: isize,
-    /// From a row of the target to the next. Its cells are adjacent.
-    pub target_step: usize,
-}
 
 impl Plane {
     /// Copies the plane whose first cell is at `start`.

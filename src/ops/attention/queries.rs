@@ -11,8 +11,8 @@ use crate::kernels::attention::{
     Arrangement, Lanes, MOST_KEYS, Sight, Softmax, apply_mask, dot_products, hide_later_keys, scale,
 };
 use crate::kernels::convert::Conversion;
+use crate::kernels::plane::Plane;
 use crate::kernels::tile::{Matrix, Panel, Upcoming, Update, multiply};
-use crate::kernels::transpose::Plane;
 use crate::simd::LANES;
 use crate::tensor::Memory;
 use crate::tensor::axes::steps;
