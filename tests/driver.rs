@@ -214,7 +214,7 @@ fn a_bad_call_is_named_and_writes_nothing() -> Result<(), Error> {
     assert_eq!(text(refused), "dim: expected a value from -2 to 1, found 2");
     let refused =
         update(&mut TensorViewMut::from_slice(&mut short, &[5])?, [row], lanes!(|_, b| b));
-    assert_eq!(text(refused), "input 0: expected size 5 in dimension 0, found 2");
+    assert_eq!(text(refused), "input 0: expected size 5 or 1 in dimension 0, found 2");
     assert_eq!((grows.sizes(), short), (&[0][..], [9.0; 5]));
     Ok(())
 }

@@ -59,19 +59,29 @@ fn softmax_follows_its_formula_in_any_layout() {
 }
 
 #[test]
-fn softmax_down_columns_has_the_bits_of_that_along_rows() {
+fn softmax_has_the_same_bits_in_each_layout() {
     let rng = &mut Rng::with_seed(1);
-    for (len, width) in [(2, 16), (21, 37), (64, 50), (512, 17), (513, 17)] {
+    for (len, width) in [(2, 16), (21, 37), (31, 19), (64, 50), (512, 17), (513, 17)] {
         let values: Vec<f32> = (0..2 * len * width).map(|_| rng.f32() * 30.0).collect();
-        let x = TensorView::from_slice(&values, &[2, len, width]).unwrap();
-        for_each_level(|_| {
-            let [mut down, mut along] = [(); 2].map(|()| vec![0.0_f32; values.len()]);
-            etbridge::softmax(&x, 1, &mut down[..]).unwrap();
-            etbridge::softmax(&x.permute(&[0, 2, 1]).unwrap(), 2, &mut along[..]).unwrap();
-            let along = TensorView::from_slice(&along, &[2, width, len]).unwrap();
-            let along = along.permute(&[0, 2, 1]).unwrap().typed::<f32>().unwrap();
-            assert!(along.iter().eq(down), "{len} by {width}");
-        });
+        let columns = TensorView::from_slice(&values, &[2, len, width]).unwrap();
+        let strided = columns.permute(&[0, 2, 1]).unwrap();
+        let rows: Vec<f32> = strided.typed().unwrap().iter().collect();
+        let rows = TensorView::from_slice(&rows, strided.sizes()).unwrap();
+        for is_log in [false, true] {
+            let run = |x: &TensorView, dim| {
+                let mut out = vec![0.0_f32; values.len()];
+                let function = if is_log { etbridge::log_softmax } else { etbridge::softmax };
+                function(x, dim, &mut out[..]).unwrap();
+                out
+            };
+            for_each_level(|_| {
+                let (expected, down) = (run(&strided, 2), run(&columns, 1));
+                assert!(run(&rows, 2) == expected, "{width} rows of {len}");
+                let down = TensorView::from_slice(&down, columns.sizes()).unwrap();
+                let down = down.permute(&[0, 2, 1]).unwrap().typed::<f32>().unwrap();
+                assert!(down.iter().eq(expected), "{width} columns of {len}");
+            });
+        }
     }
 }
 

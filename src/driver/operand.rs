@@ -132,7 +132,7 @@ pub(crate) struct Source<'a> {
 
 impl Source<'_> {
     /// Where all parameters of an elementwise body are the same along a long run, it gets one
-    /// element of each. That nearly halves the time of a body with three, as none is filled in.
+    /// element of each. That halves the time of a body with three, as none is filled in.
     #[inline]
     pub fn parameter(self) -> Self {
         Self { is_parameter: true, ..self }

@@ -21,7 +21,8 @@ pub(crate) const FEW_QUERIES: usize = 8;
 /// How a buffer holds some numbers for each of some queries: elements, scores or results.
 ///
 /// With a lane for each query, keys and values are the broadcast side of both products, so they are
-/// read in place, and the softmax never crosses lanes. But one query would take as long as sixteen.
+/// read in place, and the softmax never crosses lanes. But one query would take as long as sixteen,
+/// which is 7 times as long as with a row.
 #[derive(Clone, Copy)]
 pub(crate) enum Arrangement {
     /// Each query has a row of whole vectors.

@@ -51,7 +51,7 @@ fn run(input: &TensorView<'_>, dim: i64, is_log: bool, out: Output<'_>) -> Resul
     out.expect_dtype(input.dtype())?;
     let view = &mut TensorViewMut::blank();
     out.resize_region(input.sizes(), view)?;
-    if !is_log && columns::softmax(input, along, COST, view) {
+    if columns::softmax(input, along, is_log, COST, view) {
         return Ok(());
     }
     let (source, sink) = (Input::from(input).read_as(dtype), view.write_as(dtype));

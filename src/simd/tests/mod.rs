@@ -6,6 +6,7 @@ use super::LANES;
 /// Rust comes first, and the best last.
 macro_rules! on_each_level {
     (|$simd:ident| $body:expr) => {{
+        #[allow(unused_mut, reason = "some targets have no other level")]
         let mut results = std::vec![on_each_level!(@ $simd = crate::simd::portable::Portable, $body)];
         #[cfg(neon)]
         results.push(on_each_level!(@ $simd = crate::simd::neon::Neon, $body));
