@@ -218,6 +218,9 @@ mod adapter {
                 build.define(&format!("ETBRIDGE_FAMILY_{family}"), None);
             }
         }
+        if !cfg!(feature = "std") && variable("ETBRIDGE_STANDALONE").is_some() {
+            build.define("ETBRIDGE_WITHOUT_STD", None);
+        }
         build.define("ETBRIDGE_TABLE_ROWS", rows.to_string().as_str());
         build.files(sources).include("include").include(out).std("c++17");
         // ExecuTorch's accessors have debug assertions that abort on a tensor with no strides.

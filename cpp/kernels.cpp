@@ -163,3 +163,9 @@ extern "C" void etbridge_log_panic([[maybe_unused]] const char* text,
   ET_LOG(Fatal, "etbridge panicked: %.*s, line %u", static_cast<int>(length), text,
          static_cast<unsigned>(line));
 }
+
+#ifdef ETBRIDGE_WITHOUT_STD
+// Rust's prebuilt `core` and `alloc` name this unless LTO drops it. Nothing unwinds, so none calls
+// it.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] void rust_eh_personality() {}
+#endif
