@@ -255,7 +255,7 @@ fn a_view_that_cannot_be_made_names_the_argument() {
     let deepest = TensorView::from_slice(&[0_u8], &[1; 16]).unwrap();
     for (result, message) in [
         (view.slice(3, ..), "dim: expected a value from -3 to 2, found 3"),
-        (view.slice_by(0, .., 0), "step: expected a value from 1 to 9223372036854775807, found 0"),
+        (view.slice_by(0, .., 0), "step: expected a value of at least 1, found 0"),
         (view.select(2, -4), "index: expected a value from -3 to 2, found -4"),
         (view.flip(&[0, -3]), "dims: expected each dimension at most once"),
         (view.broadcast_to(&[2, 3]), "sizes: expected rank 3, found 2"),
