@@ -257,7 +257,7 @@ fn a_view_that_cannot_be_made_names_the_argument() {
         (view.slice(3, ..), "dim: expected a value from -3 to 2, found 3"),
         (view.slice_by(0, .., 0), "step: expected a value of at least 1, found 0"),
         (view.select(2, -4), "index: expected a value from -3 to 2, found -4"),
-        (view.flip(&[0, -3]), "dims: expected each dimension at most once"),
+        (view.flip(&[0, -3]), "dims: expected each dimension at most once, found one twice"),
         (view.broadcast_to(&[2, 3]), "sizes: expected rank 3, found 2"),
         (view.broadcast_to(&[4, 2, 5, 6]), "sizes: expected size 3 in dimension 3, found 6"),
         (view.reshape(&[7]), "sizes: expected 6 elements, found 7"),

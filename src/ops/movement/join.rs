@@ -152,10 +152,10 @@ impl<'a> Pieces<'a> {
 /// convert as in [`cat`].
 ///
 /// ```
-/// use etbridge::{ET_ScalarType::Int, Tensor, TensorView};
+/// use etbridge::{ET_ScalarType, Tensor, TensorView};
 ///
 /// let row = TensorView::from_slice(&[1, 2, 3], &[3])?;
-/// let mut outs = [Tensor::new(Int), Tensor::new(Int)];
+/// let mut outs = [(); 2].map(|()| Tensor::new(ET_ScalarType::Int));
 /// etbridge::split_with_sizes_copy(&row, &[1, 2], 0, &mut outs[..])?;
 /// assert_eq!(outs[1].as_slice::<i32>()?, [2, 3]);
 /// # Ok::<(), etbridge::Error>(())
