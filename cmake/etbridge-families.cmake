@@ -20,7 +20,7 @@ function(_etbridge_choose_families result)
   endforeach()
 
   # These are not options, whose cached default would outlast a choice that is made later.
-  foreach(family math move norm attention)
+  foreach(family math move norm convolution attention)
     string(TOUPPER "ETBRIDGE_${family}" switch)
     set(${switch} "" CACHE STRING
         "Build etbridge's ${family} operators: ON, OFF, or empty for on unless families were chosen")

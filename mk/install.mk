@@ -3,7 +3,7 @@
 CTEST = $(dir $(CMAKE))ctest
 # The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
 SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
-FAMILIES = cast pad reduce quantize linear math move norm attention
+FAMILIES = cast pad reduce quantize linear math move norm convolution attention
 USER_CRATES = examples/operator tests/operators benches/operator
 SELECTIONS = none none,no-std pair pair,std pair,avx2 $(FAMILIES) all all,avx2
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)

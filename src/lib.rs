@@ -56,6 +56,8 @@ pub use half::{bf16, f16};
 pub use ops::attention::attention;
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
+#[cfg(feature = "convolution")]
+pub use ops::convolution::{Window, convolution};
 #[cfg(feature = "linear")]
 pub use ops::linear::{
     PackedFormat, PackedWeight, embedding_packed, linear_float8, linear_packed, pack_int4,

@@ -133,11 +133,23 @@ Results naive_linear(const Call& call) {
   return {result};
 }
 
+bool takes_too_long(const Call& call) {
+  if (contains(call.op, "attention")) return attention_products(call) > 1 << 23;
+  return contains(call.op, "convolution") && convolution_products(call) > 1 << 22;
+}
+
 std::string check_against_oracle(const Call& call) {
   static const std::map<std::string, Results (*)(const Call&)> kOracles = {
-      {"attention", naive_attention}, {"cast", naive_copy},         {"linear", naive_linear},
-      {"math", naive_math},           {"norm", naive_norm},         {"pad", naive_pad},
-      {"packed", naive_packed},       {"quantize", naive_quantize}, {"reduce", naive_reduce},
+      {"attention", naive_attention},
+      {"convolution", naive_convolution},
+      {"cast", naive_copy},
+      {"linear", naive_linear},
+      {"math", naive_math},
+      {"norm", naive_norm},
+      {"pad", naive_pad},
+      {"packed", naive_packed},
+      {"quantize", naive_quantize},
+      {"reduce", naive_reduce},
   };
   const auto oracle = kOracles.find(family_of(call.op));
   const Results results = oracle == kOracles.end() ? Results{} : oracle->second(call);

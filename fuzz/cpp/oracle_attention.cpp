@@ -65,8 +65,7 @@ void add_row(std::vector<Score> scores, const Head& value, int64_t width, Result
 
 }  // namespace
 
-bool takes_too_long(const Call& call) {
-  if (!contains(call.op, "attention")) return false;
+double attention_products(const Call& call) {
   const auto size = [&](size_t index, size_t back) {
     return size_from_end(call.args[index], back);
   };
@@ -74,7 +73,7 @@ bool takes_too_long(const Call& call) {
   for (size_t back = 2; back < 16; back++) {
     products *= std::max({size(0, back), size(1, back), size(2, back)});
   }
-  return products > 1 << 23;
+  return products;
 }
 
 Results naive_attention(const Call& call) {

@@ -66,19 +66,31 @@ impl<'a> Reader<'a> {
 pub(crate) struct Writer<'a> {
     port: Port,
     data: &'a mut [u8],
+    origin: isize,
 }
 
 impl<'a> Writer<'a> {
     #[inline]
     pub fn new(out: &'a mut TensorViewMut<'_>, dtype: Dtype) -> Self {
-        let port = Port::new(empty(), row_major(&out.layout), Conversion::new(dtype, out.dtype));
-        Self { port, data: out.data }
+        Self::of_part(&out.layout, Conversion::new(dtype, out.dtype), out.data, 0)
+    }
+
+    /// For a thread whose `data` lacks the first `skipped` elements of the output's memory.
+    #[inline]
+    pub fn of_part(
+        layout: &Layout,
+        conversion: Conversion,
+        data: &'a mut [u8],
+        skipped: usize,
+    ) -> Self {
+        let port = Port::new(empty(), row_major(layout), conversion);
+        Self { port, data, origin: -(skipped as isize) }
     }
 
     /// Sets the elements from `first` on to those of `source`, of which there are some.
     #[inline]
     pub fn write(&mut self, first: usize, source: &[u8]) {
         let len = source.len() >> self.port.conversion.sizes()[0].ilog2();
-        self.port.write(source, &Tile::line(0, first..first + len), self.data, 0);
+        self.port.write(source, &Tile::line(0, first..first + len), self.data, self.origin);
     }
 }

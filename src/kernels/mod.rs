@@ -8,7 +8,7 @@ pub(crate) mod lanes;
 pub(crate) mod plane;
 mod route;
 mod spaced;
-#[cfg(any(feature = "attention", feature = "linear"))]
+#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
 pub(crate) mod tile;
 pub(crate) mod transpose;
 

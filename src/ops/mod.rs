@@ -6,6 +6,9 @@ pub(crate) mod attention;
 #[cfg(feature = "cast")]
 pub(crate) mod cast;
 
+#[cfg(feature = "convolution")]
+pub(crate) mod convolution;
+
 #[cfg(any(feature = "linear", feature = "move", feature = "quantize"))]
 mod indices;
 

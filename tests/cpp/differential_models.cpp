@@ -1,4 +1,4 @@
-// Arithmetic, moves and norms against stock, on arguments of every kind.
+// Arithmetic, moves, norms and convolution against stock, on arguments of every kind.
 #include <algorithm>
 
 #include "differential.h"
@@ -231,8 +231,40 @@ Trial draw_norm(Random& random) {
           rounding_of({any})};
 }
 
+Trial draw_convolution(Random& random) {
+  const size_t rank = random.integer(3, 5);
+  const bool transposed = one_in(random, 3);
+  const int32_t groups = random.integer(1, 2), inputs = random.integer(1, 3),
+                outputs = random.integer(1, 3);
+  Sizes sizes = {int32_t(random.integer(0, 2)), groups * inputs},
+        result = {sizes[0], groups * outputs};
+  Sizes taps = transposed ? Sizes{sizes[1], outputs} : Sizes{result[1], inputs};
+  Ints stride, padding, dilation, extra;
+  for (size_t dim = 2; dim < rank; dim++) {
+    sizes.push_back(random.integer(5, 7)), taps.push_back(random.integer(1, 3));
+    stride.push_back(random.integer(1, 3)), padding.push_back(random.integer(0, 2));
+    dilation.push_back(random.integer(1, 2)), extra.push_back(random.integer(0, stride.back() - 1));
+    const int64_t cropped = dilation.back() * (taps[dim] - 1) + 1 - 2 * padding.back();
+    result.push_back(transposed ? (sizes[dim] - 1) * stride.back() + cropped + extra.back()
+                                : (sizes[dim] - cropped) / stride.back() + 1);
+  }
+  const ScalarType dtype = any_real(random);
+  const Order order = rank == 4 && random.coin() ? kChannelsLast : Order{};
+  // Zeros and ones, whose sums every dtype holds.
+  const auto bits = [&](ScalarType own, const Sizes& shape, const Order& layout) {
+    return Tensor::of(own, shape, random.uniform(u8, shape, 0, 1).values(), layout);
+  };
+  const Arg bias = random.coin() ? Arg(none) : bits(random.coin() ? dtype : f32, {result[1]}, {});
+  return {{"aten::convolution.out",
+           {bits(dtype, sizes, order), bits(dtype, taps, order), bias, stride, padding, dilation,
+            transposed, extra, groups},
+           {Tensor(dtype, result, order)}},
+          Tolerance{}};
+}
+
 }  // namespace
 
 TEST(arithmetic) { check_against_stock("math", 6000, draw_math); }
 TEST(moves) { check_against_stock("move", 1000, draw_move); }
 TEST(norms) { check_against_stock("norm", 400, draw_norm); }
+TEST(convolutions) { check_against_stock("convolution", 200, draw_convolution); }

@@ -136,9 +136,9 @@ try_families() {
     sed -n 's/.*executorch,std,\([a-z,]*\).*/<\1>/p' "build/$1"/etbridge/etbridge_kernels-cargo/build.cmake
   }
   local first=cast,pad,reduce,quantize,linear
-  expect "<$first,math,move,norm,attention>" "$(families all)"
-  expect "<$first,math,move,norm,attention>" "$(families all)"
-  expect "<$first,math,norm,attention>" "$(families all -DETBRIDGE_MOVE=OFF)"
+  expect "<$first,math,move,norm,convolution,attention>" "$(families all)"
+  expect "<$first,math,move,norm,convolution,attention>" "$(families all)"
+  expect "<$first,math,norm,convolution,attention>" "$(families all -DETBRIDGE_MOVE=OFF)"
   expect "<cast,reduce,quantize,linear>" "$(families all -DETBRIDGE_PAD=OFF)"
   expect "<$first>" "$(families named -DETBRIDGE_CAST=ON)"
   expect "<$first>" "$(families named)"

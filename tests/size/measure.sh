@@ -12,7 +12,7 @@ added() { echo $(($(bytes "$build/$1_with") - $(bytes "$build/$1_without"))); }
 printf '%-36s %8s %16s\n' "kB" "plain" "--gc-sections"
 for selection in "${@:2}"; do
   options=(-DCMAKE_BUILD_TYPE=Release -DETBRIDGE_STD= -DETBRIDGE_SIMD= -DETBRIDGE_OPERATORS=)
-  for family in cast pad reduce quantize linear math move norm attention; do
+  for family in cast pad reduce quantize linear math move norm convolution attention; do
     [[ ${selection%%,*} == @(all|pair|$family) ]] && switch=ON || switch=OFF
     options+=("-DETBRIDGE_${family^^}=$switch")
   done

@@ -4,6 +4,8 @@
 mod attention;
 #[cfg(feature = "cast")]
 mod cast;
+#[cfg(feature = "convolution")]
+mod convolution;
 #[cfg(feature = "linear")]
 mod linear;
 #[cfg(feature = "math")]
@@ -39,6 +41,8 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     movement::OPERATORS,
     #[cfg(feature = "norm")]
     norm::OPERATORS,
+    #[cfg(feature = "convolution")]
+    convolution::OPERATORS,
     #[cfg(feature = "attention")]
     attention::OPERATORS,
 ];
