@@ -25,6 +25,12 @@ struct Work;
 
 constexpr size_t kMaxRank = 16;
 constexpr size_t kMaxArguments = 16;
+// A Cortex-M has little stack, and no operator of ours resizes more outputs before it can fail.
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+constexpr size_t kMaxResized = 4;
+#else
+constexpr size_t kMaxResized = kMaxArguments;
+#endif
 
 TensorParts describe(const Tensor& tensor);
 const Tensor* tensor_at(const Value& list, size_t index);
@@ -66,7 +72,7 @@ class Frame {
   bool resize(size_t slot, size_t item, rust::Slice<const int32_t> sizes, bool keeps) const;
   void give_back(size_t slot) const;
   uint8_t* allocate(size_t bytes, size_t alignment) const;
-  // Also gives the first kMaxArguments outputs that were resized their old sizes back, so that a
+  // Also gives the first kMaxResized outputs that were resized their old sizes back, so that a
   // refused call leaves no trace.
   void fail(Failure failure, rust::Slice<const uint8_t> message) const;
 
@@ -93,7 +99,7 @@ class Frame {
   // By slot, for those that hold a tensor.
   TensorParts* tensors_;
   mutable size_t resized_count_ = 0;
-  mutable std::array<Resized, kMaxArguments> resized_;
+  mutable std::array<Resized, kMaxResized> resized_;
 };
 
 }  // namespace etbridge::bridge

@@ -226,14 +226,18 @@ impl Formula {
                 let product = narrow_lanes(to.difference, difference) * F32::from_array(simd, scale);
                 narrow_lanes(to.product, product).to_array()
             }),
-            Self::Wide(wide) => {
-                pattern.walk::<RARE, _, _, _>(run, |x, s, z| wide.lanes(&x, &s, &z), |_, _, _| None)
-            }
+            Self::Wide(wide) => wide.walk(pattern, run),
         }
     }
 }
 
 impl Wide {
+    /// Apart, so that its vectors are not on the stack under the other formulas.
+    #[inline(never)]
+    fn walk(&self, pattern: &mut Pattern<'_>, run: &mut Run<'_>) -> usize {
+        pattern.walk::<false, _, _, _>(run, |x, s, z| self.lanes(&x, &s, &z), |_, _, _| None)
+    }
+
     #[inline(never)]
     fn lanes(&self, x: &[f64; LANES], scale: &[f64; LANES], zero: &[f64; LANES]) -> [f64; LANES] {
         array::from_fn(|lane| self.one(x[lane], scale[lane], zero[lane]))
