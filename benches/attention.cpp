@@ -9,7 +9,7 @@ struct Layer {
   int32_t heads, key_heads, queries, keys, width;
   bool is_causal = false;
   // With a bool mask, the number of keys that it shows.
-  std::optional<int32_t> filled;
+  std::optional<int32_t> filled = std::nullopt;
   ScalarType dtype = f32, cache = f32;
   // Whether the tensors are stored as [B, L, H, E].
   bool has_heads_inside = false;

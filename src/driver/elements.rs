@@ -11,6 +11,8 @@ use crate::{Error, ErrorKind};
 
 /// Rows of so many adjacent elements are worth a call of the body each.
 const LONG_ROW: usize = 256;
+/// So many are enough, if that spares filling in parameters.
+const STEADY_ROW: usize = 64;
 /// The rows of a tile that is transposed: two cache lines of `f32` from each column.
 const BAND: usize = 32;
 
@@ -50,7 +52,7 @@ pub(crate) fn by_element<const N: usize, const M: usize>(
         .for_each(|(feed, source)| space.lay_out(&mut feed.port, source.layout()));
     zip(&mut ports, &sinks).for_each(|(port, sink)| space.lay_out(port, sink.layout));
     let is_steady = |(feed, source): (&Feed, &Source)| !source.is_parameter || feed.port.repeats();
-    if width >= LONG_ROW && zip(&feeds, &sources).all(is_steady) {
+    if width >= STEADY_ROW && zip(&feeds, &sources).all(is_steady) {
         let parameters = zip(&mut feeds, &sources).filter(|(_, source)| source.is_parameter);
         parameters.for_each(|(feed, _)| feed.port.narrow());
     }

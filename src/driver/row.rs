@@ -4,7 +4,7 @@ use core::array::{from_fn, from_mut, from_ref};
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 
 use super::port::{Port, Tile};
 use super::walk::{Drain, Feed};
@@ -193,9 +193,10 @@ impl<S: Simd> Vector for F32<S> {
 ///
 /// ```text
 /// for each page:
+///     if it is less than a vector: work on copies, with zeros before them
 ///     total = start
 ///     for each whole vector: total = step(total, ..)
-///     for what is left, padded with zeros: the same, keeping only those lanes
+///     for a vector that ends at the end: the same, keeping only the lanes that are new
 ///     finish(total)
 /// ```
 #[inline(always)]
@@ -219,7 +220,7 @@ pub(crate) fn pass<V: Vector, const T: usize, const N: usize, const M: usize>(
         *page = Page::new(room, out.paged.is_some());
     }
     for columns in steps(0..len, PAGE_BYTES / size_of::<V::Lane>()) {
-        let (whole, left) = (columns.len() / lanes * lanes, columns.len() % lanes);
+        let (is_short, left) = (columns.len() < lanes, columns.len() % lanes);
         let mut sources: [&[V::Lane]; N] = [&[]; N];
         for ((source, input), page) in sources.iter_mut().zip(inputs).zip(&mut input_pages) {
             *source = input.page(columns.clone(), page);
@@ -230,14 +231,22 @@ pub(crate) fn pass<V: Vector, const T: usize, const N: usize, const M: usize>(
         }
 
         let (mut short_in, mut short_out) = ([V::Lanes::zeroed(); N], [V::Lanes::zeroed(); M]);
-        let mut from: [&[V::Lanes]; N] = sources.map(|source| cast_slice(&source[..whole]));
-        let mut to: [&mut [V::Lanes]; M] =
-            targets.each_mut().map(|to| cast_slice_mut(&mut to[..whole]));
-        let (mut total, mut count, mut is_end) = (start, whole / lanes, false);
+        let mut to = targets.each_mut().map(|target| &mut **target);
+        if is_short {
+            for (short, source) in short_in.iter_mut().zip(&mut sources) {
+                let short: &mut [V::Lane] = cast_slice_mut(from_mut(short));
+                short[lanes - left..].copy_from_slice(source);
+                *source = short;
+            }
+            to = short_out.each_mut().map(|short| cast_slice_mut(from_mut(short)));
+        }
+        let (mut total, mut part, mut is_end) = (start, 0..columns.len() - left, false);
         loop {
-            let before = total;
-            let (from_now, mut to_now) =
-                (from.map(|at| &at[..count]), to.map(|at| &mut at[..count]));
+            let (before, count) = (total, part.len() / lanes);
+            let from_now: [&[V::Lanes]; N] =
+                sources.map(|source| &cast_slice(&source[part.clone()])[..count]);
+            let mut to_now: [&mut [V::Lanes]; M] =
+                to.each_mut().map(|to| &mut cast_slice_mut(&mut to[part.clone()])[..count]);
             for index in 0..count {
                 let mut vectors = [start[0]; N];
                 for (vector, from) in vectors.iter_mut().zip(from_now) {
@@ -252,22 +261,18 @@ pub(crate) fn pass<V: Vector, const T: usize, const N: usize, const M: usize>(
             }
             if is_end {
                 for (total, before) in total.iter_mut().zip(before) {
-                    *total = total.first_lanes(left, before);
+                    *total = before.first_lanes(lanes - left, *total);
                 }
             }
             if is_end || left == 0 {
                 break;
             }
-            for (short, source) in short_in.iter_mut().zip(sources) {
-                cast_slice_mut(bytes_of_mut(short))[..left].copy_from_slice(&source[whole..]);
-            }
-            from = short_in.each_ref().map(|short| &from_ref(short)[..]);
-            to = short_out.each_mut().map(|short| &mut from_mut(short)[..]);
-            (count, is_end) = (1, true);
+            let end = columns.len().max(lanes);
+            (part, is_end) = (end - lanes..end, true);
         }
-        if left > 0 {
+        if is_short {
             for (target, short) in targets.iter_mut().zip(&short_out) {
-                target[whole..].copy_from_slice(&cast_slice(bytes_of(short))[..left]);
+                target.copy_from_slice(&cast_slice(from_ref(short))[lanes - left..]);
             }
         }
         finish(total);

@@ -248,7 +248,8 @@ Trial draw_convolution(Random& random) {
     result.push_back(transposed ? (sizes[dim] - 1) * stride.back() + cropped + extra.back()
                                 : (sizes[dim] - cropped) / stride.back() + 1);
   }
-  const ScalarType dtype = any_real(random);
+  const ScalarType dtype =
+      random.pick<ScalarType>({f32, f32, f16, bf16, f64, u8, i8, i16, i32, i64});
   const Order order = rank == 4 && random.coin() ? kChannelsLast : Order{};
   // Zeros and ones, whose sums every dtype holds.
   const auto bits = [&](ScalarType own, const Sizes& shape, const Order& layout) {

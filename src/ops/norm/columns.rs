@@ -101,7 +101,9 @@ fn strip_in<S: Simd>(
     let mut sums = [F32::splat(simd, 0.0); LANES];
     for index in 0..len {
         let power = (F32::from_array(simd, *lanes(source, index * pitch)) - max).exp_nonpositive();
-        sums[index % LANES] += power;
+        // A row's last vector ends at its end.
+        let shift = if index < len / LANES * LANES { 0 } else { LANES - len % LANES };
+        sums[(index + shift) % LANES] += power;
         prefetch(&raw const target[index * pitch], 2 * CACHE_LINE);
         *lanes_mut(target, index * pitch) = power.to_array();
     }
