@@ -1,5 +1,5 @@
 """Follows attention's keys or values back to where they are stored: before their heads were
-repeated for grouped queries, and before they were cast from float8."""
+repeated for grouped queries, and before they were cast from a narrower float."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -68,8 +68,7 @@ class Operand:
             return Operand(arguments(node)["self"], tuple(dims[dim] for dim in self.order))
         if node.target == aten._to_copy.default:
             source = arguments(node)["self"]
-            exact = value(source).dtype in FLOAT8 and value(node).element_size() > 1
-            return replace(self, node=source) if exact and value(node).is_floating_point() else None
+            return replace(self, node=source) if _widens(value(source), value(node)) else None
         heads = _unrepeated(node, self.order[-3]) if len(self.order) > 2 else None
         return replace(self, node=heads) if heads else None
 
@@ -82,6 +81,11 @@ def skip_copies(node: Node) -> Node:
             break
         node = source
     return node
+
+
+def _widens(before: torch.Tensor, after: torch.Tensor) -> bool:
+    is_narrow = before.dtype in (*FLOAT8, torch.float16, torch.bfloat16)
+    return is_narrow and after.is_floating_point() and before.element_size() < after.element_size()
 
 
 def _permutation(node: Node) -> list[int] | None:

@@ -81,15 +81,19 @@ def test_heads_are_not_repeated(keys, values, heads):
     assert key.shape[1] == value.shape[1] == heads
 
 
-def test_float8_is_read_as_it_is_and_no_other_cast_is_skipped():
+def test_narrow_floats_are_read_as_they_are_and_no_other_cast_is_skipped():
     def function(q, k, v):
         return sdpa(q, repeat_heads(k.float()), repeat_heads(v).float())
 
     q, k, v = randn((1, 4, 3, 8), (1, 2, 5, 8), (1, 2, 5, 8))
     _, key, value, *_ = fused(function, q, k.to(FLOAT8[0]), v.to(FLOAT8[3]))
     assert [key.dtype, value.dtype, key.shape[1]] == [FLOAT8[0], FLOAT8[3], 2]
-    _, key, *_ = fused(function, q, k.double(), v)
-    assert key.dtype == torch.float32
+    _, key, value, *_ = fused(function, q, k.double(), v.bfloat16())
+    assert [key.dtype, value.dtype] == [torch.float32, torch.bfloat16]
+    _, key, value, *_ = fused(
+        lambda q, k: sdpa(q, k.half().float(), k.to(torch.int8).float()), q, q * 9
+    )
+    assert [key.dtype, value.dtype] == [torch.float16, torch.float32]
 
 
 @pytest.mark.parametrize(
