@@ -51,6 +51,8 @@ def update_caches_in_place(program: ExportedProgram) -> ExportedProgram:
         writes = _chain(results[position], state)
         for write in writes:
             write.target = ops.edge.aten.index_put_.default
+        # Rows from a trainable layer made it require a gradient, which forbids such a write.
+        state.meta["val"] = value(state).detach()
         if writes and writes[0] is not results[position]:
             results[position].replace_all_uses_with(writes[0])
         # ExecuTorch moves the updates that it copies ahead of the others, and would then return

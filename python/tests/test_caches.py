@@ -47,6 +47,16 @@ def test_each_way_to_write_rows_is_in_place():
         assert_close(method.execute(inputs), [model(*inputs)], atol=1e-4, rtol=1e-4)
 
 
+def test_rows_from_a_trainable_layer_are_written_in_place():
+    model = Function(lambda x, at, cache: cache.index_copy_(0, at, x) + 1, cache=torch.randn(4, 3))
+    model.layer = torch.nn.Linear(3, 3)
+    model.register_forward_pre_hook(lambda self, inputs: (self.layer(inputs[0]), inputs[1]))
+    inputs = torch.randn(1, 3), torch.tensor([2])
+    lowered, method = load(model, *inputs)
+    assert IN_PLACE in instructions(lowered)
+    assert_close(method.execute(inputs), [model(*inputs)])
+
+
 def test_a_cache_whose_old_value_is_needed_is_copied():
     def step(x, at, read_later, returned, moved, source):
         old = read_later.clone()
@@ -79,7 +89,7 @@ def test_an_updated_input_is_returned_beside_a_cache(indexed):
     assert_close(method.execute([x.clone(), at]), [x, model(x, at)])
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float8_e4m3fn])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.float8_e4m3fn])
 def test_a_step_takes_its_caches_and_a_few_kilobytes(dtype):
     def step(q, k, at, keys, values):
         keys[:, :, at] = k.to(dtype)
