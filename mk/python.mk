@@ -1,30 +1,46 @@
 # The targets that need PyTorch. They install it, some 6 GB, into build/python/venv, unless
-# TORCH_PYTHON names an interpreter that has it with ExecuTorch and torchao.
+# TORCH_PYTHON names an interpreter that has it with ExecuTorch and torchao, and for the
+# benchmarks with PEERS.
 
 PYTHON_BUILD = build/python
+MODELS_BUILD = build/models
 TORCH_PYTHON ?= $(PYTHON_BUILD)/venv/bin/python
 PYTEST_TOOL = $(TOOLS)/pytest@9.2.0
-XDIST_TOOL = $(TOOLS)/pytest-xdist@3.9.0
+PEERS = transformers==5.27.1 onnxruntime==1.32.0 onnxscript==0.7.2
 
-# The stamp is a prerequisite only while the interpreter is ours.
+# A stamp is a prerequisite only while the interpreter is ours.
 TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUILD)/venv/ready)
+PEERS_READY = $(TORCH_READY:ready=peers-ready)
 
-.PHONY: test-python lint-python install-python
+.PHONY: test-python lint-python install-python bench-models bench-chat model-programs
 
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
-# A second worker lowers models while the first compiles. The C++ tests have the optimised kernels.
-test-python: lint-python install-python $(PYTEST_TOOL) $(XDIST_TOOL) $(CMAKE_TOOL)
+# Its builds share their dependencies. The C++ tests have the optimised kernels.
+test-python: lint-python install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
 	PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
 	  CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=off \
-	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)):$(call absolute,$(XDIST_TOOL)) \
+	  CARGO_BUILD_BUILD_DIR=$(call absolute,$(PYTHON_BUILD)/cargo) \
+	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)) \
 	  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON) -m pytest python/tests \
-	  --numprocesses=2 --dist=loadfile $(if $(FILTER),-k '$(FILTER)')
+	  $(if $(FILTER),-k '$(FILTER)')
 
 lint-python: $(TORCH_READY) $(RUFF_TOOL) $(MYPY_TOOL)
 	$(RUFF) format --check python examples/models
 	$(RUFF) check python examples/models
 	$(MYPY) --config-file python/pyproject.toml --python-executable $(TORCH_PYTHON) \
 	  --cache-dir $(PYTHON_BUILD)/mypy python/etbridge examples/models/*.py
+
+bench-models: model-programs $(PEERS_READY)
+	PYTHONPATH=python $(TORCH_PYTHON) examples/models/bench.py $(MODELS_BUILD)/run \
+	  $(MODELS_BUILD)/exports $(FILTER) --chart $(or $(CHART),$(MODELS_BUILD)/models.svg)
+
+bench-chat: model-programs $(PEERS_READY)
+	PYTHONPATH=python $(TORCH_PYTHON) examples/models/bench_chat.py $(MODELS_BUILD)/generate \
+	  $(MODELS_BUILD)/exports/chat
+
+model-programs: downloads
+	@$(CONFIGURE) -S examples/models -B $(MODELS_BUILD) $(CMAKE_FLAGS) >/dev/null
+	@$(CMAKE) --build $(MODELS_BUILD)
 
 install-python: $(TORCH_READY)
 	rm -rf $(PYTHON_BUILD)/site
@@ -34,4 +50,8 @@ install-python: $(TORCH_READY)
 $(PYTHON_BUILD)/venv/ready: python/pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ./python
+	touch $@
+
+$(PYTHON_BUILD)/venv/peers-ready: $(PYTHON_BUILD)/venv/ready
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile $(PEERS)
 	touch $@

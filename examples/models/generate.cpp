@@ -2,17 +2,21 @@
 //
 //   generate MODEL.pte COUNT TOKEN...
 //
-// The text goes to the standard output, and the new tokens and their speed to the standard error.
+// The text goes to the standard output. The new tokens, the speed and the peak memory go to the
+// standard error.
 
 #include <etbridge/kernels.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
+#include <executorch/extension/threadpool/threadpool_guard.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
 #include <iterator>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -47,11 +51,23 @@ int64_t step(Module& model, int64_t token, int64_t position) {
   return std::max_element(first, first + logits.numel()) - first;
 }
 
+// Linux's figure for this program. That of `getrusage` starts from the parent's.
+double peak_megabytes() {
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  status >> kibibytes;
+  return kibibytes * 1024 / 1e6;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   require(argc > 3 && std::atoi(argv[2]) > 0, "usage: generate MODEL.pte COUNT TOKEN...");
   require(etbridge::replace_kernels().error == Error::Ok, "cannot register the kernels");
+  // Without this, the delegate and the kernels use all cores.
+  const executorch::extension::threadpool::NoThreadPoolGuard one_thread;
   Module model(argv[1], Module::LoadMode::Mmap);
   require(model.load_forward() == Error::Ok, "the program does not load");
   const int64_t end_of_text = constant(model, "get_eos_id").toInt();
@@ -77,4 +93,5 @@ int main(int argc, char** argv) {
   std::cout << std::endl;
   std::for_each(tokens.begin() + given, tokens.end(), [](int64_t id) { std::cerr << id << ' '; });
   std::cerr << '\n' << at / taken.count() << " tokens a second\n";
+  std::cerr << peak_megabytes() << " MB at most\n";
 }
