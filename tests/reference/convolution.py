@@ -37,6 +37,7 @@ class Layer:
 
 PLAIN = Layer((2, 4, 5, 6), (6, 2, 3, 2), padding=(1, 0), groups=2)
 TRANSPOSED = Layer((2, 4, 3, 4), (4, 3, 3, 2), (2, 3), (1, 0), (1, 2), True, (1, 2), 2)
+ROUNDED = Layer((1, 3, 4, 5), (3, 2, 3, 3), transposed=True)
 SHAPES = [
     Layer((1, 3, 70), (5, 3, 4), (3,), (5,), (2,)),
     Layer((1, 2, 4), (2, 1, 130), padding=(64,), groups=2),
@@ -70,6 +71,12 @@ def add_results(cases: CaseFile) -> None:
     x, weight, bias = (torch.randn(each.shape) for each in PLAIN.tensors())
     out = PLAIN.apply(x, weight, bias)
     cases.add(OP, [x, weight, bias.double(), *PLAIN.settings()], out, Tolerance(2e-6, 2e-6))
+    cases.section("Transposed in 16 bits, where each tap is rounded")
+    for dtype in (torch.float16, torch.bfloat16):
+        x, weight, bias = ((each * 37 + 1).to(dtype) for each in ROUNDED.tensors())
+        weight /= 16
+        with torch.backends.mkldnn.flags(enabled=False):
+            cases.add(OP, [x, weight, bias, *ROUNDED.settings()], ROUNDED.apply(x, weight, bias))
 
 
 def add_refusals(cases: CaseFile) -> None:

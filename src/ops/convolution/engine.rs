@@ -79,24 +79,37 @@ impl Job<'_> {
     ) {
         let (per_group, size) = (all_channels / self.groups, self.dtype.element_size());
         let tallest = per_group.max(depth).min(BLOCK);
-        let most = BLOCK_BYTES / size / tallest / LANES * LANES;
+        let by_taps =
+            self.is_transposed && matches!(self.input.dtype, Dtype::Half | Dtype::BFloat16);
+        let most = (BLOCK_BYTES >> usize::from(by_taps)) / size / tallest / LANES * LANES;
         let pitch = most.min(pixels.len().next_multiple_of(LANES));
         let bytes = tallest * pitch * size;
-        with_zeros::<{ 2 * BLOCK_BYTES + STAGE_BYTES }, _>(2 * bytes + STAGE_BYTES, |buffer| {
-            let (sums, rest) = buffer.split_at_mut(bytes);
-            let (panel, stage) = rest.split_at_mut(bytes);
+        let needs = STAGE_BYTES + bytes * if by_taps { 3 } else { 2 };
+        with_zeros::<{ STAGE_BYTES + 2 * BLOCK_BYTES }, _>(needs, |buffer| {
+            let (stage, rest) = buffer.split_at_mut(STAGE_BYTES);
+            let (sums, rest) = rest.split_at_mut(bytes);
+            let (panel, totals) = rest.split_at_mut(bytes);
             let room = &mut Room { sums, panel, stage, pitch };
             for group in channels.start / per_group..channels.end.div_ceil(per_group) {
                 let first = group * per_group;
                 let own = channels.start.max(first) - first..per_group.min(channels.end - first);
-                let weights = &self.weights(group);
+                let all = Tile { rows: own, columns: pixels.clone() };
                 for item in items.clone() {
-                    let patches = &self.patches(item, group);
-                    let all = Tile { rows: own.clone(), columns: pixels.clone() };
                     for tile in all.split([BLOCK, pitch]) {
+                        if by_taps {
+                            self.sum_taps(
+                                [item, group],
+                                &tile,
+                                depth,
+                                cast_slice_mut(totals),
+                                room,
+                            );
+                        }
                         self.set_biases(first + tile.rows.start..first + tile.rows.end, room);
-                        for rows in steps(0..depth, BLOCK) {
-                            self.add_products(weights, patches, &tile, rows, room);
+                        if by_taps {
+                            add(cast_slice_mut(room.sums), cast_slice(totals));
+                        } else {
+                            self.add_all([item, group], &tile, depth, room);
                         }
                         for (channel, sums) in zip(tile.rows, room.sums.chunks(pitch * size)) {
                             let start = (item * all_channels + first + channel) * all_pixels;
@@ -109,6 +122,47 @@ impl Job<'_> {
                 }
             }
         });
+    }
+
+    /// Adds all the products of a `tile` of the result of one item and group to the sums.
+    #[inline(never)]
+    fn add_all(&self, [item, group]: [usize; 2], tile: &Tile, depth: usize, room: &mut Room<'_>) {
+        let (weights, patches) = (self.weights(group), self.patches(item, group));
+        for rows in steps(0..depth, BLOCK) {
+            self.add_products(&weights, &patches, tile, rows, room);
+        }
+    }
+
+    /// Sets `totals` to those products as PyTorch's transposed convolution of 16 bits sums them: a
+    /// tap at a time, rounding what each gives and the total so far.
+    fn sum_taps(
+        &self,
+        place: [usize; 2],
+        tile: &Tile,
+        depth: usize,
+        totals: &mut [f32],
+        room: &mut Room<'_>,
+    ) {
+        let round = |floats: &mut [u8], stage: &mut [u8]| {
+            let narrow = &mut stage[..floats.len() / 2];
+            Conversion::new(Dtype::Float, self.input.dtype).run(floats, narrow);
+            Conversion::new(self.input.dtype, Dtype::Float).run(narrow, floats);
+        };
+        totals.fill(0.0);
+        let taps: usize = self.slides.iter().map(|slide| slide.taps).product();
+        for mut tap in 0..taps.min(depth) {
+            let (mut weight, mut slides) = (*self.weight, self.slides);
+            for (dim, slide) in zip((2..weight.rank()).rev(), slides.iter_mut().rev()) {
+                let index = (tap % slide.taps) as i64;
+                weight = weight.slice(dim as i64, index..index + 1).expect("it has that dimension");
+                (tap, *slide) = (tap / slide.taps, slide.only(index));
+            }
+            room.sums.fill(0);
+            Job { weight: &weight, slides, ..*self }.add_all(place, tile, depth / taps, room);
+            round(room.sums, room.stage);
+            add(totals, cast_slice(room.sums));
+            round(cast_slice_mut(totals), room.stage);
+        }
     }
 
     /// A row for each output channel of a group, and a column for each row of its patches.
@@ -194,6 +248,10 @@ struct Room<'a> {
     panel: &'a mut [u8],
     stage: &'a mut [u8],
     pitch: usize,
+}
+
+fn add(sums: &mut [f32], terms: &[f32]) {
+    zip(sums, terms).for_each(|(sum, term)| *sum += term);
 }
 
 /// `sums += left · right`, for the dtypes that few models have.

@@ -167,6 +167,11 @@ impl Slide {
     pub const NONE: Self =
         Self { inputs: 1, outputs: 1, taps: 1, stride: 1, padding: 0, dilation: 1, step: 0 };
 
+    /// That of a window with only this `tap`.
+    pub fn only(self, tap: i64) -> Self {
+        Self { taps: 1, padding: self.padding - tap * self.dilation, ..self }
+    }
+
     /// Those of `outputs` for which `tap` lies on the input, if there are any.
     ///
     /// ```text
