@@ -45,13 +45,10 @@ run-rust-host: $(EXECUTORCH_DIR)
 	$(WITH_RUNTIME) EXECUTORCH_RS_LINK=0 $(CARGO) run --target-dir build/rust-host \
 	  --manifest-path tests/install/rust_host/Cargo.toml examples/demo/models/casts.pte
 
-# Only the adapter depends on the runtime's version, and all of it is built for any selection.
-OLDEST_MODEL = examples/demo/models/casts.pte
-
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
 test-versions: refuses-1.4.1 refuses-1.5.0
-	$(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest MODEL=$(OLDEST_MODEL) \
-	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_MODELS=$(OLDEST_MODEL) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
+	$(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
 
 refuses-%:
 	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \
