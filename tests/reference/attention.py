@@ -105,9 +105,12 @@ def add_shapes(cases: CaseFile) -> None:
     cases.section("Wide heads")
     for queries, width, value_width in ((17, 128, 3), (9, 600, 4), (1, 300, 270), (9, 3, 258)):
         add(cases, numbers(queries, width), numbers(20, width), numbers(20, value_width))
+    query, key, value = (numbers(rows, 128, dtype=torch.float16) for rows in (17, 40, 40))
     add(
         cases,
-        *(numbers(rows, 128, dtype=torch.float16) for rows in (17, 40, 40)),
+        query,
+        key,
+        value,
         numbers(17, 40) > 0,
     )
     cases.section("No queries, no keys, no width and no heads")

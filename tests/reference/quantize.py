@@ -225,11 +225,11 @@ def scaled_float8(cases: CaseFile) -> None:
             torchao_case(cases, up, x, scales, FLOAT8[1])
             torchao_case(cases, down, codes(FLOAT8[1], 8, 64), scales, F32)
     # The result of a scale of higher rank has that rank, but was traced with the tensor's.
-    for sizes in ((1, 1, 1), (1, 1, 64), (8, 1, 1)):
+    for deep in ((1, 1, 1), (1, 1, 64), (8, 1, 1)):
         for name, tensor, dtype in ((up, x, FLOAT8[1]), (down, codes(FLOAT8[1], 8, 64), F32)):
-            args: list[Arg] = [tensor, scales_of(*sizes), dtype]
+            args: list[Arg] = [tensor, scales_of(*deep), dtype]
             torchao_case(cases, name, *args)
-            if sizes[0] == 1:
+            if deep[0] == 1:
                 cases.add(f"torchao::{name}.out", args, getattr(AO, name)(*args)[0])
     for real, stored in itertools.product((*NARROW, F64), FLOAT8):
         scales = scales_of(1).to(real)
