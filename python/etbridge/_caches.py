@@ -32,11 +32,12 @@ def index_cache_writes(program: ExportedProgram) -> ExportedProgram:
         node = results[position]
         if _origin(node) is not state or _written(node) is state:
             continue
-        while node is not state:
-            write = _written(node)
+        while (write := _written(node)) is not state:
             if write is not node:
                 node.replace_all_uses_with(write)
-            node = write if write is state else _as_index_put(write)
+            first, node = write, _as_index_put(write)
+        # What else reads a copy of the old value keeps that copy.
+        first.replace_input_with(node, state)
         allow_any_strides(program.graph)
     return tidy(program)
 

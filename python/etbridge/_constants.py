@@ -1,5 +1,6 @@
 """The values in a program that are known at export."""
 
+import hashlib
 import operator
 from collections.abc import Collection
 from typing import Any
@@ -65,6 +66,8 @@ class Constants:
         program, graph = self._program, self._program.graph
         specs = program.graph_signature.input_specs
         index = sum(spec.kind != InputKind.USER_INPUT for spec in specs)
+        # Constants in a file of their own are shared among methods by name.
+        name = f"{name}_{_digest(tensor)}"
         while name in program.constants or name in program.state_dict:
             name += "_"
         mode = fake_mode(graph)
@@ -95,6 +98,13 @@ class Constants:
 
 def size_in_bytes(node: Node) -> int:
     return value(node).numel() * value(node).element_size()
+
+
+def _digest(tensor: torch.Tensor) -> str:
+    flat = tensor.detach().flatten().clone(memory_format=torch.contiguous_format)
+    digest = hashlib.sha256(repr((tensor.dtype, tensor.shape, tensor.stride())).encode())
+    digest.update(flat.view(torch.uint8).numpy().data)
+    return digest.hexdigest()[:16]
 
 
 def _is_computable(node: Node) -> bool:

@@ -29,9 +29,9 @@ from ._gelu import fuse_gelu
 from ._graph import calls
 from ._padding import ATEN_PADS, keep_circular_padding
 from ._quantized import pack_quantized_weights, shared_tables
-from ._rewrite import editable
+from ._rewrite import duplicate, editable
 from ._widening import warn_of_widening
-from ._xnnpack import xnnpack_partitioner
+from ._xnnpack import partitioner_beside
 
 Pass = Callable[[ExportedProgram], ExportedProgram]
 
@@ -102,9 +102,11 @@ def lower(
     _check_names("skip", skip, stages[0] | stages[1] | stages[2])
     for method, program in programs.items():
         skipped = {*skip, *_left_to(backends[method], program)}
+        if not delegates:
+            skipped.add("fuse_upsampling")  # Our kernel multiplies the gaps of a stride too.
         programs[method] = _Stage(stages[0], skipped).run(program)
         transforms[method].append(_Stage(stages[1], skip))
-        backends[method] += [xnnpack_partitioner()] if xnnpack else []
+        backends[method] += [partitioner_beside(state)] if xnnpack else []
     edge = to_edge_transform_and_lower(
         programs,
         transform_passes=transforms,
@@ -175,7 +177,10 @@ def _shared_state(programs: Collection[ExportedProgram]) -> set[str]:
 
 def _left_to(partitioners: Sequence[Partitioner], program: ExportedProgram) -> list[str]:
     """The passes that would take from a backend what it asks for."""
-    wanted = [op for each in partitioners for op in each.ops_to_not_decompose(program)[0]]
+    # A partitioner may leave notes on what it is shown.
+    wanted = [
+        op for each in partitioners for op in each.ops_to_not_decompose(duplicate(program))[0]
+    ]
     left = []
     if torch.ops.aten.scaled_dot_product_attention.default in wanted:
         left.append("fuse_attention")

@@ -1,6 +1,6 @@
 """XNNPACK's partitioner, made to take only what the delegate computes rightly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.passes.utils.source_matcher_utils import SourcePartition, get_source_partitions
 
+from ._constants import updated_tensors
 from ._graph import graph_modules, operator_of, touches_float8, value
 from ._padding import ATEN_PADS
 from ._xnnpack_quantized import is_misread, mark_misread_weights
@@ -25,8 +26,13 @@ aten = torch.ops.aten
 def xnnpack_partitioner(**options: Any) -> Partitioner:
     """An `XnnpackPartitioner(**options)` that keeps padding whole, and takes no float8 node and no
     layer of which the delegate would lose a part."""
+    return partitioner_beside((), **options)
+
+
+def partitioner_beside(state: Collection[str], **options: Any) -> Partitioner:
+    """The same, for a method that may read buffers that another method updates."""
     configs = options.pop("configs", None) or ALL_PARTITIONER_CONFIGS
-    return _Partitioner(configs=[_guarded(config) for config in configs], **options)
+    return _Partitioner(configs=[_guarded(config, state) for config in configs], **options)
 
 
 def delegate_takes(product: Any, program: ExportedProgram) -> bool:
@@ -45,8 +51,8 @@ def delegate_takes(product: Any, program: ExportedProgram) -> bool:
     )
 
 
-def _guarded(config: type) -> Any:
-    return type(config.__name__, (_Guard, config), {})
+def _guarded(config: type, state: Collection[str] = ()) -> Any:
+    return type(config.__name__, (_Guard, config), {"state": state})
 
 
 class _Guard:
@@ -54,12 +60,13 @@ class _Guard:
     neighbours that it takes along, nor most of the arguments of either."""
 
     get_node_and_deps: Callable[[Node, ExportedProgram], list[Node]]
+    state: Collection[str]
 
     def check_constraints(self, node: Node, program: ExportedProgram) -> bool:
         if not super().check_constraints(node, program):  # type: ignore[misc]
             return False
         taken = self.get_node_and_deps(node, program)
-        if any(map(touches_float8, taken)):
+        if any(map(touches_float8, taken)) or _freezes(self.state, taken, program):
             return False
         if not isinstance(self, GEMMConfig):
             return not _widens_a_weight(node, program)
@@ -81,6 +88,15 @@ class _Partitioner(XnnpackPartitioner):
     def partition(self, program: ExportedProgram) -> PartitionResult:
         _disown_altered_linears(program)
         return super().partition(program)
+
+
+def _freezes(state: Collection[str], taken: list[Node], program: ExportedProgram) -> bool:
+    """The delegate keeps its own copy of each buffer that this program does not update."""
+    if not state:
+        return False
+    buffers = program.graph_signature.inputs_to_buffers
+    read = {buffers.get(each.name) for node in taken for each in (node, *node.all_input_nodes)}
+    return not read.isdisjoint(set(state) - updated_tensors(program))
 
 
 def _widens_a_weight(node: Any, program: ExportedProgram) -> bool:

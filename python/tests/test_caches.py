@@ -75,6 +75,19 @@ def test_a_cache_whose_old_value_is_needed_is_copied():
         assert_close(method.execute(inputs), list(model(*inputs)))
 
 
+def test_a_copy_of_the_old_value_is_returned_although_the_write_starts_from_it():
+    def step(x, at, cache):
+        old = cache.clone()
+        cache.copy_(old.index_put([at], x))
+        return old
+
+    model = Function(step, cache=torch.randn(4, 3))
+    _, method = load(model, torch.randn(1, 3), torch.tensor([0]))
+    for at in range(3):
+        inputs = torch.randn(1, 3), torch.tensor([at])
+        assert_close(method.execute(inputs), [model(*inputs)])
+
+
 @pytest.mark.parametrize("indexed", [False, True])
 def test_an_updated_input_is_returned_beside_a_cache(indexed):
     def step(x, at, cache):

@@ -76,6 +76,35 @@ def test_a_buffer_that_another_method_updates_is_read_on_each_call():
     assert "aten::sin.out" in instructions(etbridge.lower(methods, backend_config=config), 1)
 
 
+@pytest.mark.parametrize("function", [F.linear, torch.add, torch.matmul])
+def test_the_delegate_keeps_no_copy_of_such_a_buffer(function):
+    def method(function):
+        return export(Function(function, total=torch.zeros(3, 3)), (torch.ones(3, 3),))
+
+    methods = {
+        "add": method(lambda x, total: total.add_(x) + 0),
+        "read": method(lambda x, total: function(x, total)),
+    }
+    planning = MemoryPlanningPass(share_mutable_buffers=True)
+    config = ExecutorchBackendConfig(memory_planning_pass=planning)
+    plan = etbridge.lower(methods, True, backend_config=config).executorch_program.execution_plan[1]
+    places = [getattr(each.val, "allocation_info", None) for each in plan.values]
+    # Shared buffers have an arena of their own.
+    assert any(place and place.memory_id == 2 for place in places)
+
+
+def test_each_method_keeps_its_own_folded_weight_in_a_file_of_constants():
+    def method(name):
+        model = Function(lambda x, **weights: x @ weights[name].T, **{name: torch.randn(8, 8)})
+        return export(model, (torch.ones(2, 8),))
+
+    methods = {name: method(name) for name in ("encode", "decode")}
+    config = ExecutorchBackendConfig(external_constants=True)
+    plans = etbridge.lower(methods, backend_config=config).executorch_program.execution_plan
+    notes = [getattr(each.val, "extra_tensor_info", None) for plan in plans for each in plan.values]
+    assert len({note.fully_qualified_name for note in notes if note}) == 2
+
+
 def test_a_normalised_weight_reaches_the_delegate_even_if_decomposed():
     normalised = nn.utils.parametrizations.weight_norm
     model = nn.Sequential(normalised(nn.Conv1d(4, 4, 3)), normalised(nn.Linear(6, 6)))
