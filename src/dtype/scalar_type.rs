@@ -135,7 +135,9 @@ impl ET_ScalarType {
             let (mut table, mut code) = ([0; ET_ScalarType::ALL.len()], 0);
             while code < table.len() {
                 let dtype = ET_ScalarType::ALL[code];
-                table[code] = dtype.element_size() as u8 >> dtype.complex_part().is_some() as u8;
+                let part = dtype.element_size() >> dtype.complex_part().is_some() as u8;
+                // On 32-bit x86, a `u64` or an `f64` may be at any multiple of four.
+                table[code] = if part < align_of::<u64>() { part } else { align_of::<u64>() } as u8;
                 code += 1;
             }
             table
