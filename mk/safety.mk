@@ -15,7 +15,7 @@ FUZZ = --manifest-path fuzz/Cargo.toml
 FUZZ_SECONDS ?= 1200
 CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
 
-.PHONY: test-asan test-ubsan test-fuzz fuzz lint-fuzz test-huge bench-scaling
+.PHONY: check-avx512 test-asan test-ubsan test-fuzz fuzz lint-fuzz test-huge bench-scaling
 
 lint-rust: lint-fuzz
 
@@ -26,6 +26,11 @@ test-asan: $(EXECUTORCH_DIR)
 test-ubsan:
 	$(MAKE) --no-print-directory test-cpp BUILD=build/ubsan CMAKE_FLAGS="$(CMAKE_FLAGS) \
 	  -DCMAKE_CXX_FLAGS='-fsanitize=undefined -fno-sanitize-recover=all'"
+
+# Whatever the CPU. src/simd/avx512.rs says why none may have a mask, but the one that sets all bits.
+check-avx512: build-etbridge_demo
+	objdump -d $(BUILD)/etbridge_demo | grep vpternlog >$(BUILD)/ternary-logic
+	! grep -v '$$0xff,' $(BUILD)/ternary-logic | grep '{%k'
 
 test-fuzz: $(EXECUTORCH_DIR)
 	$(SANITIZED_TEST) $(FUZZ) --lib --no-default-features

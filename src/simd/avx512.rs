@@ -1,5 +1,6 @@
 //! AVX-512, as far as every CPU since Skylake's servers has it: F, BW, DQ and VL.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
@@ -23,6 +24,24 @@ impl Avx512 {
 }
 
 const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+
+/// In assembly, because LLVM 21 and 22 merge a `select` into this instruction, and may then permute
+/// its table the wrong way. `make check-avx512` looks for such merges.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn copysign(mut size: __m512, sign: __m512) -> __m512 {
+    // SAFETY: it uses only the registers that it names, and the function has the feature.
+    unsafe {
+        asm!(
+            "vpternlogd {size}, {sign}, {from_size}, 0xe4",
+            size = inout(zmm_reg) size,
+            sign = in(zmm_reg) sign,
+            from_size = in(zmm_reg) _mm512_set1_epi32(i32::MAX),
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    size
+}
 
 impl Backend for Avx512 {
     type F32 = [__m512; 1];
@@ -53,6 +72,7 @@ impl Backend for Avx512 {
         fn max_f32(a: F32, b: F32) -> F32 = _mm512_max_ps(a, b);
         fn least_f32(a: F32, b: F32) -> F32 = _mm512_range_ps::<0b0100>(a, b);
         fn greatest_f32(a: F32, b: F32) -> F32 = _mm512_range_ps::<0b0101>(a, b);
+        fn copysign_f32(size: F32, sign: F32) -> F32 = copysign(size, sign);
         fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm512_fmadd_ps(a, b, c);
         fn round_f32(a: F32) -> F32 = _mm512_roundscale_ps::<NEAREST>(a);
         fn lt_f32(a: F32, b: F32) -> Mask = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);

@@ -95,6 +95,13 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
         emulate::mul_add::<Self>(a, b, c)
     }
 
+    #[inline(always)]
+    fn copysign_f32(self, size: Self::F32, sign: Self::F32) -> Self::F32 {
+        let size = self.and_i32(self.f32_to_bits(size), self.splat_i32(i32::MAX));
+        let sign = self.and_i32(self.f32_to_bits(sign), self.splat_i32(i32::MIN));
+        self.f32_from_bits(self.or_i32(size, sign))
+    }
+
     /// What a NaN gives differs between CPUs.
     #[inline(always)]
     fn least_f32(self, a: Self::F32, b: Self::F32) -> Self::F32 {

@@ -75,7 +75,8 @@ impl<S: Simd> F32<S> {
     /// The magnitude of `self` with the sign of `sign`.
     #[inline(always)]
     pub fn copysign(self, sign: impl Operand<S, Vector = Self>) -> Self {
-        Self::from_bits(self.abs().to_bits() | (sign.into_vector(self.simd()).to_bits() & SIGN))
+        let (simd, sign) = (self.simd(), sign.into_vector(self.simd()));
+        Self::new(simd, simd.copysign_f32(self.raw(), sign.raw()))
     }
 
     /// The square root, correctly rounded.

@@ -149,7 +149,9 @@ fn powers_are_accurate_for_any_exponent() {
         let levels = on_each_level!(|simd| {
             F32::from_array(simd, bases).powf(F32::from_array(simd, exponents)).to_array()
         });
-        assert!(levels.iter().all(|found| found.map(canonical) == levels[0].map(canonical)));
+        for found in &levels {
+            assert_eq!(found.map(canonical), levels[0].map(canonical), "{pairs:?}");
+        }
         for (&(x, y), found) in pairs.iter().zip(levels[0]) {
             let error = ulps(found, f64::from(x).powf(y.into()));
             assert!(error <= 2.0, "{x:e} to the {y:e} is {found:e}, off by {error} ulp");
