@@ -9,7 +9,8 @@ import torch
 from torch.fx import Node
 
 from ._affine import RESHAPES, AffineReader
-from ._graph import arguments, is_tensor, same_sizes, value
+from ._constants import Constants
+from ._graph import arguments, is_tensor, operator_of, same_sizes, value
 
 aten = torch.ops.aten
 
@@ -62,6 +63,39 @@ def layer_of(node: Node, weights: Container[Node]) -> Layer | None:
         if _is_matrix(left, weights):
             return Layer(node, right, left, True, mirrored=value(right).dim() > 1)
     return None
+
+
+def undo_unsigned_shift(product: Node, constants: Constants) -> None:
+    """Makes `(x + 128) @ matrix - 128 * matrix.sum(0)` plain `x @ matrix`, for an `x` of int8.
+
+    torchao traces the first on CPUs with VNNI, and the second on others.
+    """
+    unsigned: Any
+    matrix: Any
+    unsigned, matrix = product.args
+    if operator_of(unsigned) != aten._to_copy.default or len(product.users) != 1:
+        return
+    shifted, (difference,) = unsigned.args[0], product.users
+    if (operator_of(shifted), difference.target) != (aten.add.Tensor, aten.sub.Tensor):
+        return
+    wide, *shift = arguments(shifted).values()
+    _, correction, alpha = arguments(difference).values()
+    if operator_of(wide) != aten._to_copy.default or shift != [128, 1] or alpha != 1:
+        return
+    x = wide.args[0]
+    if [value(each).dtype for each in (x, wide, unsigned)] != [
+        torch.int8,
+        torch.int32,
+        torch.uint8,
+    ]:
+        return
+    codes, found = constants.get(matrix), constants.get(correction)
+    if codes is None or found is None or not _is_like(difference, product):
+        return
+    if (found == 128 * codes.sum(0)).all():
+        product.args = (x, matrix)
+        difference.replace_all_uses_with(product)
+        difference.graph.erase_node(difference)
 
 
 def epilogue_of(layer: Layer, reader: AffineReader) -> Epilogue:

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from ._affine import Affine, AffineReader, UnpackableError
 from ._constants import Constants
 from ._graph import arguments, calls, same_sizes, value
-from ._layers import Layer, epilogue_of, is_bias, layer_of, without_regrouping
+from ._layers import Layer, epilogue_of, is_bias, layer_of, undo_unsigned_shift, without_regrouping
 from ._operators import FLOAT8, linear_float8
 from ._packed import embedding_packed, linear_packed, pack_weight
 from ._rewrite import allow_any_strides, editable, insert, tidy
@@ -84,7 +84,10 @@ class _Packer:
     def run(self, tied: Collection[torch.Tensor]) -> None:
         """Reads the tables, then rewrites the layers, and then the lookups, which by then know
         whether a layer shares their table."""
-        nodes = list(self._program.graph.nodes)
+        graph = self._program.graph
+        for product in graph.find_nodes(op="call_function", target=aten._int_mm.default):
+            undo_unsigned_shift(product, self._constants)
+        nodes = list(graph.nodes)
         lookups = {node: found for node in nodes if (found := _lookup(node))}
         tables: dict[Node, Affine] = {}
         for node, (table, _) in lookups.items():

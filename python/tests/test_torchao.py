@@ -12,6 +12,7 @@ from layers import SideBySide, error, quantized, run
 from torch import nn
 from torch.export import Dim, export
 from torchao import quantization as ao
+from torchao.kernel import intmm
 
 import etbridge
 
@@ -148,6 +149,36 @@ def test_packed_layers_take_a_dynamic_batch():
     for batch in (1, 9):
         tokens = torch.randint(10, (batch, 3))
         assert error(*run(lowered, tokens), model(tokens)) < 1e-5
+
+
+def test_int8_products_lower_whichever_cpu_traced_them(monkeypatch):
+    model = nn.Sequential(quantized(ao.Int8DynamicActivationInt8WeightConfig()))
+    x = torch.randn(2, 64)
+    expected, programs = model(x), []
+    monkeypatch.setattr(intmm, "_cpu_is_amx_tile_supported", lambda: False)
+    for has_vnni in (False, True):
+        monkeypatch.setattr(intmm, "_cpu_is_vnni_supported", lambda found=has_vnni: found)
+        program = export(model, (x,)).run_decompositions({})
+        assert ("uint8" in str(program.graph)) == has_vnni
+        lowered = etbridge.lower(program)
+        assert error(*run(lowered, x), expected) < 1e-5
+        programs.append(etbridge.report(lowered).methods["forward"])
+    assert programs[0] == programs[1]
+
+
+@pytest.mark.parametrize(("shift", "factor"), [(128, 127), (127, 128), (100, 100)])
+def test_another_shift_is_not_taken_for_torchaos(shift, factor):
+    class Shifted(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("codes", torch.randint(-9, 9, (64, 32), dtype=torch.int8))
+
+        def forward(self, x):
+            product = torch._int_mm((x.int() + shift).to(torch.uint8), self.codes)
+            return (product - factor * self.codes.sum(0, dtype=torch.int32)).float()
+
+    program = export(Shifted(), (torch.ones(2, 64, dtype=torch.int8),))
+    assert "_int_mm" in str(etbridge.pack_quantized_weights(program).graph)
 
 
 def test_mx_formats_are_refused():
