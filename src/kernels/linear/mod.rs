@@ -8,7 +8,7 @@ pub(crate) mod row_major;
 use core::iter::zip;
 
 pub(crate) use self::codes::{NIBBLE_OFFSET, NIBBLES};
-use crate::simd::{LANES, dispatch};
+use crate::simd::{F32, LANES, dispatch};
 
 /// The vectors that lie side by side in a strip.
 pub(crate) const VECTORS: usize = 2;
@@ -20,10 +20,10 @@ pub(crate) type Sums = [[f32; LANES]; VECTORS];
 
 /// Multiplies each row by `scales`, and then adds `biases`.
 pub(crate) fn scale_and_shift(rows: &mut [Sums], scales: &Sums, biases: &Sums) {
-    dispatch!(|_simd| for row in &mut *rows {
-        let factors = zip(scales.as_flattened(), biases.as_flattened());
-        for (sum, (scale, bias)) in zip(row.as_flattened_mut(), factors) {
-            *sum = *sum * scale + bias;
+    dispatch!(|simd| for row in &mut *rows {
+        for (sums, (&scales, &biases)) in zip(row, zip(scales, biases)) {
+            let scaled = F32::from_array(simd, *sums) * F32::from_array(simd, scales);
+            *sums = (scaled + F32::from_array(simd, biases)).to_array();
         }
     });
 }

@@ -182,6 +182,13 @@ impl Iterator for Runs {
     }
 }
 
+/// Where multiply-adds are emulated, writing a loop out would add only code.
+macro_rules! unrolled_if_roomy {
+    ($simd:ty, $($loop:tt)+) => {
+        if const { <$simd>::IS_ROOMY } { unrolled!($($loop)+) } else { $($loop)+ }
+    };
+}
+
 /// A product whose runs are whole units.
 struct InRegisters<'a, S, C> {
     simd: S,
@@ -256,9 +263,10 @@ impl<S: Simd, C: Codes> InRegisters<'_, S, C> {
                 unrolled!(for vector in 0..WIDTH {
                     prefetch_all(&units[vector][unit..=unit], next_strip);
                 });
-                unrolled!(for half in 0..2 {
-                    unrolled!(for place in 0..4 {
-                        let (step, mut weights) = (4 * half + place, [zero; WIDTH]);
+                unrolled_if_roomy!(
+                    S,
+                    for step in 0..NIBBLES {
+                        let mut weights = [zero; WIDTH];
                         unrolled!(for vector in 0..WIDTH {
                             weights[vector] =
                                 codes.of_unit(simd, &units[vector][unit], step, &zeros[vector]);
@@ -269,8 +277,8 @@ impl<S: Simd, C: Codes> InRegisters<'_, S, C> {
                             |row| rows[row][unit][step],
                             weights,
                         );
-                    });
-                });
+                    }
+                );
             }
             strip.add_scaled(sums, group, results, first);
         }
