@@ -52,8 +52,11 @@ demo: build-etbridge_demo
 
 test: demo test-rust test-cpp
 
+# The tests inside the crate need no runtime, whose table would have every operator compiled again.
 test-rust: $(EXECUTORCH_DIR)
-	$(WITH_RUNTIME) $(CARGO) test --features $(CARGO_FEATURES)
+	$(CARGO) test --lib --features portable
+	$(WITH_RUNTIME) $(CARGO) test --test '*' --features $(CARGO_FEATURES)
+	$(WITH_RUNTIME) $(CARGO) test --doc --features $(CARGO_FEATURES)
 
 test-cpp: build-etbridge_tests
 	$(RUNNER) $(BUILD)/etbridge_tests $(FILTER)
