@@ -5,6 +5,7 @@ use core::ops::Range;
 
 use super::strided::copy_box;
 use crate::kernels::convert::Conversion;
+use crate::kernels::plane::Plane;
 use crate::kernels::{IS_MICROCONTROLLER, with_buffer};
 use crate::tensor::axes::Axis;
 use crate::tensor::{Memory, PerAxis};
@@ -174,6 +175,14 @@ impl Port {
     pub fn read(&self, memory: Memory<'_>, origin: isize, tile: &Tile, target: &mut [u8]) {
         let [from, to] = self.conversion.sizes();
         let gather = |tile: &Tile, target: &mut [u8]| {
+            // A row of one value skips the boxes, which were a seventh of a product by channel.
+            if tile.rows.len() == 1 && self.repeats() {
+                let (cell, columns) = (from, tile.columns.len());
+                let at = origin + self.offset(&Tile::line(tile.rows.start, 0..1));
+                let row =
+                    Plane { cell, rows: 1, columns, row_step: 0, column_step: 0, target_step: 0 };
+                return row.gather(memory, at * cell as isize, target);
+            }
             self.for_each_box(tile, 0, &mut |[own, dense], axes| {
                 copy_box(memory, origin + own, axes, from, &mut target[dense as usize * from..]);
             });

@@ -61,9 +61,14 @@ unsafe fn copy_rows<T: Copy, const N: usize>(plane: Plane, from: *const T, to: *
                 }
             } else if column_step == 0 {
                 let cells = [from.read_unaligned(); N];
+                // Four at a time, the compiler joins them into the widest stores that it has.
+                let start = (columns - N) / (4 * N) * (4 * N);
+                for column in (0..start).step_by(4 * N) {
+                    to.add(column).cast::<[[T; N]; 4]>().write_unaligned([cells; 4]);
+                }
                 write_row(
-                    to,
-                    columns,
+                    to.add(start),
+                    columns - start,
                     #[inline(always)]
                     |_| cells,
                 );
