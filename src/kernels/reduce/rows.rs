@@ -11,10 +11,13 @@ use bytemuck::Zeroable;
 use super::block::Block;
 use super::fold::Run;
 use super::vector_fold::{Elements, VectorFold, merge_vector, unrolled, vector_at};
-use crate::simd::{LANES, Mask, Shuffle, Simd};
+use crate::simd::{LANES, Mask, Shuffle, Simd, prefetch_all};
 
 /// Rows of up to this many elements take a loop with less to set up.
 pub(crate) const SHORT_ROW: usize = 128;
+/// How many bytes ahead to ask for a single row that is cut into short runs. Each cut breaks the
+/// rhythm that the CPU's own prefetcher follows, which costs a large sum up to a third of its speed.
+const READ_AHEAD: usize = 4096;
 
 /// `data` has a vector of elements at least. A total does not depend on how many others there are.
 ///
@@ -23,6 +26,7 @@ pub(crate) const SHORT_ROW: usize = 128;
 ///     batch[row] = the run of that row, folded to one vector
 ///     join the lanes of each vector, all sixteen at once if there are that many
 ///     merge the outcomes into the rows' totals
+/// a long row that is alone takes sixteen of its runs in place of sixteen rows
 /// ```
 #[inline(always)]
 pub(super) fn rows<S: Simd, F: VectorFold>(
@@ -41,28 +45,36 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
                 // What is left after the last whole run is not worth one of its own.
                 let (start, left) = (block.start + done, block.depth - done);
                 let len = if left < 2 * F::ROW_RUN { left } else { F::ROW_RUN };
+                let is_alone = is_cut_short::<F>() && totals.len() == 1 && left > (LANES + 1) * len;
+                let (count, stride) =
+                    if is_alone { (LANES, len) } else { (totals.len(), block.width_stride) };
                 let mut at = index * LANES * block.width_stride + done;
-                let slots = zip(&mut batch[..totals.len()], &mut neutrals);
+                let slots = zip(&mut batch[..count], &mut neutrals);
                 if len <= SHORT_ROW {
                     for (slot, neutral) in slots {
                         (*slot, *neutral) = short_run(simd, fold, data, at, len);
-                        at += block.width_stride;
+                        at += stride;
                     }
                 } else {
                     for (slot, neutral) in slots {
+                        if is_alone {
+                            prefetch_all(&data[at..][..len], READ_AHEAD);
+                        }
                         (*slot, *neutral) = long_run(simd, fold, data, at, len);
-                        at += block.width_stride;
+                        at += stride;
                     }
                 }
-                if totals.len() == LANES {
-                    merge_vector(
-                        fold,
-                        totals,
-                        across_each::<S, F>(fold, &mut batch),
-                        neutrals,
-                        start,
-                        len,
-                    );
+                if count == LANES {
+                    let parts = across_each::<S, F>(fold, &mut batch);
+                    if is_alone {
+                        for (part, neutral) in zip(parts, neutrals) {
+                            let run = Run { neutral, start: block.start + done, len };
+                            totals[0] = fold.merge(totals[0], fold.total(part, run));
+                            done += len;
+                        }
+                        continue;
+                    }
+                    merge_vector(fold, totals, parts, neutrals, start, len);
                 } else {
                     for (total, (lanes, &neutral)) in zip(&mut *totals, zip(&batch, &neutrals)) {
                         let joined = lanes.across(
@@ -77,6 +89,11 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
             }
         }
     }
+}
+
+/// Whether runs are so short that what happens between two of them shows in a long row's time.
+const fn is_cut_short<F: VectorFold>() -> bool {
+    F::ROW_RUN * size_of::<F::Element>() < READ_AHEAD
 }
 
 /// Whether parts take so few registers that copies of a step add little to the size of the code.
