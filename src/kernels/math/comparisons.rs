@@ -31,12 +31,12 @@ bodies! {
     }
 
     NOT(x) {
-        Bool | Byte | Int | Long => !x,
+        Mask | Byte | Int | Long => !x,
     }
     AND(a, b) {
-        Bool | Byte | Int | Long => a & b,
+        Mask | Byte | Int | Long => a & b,
     }
     OR(a, b) {
-        Bool | Byte | Int | Long => a | b,
+        Mask | Byte | Int | Long => a | b,
     }
 }

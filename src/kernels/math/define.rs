@@ -8,7 +8,8 @@ use crate::kernels::lanes::Codec;
 use crate::simd::{F32, I32, LANES, Mask, Simd};
 
 /// Defines [`Bodies`](super::Bodies). Each arm names dtypes, and gives the result for operands of
-/// them: vectors for `Half`, `BFloat16` and `Float`, and single elements for the rest.
+/// them: vectors for `Half`, `BFloat16` and `Float`, and single elements for the rest. `Mask` is
+/// `Bool` with a loop for each instruction set, for what models do to masks as large as their scores.
 macro_rules! bodies {
     ($(
         $(#[$doc:meta])*
@@ -19,13 +20,15 @@ macro_rules! bodies {
         $(#[$doc])*
         pub(crate) static $name: super::Bodies<{ bodies!(@count $operands) }> = super::Bodies {
             kernels: &[$($(
-                (crate::ET_ScalarType::$dtype, bodies!(@kernel $dtype $operands $body)),
+                (bodies!(@dtype $dtype), bodies!(@kernel $dtype $operands $body)),
             )+)+],
             gives_bools: !stringify!($($bool)?).is_empty(),
             cost: 0 $(+ $cost)?,
         };
     )*};
     (@count ($($operand:ident),+)) => { [$(stringify!($operand)),+].len() };
+    (@dtype Mask) => { crate::ET_ScalarType::Bool };
+    (@dtype $dtype:ident) => { crate::ET_ScalarType::$dtype };
 
     (@kernel Half $($rest:tt)+) => { bodies!(@vectors Half $($rest)+) };
     (@kernel BFloat16 $($rest:tt)+) => { bodies!(@vectors BFloat16 $($rest)+) };
@@ -37,6 +40,11 @@ macro_rules! bodies {
     (@kernel Long $($rest:tt)+) => { bodies!(@elements i64, $($rest)+) };
     (@kernel UInt64 $($rest:tt)+) => { bodies!(@elements u64, $($rest)+) };
     (@kernel ComplexDouble $($rest:tt)+) => { bodies!(@elements super::complex::Complex, $($rest)+) };
+    (@kernel Mask ($($operand:ident),+) $body:expr) => {
+        |inputs, out| crate::simd::dispatch!(|_simd| {
+            super::define::each(inputs, out, |[$($operand),+]: [bool; _]| $body)
+        })
+    };
 
     (@elements $ty:ty, ($($operand:ident),+) $body:expr) => {
         |inputs, out| super::define::each(inputs, out, |[$($operand),+]: [$ty; _]| $body)
