@@ -185,7 +185,12 @@ impl Iterator for Runs {
 /// Where multiply-adds are emulated, writing a loop out would add only code.
 macro_rules! unrolled_if_roomy {
     ($simd:ty, $($loop:tt)+) => {
-        if const { <$simd>::IS_ROOMY } { unrolled!($($loop)+) } else { $($loop)+ }
+        if const { <$simd>::IS_ROOMY } {
+            unrolled!($($loop)+)
+        } else {
+            #[allow(clippy::needless_range_loop, reason = "`unrolled!` takes only a range")]
+            $($loop)+
+        }
     };
 }
 
