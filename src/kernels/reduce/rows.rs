@@ -45,7 +45,8 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
                 // What is left after the last whole run is not worth one of its own.
                 let (start, left) = (block.start + done, block.depth - done);
                 let len = if left < 2 * F::ROW_RUN { left } else { F::ROW_RUN };
-                let is_alone = is_cut_short::<F>() && totals.len() == 1 && left > (LANES + 1) * len;
+                let is_alone =
+                    is_cut_short::<S, F>() && totals.len() == 1 && left > (LANES + 1) * len;
                 let (count, stride) =
                     if is_alone { (LANES, len) } else { (totals.len(), block.width_stride) };
                 let mut at = index * LANES * block.width_stride + done;
@@ -91,9 +92,9 @@ pub(super) fn rows<S: Simd, F: VectorFold>(
     }
 }
 
-/// Whether runs are so short that what happens between two of them shows in a long row's time.
-const fn is_cut_short<F: VectorFold>() -> bool {
-    F::ROW_RUN * size_of::<F::Element>() < READ_AHEAD
+/// Whether runs are over so soon that what happens between two of them shows in a long row's time.
+const fn is_cut_short<S: Simd, F: VectorFold>() -> bool {
+    F::ROW_RUN * size_of::<F::Element>() < READ_AHEAD && S::IS_ROOMY
 }
 
 /// Whether parts take so few registers that copies of a step add little to the size of the code.
