@@ -80,7 +80,8 @@ fn bytes_must_suit_their_dtype() {
             .is_some()
     );
     let complex = TensorView::from_bytes(D::ComplexFloat, &bytes[4..12], &[1]).unwrap();
-    assert!(complex.reinterpret(D::Long).is_err() && complex.reinterpret(D::Int).is_err());
+    assert_eq!(complex.reinterpret(D::Long).is_err(), align_of::<i64>() == 8);
+    assert!(complex.reinterpret(D::Int).is_err());
     assert_eq!(
         complex.typed::<f64>().unwrap_err().to_string(),
         "expected dtype Double, found ComplexFloat"
