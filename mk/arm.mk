@@ -9,6 +9,8 @@ CROSS_FLAGS = $(CMAKE_FLAGS) -DETBRIDGE_CARGO=$(call absolute,$(CROSS_RUST)/bin/
 
 ARM_TARGET = aarch64-unknown-linux-gnu
 ARM_BUILD = build/aarch64
+# `--lib` leaves out the sweeps over shapes, which are slow under emulation.
+ARM_RUST_TESTS ?= --tests
 QEMU = qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # The names of Rust's newer mangling tell the instances of a generic function apart.
 ARM_MAKE = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0 $(MAKE) --no-print-directory \
@@ -36,7 +38,7 @@ test-arm: test-arm-rust test-arm-cpp check-neon
 test-arm-rust: $(CROSS_RUST)
 	$(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-g++ \
 	  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU)" \
-	  cargo test $(QUICK_BUILD) --tests --target $(ARM_TARGET) --target-dir $(ARM_BUILD)/rust \
+	  cargo test $(QUICK_BUILD) $(ARM_RUST_TESTS) --target $(ARM_TARGET) --target-dir $(ARM_BUILD)/rust \
 	  --no-default-features --features std,all-families -- $(FILTER)
 
 test-arm-cpp: $(CROSS_RUST)

@@ -46,9 +46,11 @@ run-rust-host: $(EXECUTORCH_DIR)
 	  --manifest-path tests/install/rust_host/Cargo.toml examples/demo/models/casts.pte
 
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
+# Only the adapter sees the runtime, so the Rust is left unoptimised.
 test-versions: refuses-1.4.1 refuses-1.5.0
-	$(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
-	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
+	CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
+	  CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 $(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)/install"
 
 refuses-%:
 	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \

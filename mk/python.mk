@@ -15,11 +15,13 @@ PEERS_READY = $(TORCH_READY:ready=peers-ready)
 .PHONY: test-python lint-python install-python bench-models bench-chat model-programs
 
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
-# Its builds share their dependencies. The C++ tests have the optimised kernels.
+# Its builds share their dependencies, and its processes their bytecode. The C++ tests have the
+# optimised kernels.
 test-python: lint-python install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
 	PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
 	  CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=off \
 	  CARGO_BUILD_BUILD_DIR=$(call absolute,$(PYTHON_BUILD)/cargo) \
+	  PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(call absolute,$(PYTHON_BUILD)/bytecode) \
 	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)) \
 	  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON) -m pytest python/tests \
 	  $(if $(FILTER),-k '$(FILTER)')

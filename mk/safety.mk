@@ -15,12 +15,18 @@ FUZZ = --manifest-path fuzz/Cargo.toml
 FUZZ_SECONDS ?= 1200
 CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
 
-.PHONY: check-avx512 test-asan test-ubsan test-fuzz fuzz lint-fuzz test-huge bench-scaling
+.PHONY: check-avx512 test-asan test-asan-core test-ubsan test-fuzz fuzz lint-fuzz
+.PHONY: test-huge bench-scaling
 
 lint-rust: lint-fuzz
 
-test-asan: $(EXECUTORCH_DIR)
+test-asan: test-asan-core
 	$(SANITIZED_TEST) $(QUICK_BUILD) --tests --features ndarray,rayon
+
+# What Rust's callers reach and `test-fuzz`, which has every kernel, does not.
+test-asan-core: $(EXECUTORCH_DIR)
+	$(SANITIZED_TEST) $(QUICK_BUILD) --test views --test driver \
+	  --no-default-features --features ndarray,rayon
 	$(SANITIZED_TEST) $(QUICK_BUILD) $(MIXED) --lib
 
 test-ubsan:
