@@ -34,8 +34,13 @@ lint-operators:
 	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --all-targets --target-dir target -- -D warnings; \
 	done
 
+# These two are about getting the code and linking it, and not its speed.
+UNOPTIMISED = CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
+  CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+test-install test-versions: SHARED_CARGO := $(SHARED_CARGO)/install
+
 test-install: $(USER_NEEDS)
-	$(USER_TOOLS) tests/install/run.sh $(FILTER)
+	$(UNOPTIMISED) $(USER_TOOLS) tests/install/run.sh $(FILTER)
 
 # Through the crate `executorch`, which is for the oldest runtime that we serve, and needs libclang.
 test-rust-host:
@@ -46,11 +51,9 @@ run-rust-host: $(EXECUTORCH_DIR)
 	  --manifest-path tests/install/rust_host/Cargo.toml examples/demo/models/casts.pte
 
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
-# Only the adapter sees the runtime, so the Rust is left unoptimised.
 test-versions: refuses-1.4.1 refuses-1.5.0
-	CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
-	  CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 $(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
-	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)/install"
+	$(UNOPTIMISED) $(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
 
 refuses-%:
 	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \

@@ -12,10 +12,6 @@ downloads=$EXECUTORCH_SDK/../..
 ln -s "$EXECUTORCH_SDK" sdk
 EXECUTORCH_SDK=$work/sdk
 
-# These tests are about getting the code, and not its speed.
-export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
-SHARED_CARGO+=/install
-
 # The working tree, as a repository.
 etbridge=$work/etbridge
 mkdir "$etbridge"
