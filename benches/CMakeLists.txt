@@ -1,3 +1,7 @@
+# Two files have the clock. The others only set cases up.
+add_compile_options(-O0)
+set_source_files_properties(driver/driver.cpp cliffs/main.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
 # A library that run.py loads, so that PyTorch can be timed in the same process.
 file(GLOB family_sources CONFIGURE_DEPENDS *.cpp)
 add_library(etbridge_bench MODULE driver/driver.cpp driver/xnnpack.cpp ${family_sources})
@@ -14,8 +18,3 @@ add_dependencies(etbridge_bench etbridge_bench_yours)
 
 add_executable(etbridge_cliffs EXCLUDE_FROM_ALL cliffs/main.cpp cliffs/calls.cpp)
 target_link_libraries(etbridge_cliffs PRIVATE etbridge_support)
-
-# These files only set cases up.
-set_source_files_properties(${family_sources} driver/xnnpack.cpp cliffs/calls.cpp operator/cases.cpp
-                            ${harness}
-                            PROPERTIES COMPILE_OPTIONS -O0)

@@ -5,7 +5,7 @@ using namespace bench;
 
 namespace {
 
-const Sizes kImage = {1, 64, 56, 56}, kCache = {1, 3, 1024, 64};
+const Sizes kFeatures = {1, 64, 56, 56}, kCache = {1, 3, 1024, 64};
 
 // The arguments after the first.
 using Rest = std::function<std::vector<Arg>(Random&)>;
@@ -58,15 +58,16 @@ void add_copies() {
   const Sizes heads = {1, 3, 3, 1024, 64};
   add_move("expand_copy.out", "over heads", {1, 3, 1, 1024, 64}, just({heads, false}), heads,
            expand);
-  add_move("expand_copy.out", "along rows", {1, 64, 56, 1}, just({kImage, false}), kImage, expand);
-  add_move("repeat.out", "2 by 2", kImage, just({Ints{1, 1, 2, 2}}), {1, 64, 112, 112},
+  add_move("expand_copy.out", "along rows", {1, 64, 56, 1}, just({kFeatures, false}), kFeatures,
+           expand);
+  add_move("repeat.out", "2 by 2", kFeatures, just({Ints{1, 1, 2, 2}}), {1, 64, 112, 112},
            "x.repeat(a[1])");
-  add_move("flip.out", "of rows", kImage, just({Ints{3}}), kImage, "x.flip(a[1])");
-  add_move("slice_copy.Tensor_out", "by 2", kImage, just({3, 0, none, 2}), {1, 64, 56, 28},
+  add_move("flip.out", "of rows", kFeatures, just({Ints{3}}), kFeatures, "x.flip(a[1])");
+  add_move("slice_copy.Tensor_out", "by 2", kFeatures, just({3, 0, none, 2}), {1, 64, 56, 28},
            "out.copy_(x[..., ::2])");
   add_move("slice_copy.Tensor_out", "half of rows", kCache, just({3, 32, none, 1}),
            {1, 3, 1024, 32}, "out.copy_(x[..., 32:])");
-  add_cat(kImage, 1);
+  add_cat(kFeatures, 1);
   add_cat(kCache, 3);
   add("move", "split f32[128,2304] in three", [](Random& random) {
     const Tensor out(f32, {128, 768});
@@ -84,15 +85,15 @@ void add_lookups() {
   add_move("embedding.out", "128 tokens", {8000, 384}, tokens, {1, 128, 384},
            "torch.embedding(x, a[1])");
   const auto channels = [](Random& random) {
-    return std::vector<Arg>{1, random.uniform(i64, kImage, 0, 63), false};
+    return std::vector<Arg>{1, random.uniform(i64, kFeatures, 0, 63), false};
   };
-  add_move("gather.out", "of channels", kImage, channels, kImage,
+  add_move("gather.out", "of channels", kFeatures, channels, kFeatures,
            "torch.gather(x, 1, a[2], out=out)");
   const std::string index = "torch.ops.aten.index(x, a[1])";
-  add_move("index.Tensor_out", "rows", kImage, just({along(2, reflected(56))}), {1, 64, 58, 56},
+  add_move("index.Tensor_out", "rows", kFeatures, just({along(2, reflected(56))}), {1, 64, 58, 56},
            index);
-  add_move("index.Tensor_out", "columns", kImage, just({along(3, reflected(56))}), {1, 64, 56, 58},
-           index);
+  add_move("index.Tensor_out", "columns", kFeatures, just({along(3, reflected(56))}),
+           {1, 64, 56, 58}, index);
   const auto grid = [](Random& random) {
     OptionalTensors indices = along(2, random.uniform(i64, {16, 1}, 0, 36));
     indices.push_back(random.uniform(i64, {16}, 0, 36));
@@ -113,9 +114,9 @@ void add_lookups() {
 void add_upsampling(const Order& order) {
   const Sizes doubled = {1, 64, 112, 112};
   const Doubles twice = {2, 2};
-  add_move("upsample_nearest2d.vec_out", "by 2", kImage, just({none, twice}), doubled,
+  add_move("upsample_nearest2d.vec_out", "by 2", kFeatures, just({none, twice}), doubled,
            "torch.ops.aten.upsample_nearest2d.out(x, [112, 112], out=out)", order);
-  add_move("upsample_bilinear2d.vec_out", "by 2", kImage, just({none, false, twice}), doubled,
+  add_move("upsample_bilinear2d.vec_out", "by 2", kFeatures, just({none, false, twice}), doubled,
            "torch.ops.aten.upsample_bilinear2d.out(x, [112, 112], False, out=out)", order);
 }
 

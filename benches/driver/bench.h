@@ -7,11 +7,13 @@
 #include "support/compare.h"
 #include "support/random.h"
 
-// Heads the function in which a file calls `add`.
-#define BENCHMARKS()                                                        \
-  static void add_cases();                                                  \
-  [[maybe_unused]] static const bool kAdded = ::bench::add_file(add_cases); \
-  static void add_cases()
+// Heads the function in which a file calls `add`. Its name is numbered, for files compiled as one.
+#define BENCHMARKS() BENCHMARKS_NUMBERED(__COUNTER__)
+#define BENCHMARKS_NUMBERED(number) BENCHMARKS_DEFINED(number)
+#define BENCHMARKS_DEFINED(number)                                                           \
+  static void add_cases_##number();                                                          \
+  [[maybe_unused]] static const bool added_##number = ::bench::add_file(add_cases_##number); \
+  static void add_cases_##number()
 
 namespace bench {
 

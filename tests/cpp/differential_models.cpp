@@ -7,7 +7,7 @@ using namespace support;
 
 namespace {
 
-using Names = std::vector<std::string>;
+using Words = std::vector<std::string>;
 
 ScalarType any_real(Random& random) { return random.coin() ? f32 : random.pick(kStockReals); }
 
@@ -51,7 +51,7 @@ Trial draw_math(Random& random) {
                  rounding_of({first, second, result}),
                  stock_errs};
   };
-  const auto one_of = [&](const Names& names) { return random.pick(names); };
+  const auto one_of = [&](const Words& names) { return random.pick(names); };
   const auto bound = [&] { return one_in(random, 3) ? Arg(none) : number(random); };
   switch (random.integer(0, 15)) {
     case 0:

@@ -9,10 +9,14 @@
 #include "support/random.h"
 
 // Defines a test, which is named after its file too: "cast.wraps_integers".
-#define TEST(name)                                                                              \
-  static void name();                                                                           \
-  [[maybe_unused]] static const bool name##_added = ::support::add_test(__FILE__, #name, name); \
-  static void name()
+#define TEST(name) TEST_NUMBERED(#name, __COUNTER__)
+// Files that are compiled as one may have tests of one name. This step expands the counter.
+#define TEST_NUMBERED(name, number) TEST_DEFINED(name, number)
+#define TEST_DEFINED(name, number)                        \
+  static void test_##number();                            \
+  [[maybe_unused]] static const bool added_##number =     \
+      ::support::add_test(__FILE__, name, test_##number); \
+  static void test_##number()
 
 // A check that fails lets the test go on. Each check is an expression that says whether it held.
 #define CHECK(...) ::support::check(static_cast<bool>(__VA_ARGS__), #__VA_ARGS__)

@@ -58,7 +58,7 @@ bool aborts(const std::function<void()>& work) {
   if (child == 0) {
     const rlimit no_core_file{};
     setrlimit(RLIMIT_CORE, &no_core_file);
-    close(STDERR_FILENO);
+    ::close(STDERR_FILENO);
     executorch::extension::threadpool::NoThreadPoolGuard alone;
     work();
     _exit(0);
