@@ -9,6 +9,8 @@ WHEEL_PLATFORM ?=
 DOWNLOADS ?= build/downloads
 BUILD ?= build/$(FLAVOR)
 CMAKE_FLAGS ?=
+# If set, as in CI, the targets leave out their slow sweeps.
+QUICK ?=
 
 FLAVOR = executorch-$(EXECUTORCH_VERSION)$(addprefix -,$(WHEEL_PLATFORM))
 EXECUTORCH_DIR = $(DOWNLOADS)/$(FLAVOR)/executorch

@@ -6,11 +6,13 @@ CONDA_RUST = $(DOWNLOADS)/rust-cross-1.94.0
 CROSS_RUST ?= $(CONDA_RUST)
 CROSS_ENV = PATH=$(call absolute,$(CROSS_RUST)/bin):"$$PATH"
 CROSS_FLAGS = $(CMAKE_FLAGS) -DETBRIDGE_CARGO=$(call absolute,$(CROSS_RUST)/bin/cargo)
+# For the Rust tests of every target, which then share their macros.
+CROSS_CARGO = build/cross-cargo
 
 ARM_TARGET = aarch64-unknown-linux-gnu
 ARM_BUILD = build/aarch64
 # `--lib` leaves out the sweeps over shapes, which are slow under emulation.
-ARM_RUST_TESTS ?= --tests
+ARM_RUST_TESTS ?= $(if $(QUICK),--lib,--tests)
 QEMU = qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # The names of Rust's newer mangling tell the instances of a generic function apart.
 ARM_MAKE = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0 $(MAKE) --no-print-directory \
@@ -28,6 +30,9 @@ PAIR_MAKE = $(MAKE) --no-print-directory CORTEX_M_BUILD=build/cortex-m-pair CORT
   CORTEX_M_OPERATORS="$(PAIR)"
 cmake_list = '$(subst $() ,;,$(1))'
 
+# These four have the sizes that overflow.
+I686_TESTS = $(if $(QUICK),$(addprefix --test=,views cast messages dtype),--tests)
+
 SCRIPTS += dev/check_neon.py
 
 .PHONY: test-arm test-arm-rust test-arm-cpp check-neon test-32-bit
@@ -38,7 +43,7 @@ test-arm: test-arm-rust test-arm-cpp check-neon
 test-arm-rust: $(CROSS_RUST)
 	$(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-g++ \
 	  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU)" \
-	  cargo test $(QUICK_BUILD) $(ARM_RUST_TESTS) --target $(ARM_TARGET) --target-dir $(ARM_BUILD)/rust \
+	  cargo test $(WITHOUT_ASSERTIONS) $(ARM_RUST_TESTS) --target $(ARM_TARGET) --target-dir $(CROSS_CARGO) \
 	  --no-default-features --features std,all-families -- $(FILTER)
 
 test-arm-cpp: $(CROSS_RUST)
@@ -79,9 +84,9 @@ size-cortex-m:
 test-32-bit: $(CROSS_RUST)
 	$(CROSS_ENV) RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Ctarget-feature=+crt-static \
 	  CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_LINKER=i686-linux-gnu-gcc \
-	  cargo test -Zbuild-std $(QUICK_BUILD) --config profile.dev.overflow-checks=true --tests \
-	  --target i686-unknown-linux-gnu --target-dir build/i686 \
-	  --no-default-features --features std,all-families -- $(FILTER)
+	  cargo test -Zbuild-std -Zbuild-std-features=panic-unwind $(WITHOUT_ASSERTIONS) \
+	  --config profile.dev.overflow-checks=true --target i686-unknown-linux-gnu --target-dir $(CROSS_CARGO) \
+	  --no-default-features --features std,all-families $(I686_TESTS) -- $(FILTER)
 
 # With `downloads`, all that CI's lanes would race to fetch.
 shared-tools: $(CROSS_RUST) $(RUFF_TOOL) $(MYPY_TOOL)

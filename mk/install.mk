@@ -36,7 +36,7 @@ lint-operators:
 
 # These two are about getting the code and linking it, and not its speed.
 UNOPTIMISED = CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
-  CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+  CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_DEV_OPT_LEVEL=0
 test-install test-versions: SHARED_CARGO := $(SHARED_CARGO)/install
 
 test-install: $(USER_NEEDS)
@@ -53,7 +53,7 @@ run-rust-host: $(EXECUTORCH_DIR)
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
 test-versions: refuses-1.4.1 refuses-1.5.0
 	$(UNOPTIMISED) $(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
-	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
+	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
 
 refuses-%:
 	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \

@@ -7,6 +7,8 @@ MODELS_BUILD = build/models
 TORCH_PYTHON ?= $(PYTHON_BUILD)/venv/bin/python
 PYTEST_TOOL = $(TOOLS)/pytest@9.2.0
 PEERS = transformers==5.27.1 onnxruntime==1.32.0 onnxscript==0.7.2
+# Without it, each process that imports ExecuTorch parses a large YAML file in Python.
+FAST_YAML = ruamel.yaml.clib==0.2.15
 
 # A stamp is a prerequisite only while the interpreter is ours.
 TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUILD)/venv/ready)
@@ -19,7 +21,7 @@ PEERS_READY = $(TORCH_READY:ready=peers-ready)
 # optimised kernels.
 test-python: lint-python install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
 	PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
-	  CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=off \
+	  $(UNOPTIMISED) \
 	  CARGO_BUILD_BUILD_DIR=$(call absolute,$(PYTHON_BUILD)/cargo) \
 	  PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(call absolute,$(PYTHON_BUILD)/bytecode) \
 	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)) \
@@ -51,7 +53,7 @@ install-python: $(TORCH_READY)
 
 $(PYTHON_BUILD)/venv/ready: python/pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ./python
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ./python $(FAST_YAML)
 	touch $@
 
 $(PYTHON_BUILD)/venv/peers-ready: $(PYTHON_BUILD)/venv/ready

@@ -5,12 +5,14 @@
 SANITIZED_BUILD = $(call absolute,build/sanitized)
 SANITIZED_ENV = RUSTC_BOOTSTRAP=1 $(WITH_RUNTIME) \
   CXXFLAGS="-fsanitize=address,undefined -fsanitize-undefined-trap-on-error"
-# A test asks for more memory than there is, and expects an error.
+# A test asks for more memory than there is, and expects an error. Checks that are calls leave less
+# code to compile.
 SANITIZED_TEST = $(SANITIZED_ENV) ASAN_OPTIONS=allocator_may_return_null=1 \
-  RUSTFLAGS=-Zsanitizer=address $(CARGO) test \
+  RUSTFLAGS="-Zsanitizer=address -Cllvm-args=-asan-instrumentation-with-call-threshold=0" $(CARGO) test \
   --target x86_64-unknown-linux-gnu --target-dir $(SANITIZED_BUILD)
 # `make test` has the debug assertions, and they are most of the code to compile.
-QUICK_BUILD = --config profile.dev.debug-assertions=false --config profile.dev.incremental=false
+WITHOUT_ASSERTIONS = --config profile.dev.debug-assertions=false --config profile.dev.incremental=false
+QUICK_TO_SANITIZE = $(WITHOUT_ASSERTIONS) --config "profile.dev.opt-level='s'"
 FUZZ = --manifest-path fuzz/Cargo.toml
 FUZZ_SECONDS ?= 1200
 CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
@@ -21,13 +23,13 @@ CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
 lint-rust: lint-fuzz
 
 test-asan: test-asan-core
-	$(SANITIZED_TEST) $(QUICK_BUILD) --tests --features ndarray,rayon
+	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) --tests --features ndarray,rayon
 
 # What Rust's callers reach and `test-fuzz`, which has every kernel, does not.
 test-asan-core: $(EXECUTORCH_DIR)
-	$(SANITIZED_TEST) $(QUICK_BUILD) --test views --test driver \
+	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) --test views --test driver \
 	  --no-default-features --features ndarray,rayon
-	$(SANITIZED_TEST) $(QUICK_BUILD) $(MIXED) --lib
+	$(SANITIZED_TEST) $(WITHOUT_ASSERTIONS) $(MIXED) --lib
 
 test-ubsan:
 	$(MAKE) --no-print-directory test-cpp BUILD=build/ubsan CMAKE_FLAGS="$(CMAKE_FLAGS) \
@@ -39,7 +41,8 @@ check-avx512: build-etbridge_demo
 	! grep -v '$$0xff,' $(BUILD)/ternary-logic | grep '{%k'
 
 test-fuzz: $(EXECUTORCH_DIR)
-	$(SANITIZED_TEST) $(FUZZ) --lib --no-default-features
+	$(SANITIZED_TEST) $(FUZZ) --lib --no-default-features \
+	  $(if $(QUICK),$(QUICK_TO_SANITIZE),--features portable)
 
 fuzz: $(EXECUTORCH_DIR) $(CARGO_FUZZ_TOOL)
 	$(SANITIZED_ENV) $(CARGO_FUZZ_TOOL)/bin/cargo-fuzz run boxed --dev --no-trace-compares \

@@ -103,6 +103,7 @@ def test_an_updated_input_is_returned_beside_a_cache(indexed):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.float8_e4m3fn])
+@pytest.mark.sweep
 def test_a_step_takes_its_caches_and_a_few_kilobytes(dtype):
     def step(q, k, at, keys, values):
         keys[:, :, at] = k.to(dtype)

@@ -74,15 +74,12 @@ for x in torch.randn(2, 3):
 """
 
 
-def test_the_example_runs_and_follows_an_edit_that_adds_a_cache(tmp_path, monkeypatch):
+def test_the_example_runs_and_follows_an_edit_that_adds_a_cache(tmp_path):
     crate = tmp_path / "my ops"
     shutil.copytree(ROOT / "examples/operator", crate, ignore=shutil.ignore_patterns("target"))
     shutil.copy(ROOT / "tests/operators/src/writing.rs", crate / "src")
     manifest = crate / "Cargo.toml"
     manifest.write_text(manifest.read_text().replace('"../.."', f"'{ROOT}'"))
-    # Unoptimised, it builds in a fraction of the time.
-    monkeypatch.setenv("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
-    monkeypatch.setenv("CARGO_PROFILE_RELEASE_LTO", "off")
     done = subprocess.run([sys.executable, "-c", SCRIPT, crate], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

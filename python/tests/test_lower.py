@@ -33,6 +33,7 @@ PADS = {
 
 @pytest.mark.parametrize("mode", PADS)
 @pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.sweep
 def test_padding_is_one_operator(mode, rank):
     model = Function(lambda x: F.pad(x, [1, 2] * rank, mode))
     program = export(model, (torch.randn(2, 3, *[5] * rank),))
@@ -40,6 +41,7 @@ def test_padding_is_one_operator(mode, rank):
 
 
 @pytest.mark.parametrize("mode", PADS)
+@pytest.mark.sweep
 def test_dynamic_padding_is_one_operator_beside_xnnpack(mode):
     sizes = {2: Dim("height", min=4, max=32), 3: Dim("width", min=4, max=32)}
     program = export(padded_convolution(mode), (torch.randn(1, 3, 8, 9),), dynamic_shapes=[sizes])
@@ -49,6 +51,7 @@ def test_dynamic_padding_is_one_operator_beside_xnnpack(mode):
 
 @pytest.mark.parametrize("dtype", FLOAT8)
 @pytest.mark.parametrize("xnnpack", [False, True])
+@pytest.mark.sweep
 def test_torchao_float8_is_fused_and_takes_a_byte_a_weight(dtype, xnnpack):
     program = export(torchao_float8(512, 256, weight_dtype=dtype), (torch.randn(2, 3, 512),))
     lowered = etbridge.lower(program, xnnpack=xnnpack)

@@ -40,6 +40,7 @@ def assert_runs_as_pytorch(model, *inputs, xnnpack=False, **tolerances):
 
 
 @pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.sweep
 def test_padding_at_several_sizes(mode):
     model = padded_convolution(mode)
     sizes = {2: Dim("height", min=4, max=32), 3: Dim("width", min=4, max=32)}
@@ -58,12 +59,14 @@ def test_padding_by_a_dynamic_amount():
 
 
 @pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.sweep
 def test_padding_channels_last(mode):
     x = torch.randn(2, 3, 5, 6).contiguous(memory_format=torch.channels_last)
     assert_runs_as_pytorch(Function(lambda x: F.pad(x, (1, 2, 2, 0), mode)), x, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("dtype", FLOAT8)
+@pytest.mark.sweep
 def test_torchao_float8_with_a_dynamic_batch(dtype):
     model = torchao_float8(70, 9, weight_dtype=dtype)
     batch = [{0: Dim("batch", max=8)}]
@@ -86,6 +89,7 @@ def test_torchao_float8_on_channels_last():
 
 
 @pytest.mark.parametrize("name", FUSIBLE | UNFUSIBLE)
+@pytest.mark.sweep
 def test_hand_written_float8(name):
     assert_runs_as_pytorch(hand_written(name), torch.randn(3, 8), atol=1e-4, rtol=1e-5)
 
