@@ -4,15 +4,18 @@
 # micromamba fetches. docs/platforms.md shows how to use rustup's.
 CONDA_RUST = $(DOWNLOADS)/rust-cross-1.94.0
 CROSS_RUST ?= $(CONDA_RUST)
-CROSS_ENV = PATH=$(call absolute,$(CROSS_RUST)/bin):"$$PATH"
-CROSS_FLAGS = $(CMAKE_FLAGS) -DETBRIDGE_CARGO=$(call absolute,$(CROSS_RUST)/bin/cargo)
-# For the Rust tests of every target, which then share their macros.
-CROSS_CARGO = build/cross-cargo
+# One folder and one environment for all targets, which then share their macros and build scripts.
+# RUSTC_BOOTSTRAP is for those that compile the standard library.
+CROSS_CARGO = $(call absolute,build/cross-cargo)
+CROSS_ENV = PATH=$(call absolute,$(CROSS_RUST)/bin):"$$PATH" RUSTC_BOOTSTRAP=1
+CROSS_FLAGS = $(CMAKE_FLAGS) -DETBRIDGE_CARGO=$(call absolute,$(CROSS_RUST)/bin/cargo) \
+  -DETBRIDGE_CARGO_TARGET_DIR=$(CROSS_CARGO)
 
 ARM_TARGET = aarch64-unknown-linux-gnu
 ARM_BUILD = build/aarch64
 # `--lib` leaves out the sweeps over shapes, which are slow under emulation.
 ARM_RUST_TESTS ?= $(if $(QUICK),--lib,--tests)
+ARM_CPP_TESTS = $(or $(FILTER),$(if $(QUICK),reference. memory. direct. models.))
 QEMU = qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # The names of Rust's newer mangling tell the instances of a generic function apart.
 ARM_MAKE = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0 $(MAKE) --no-print-directory \
@@ -30,8 +33,8 @@ PAIR_MAKE = $(MAKE) --no-print-directory CORTEX_M_BUILD=build/cortex-m-pair CORT
   CORTEX_M_OPERATORS="$(PAIR)"
 cmake_list = '$(subst $() ,;,$(1))'
 
-# These four have the sizes that overflow.
-I686_TESTS = $(if $(QUICK),$(addprefix --test=,views cast messages dtype),--tests)
+# The tests of views and casts have the sizes that overflow only there.
+I686_TESTS = $(if $(QUICK),--features=cast --test=views --test=cast,--features=all-families --tests)
 
 SCRIPTS += dev/check_neon.py
 
@@ -47,7 +50,7 @@ test-arm-rust: $(CROSS_RUST)
 	  --no-default-features --features std,all-families -- $(FILTER)
 
 test-arm-cpp: $(CROSS_RUST)
-	$(ARM_MAKE) test-cpp
+	$(ARM_MAKE) test-cpp FILTER="$(ARM_CPP_TESTS)"
 
 check-neon: $(CROSS_RUST)
 	$(ARM_MAKE) build-etbridge_tests
@@ -58,9 +61,8 @@ check-neon: $(CROSS_RUST)
 cortex-m: $(CROSS_RUST) $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 	@$(CONFIGURE) -S dev/cortex-m -B $(CORTEX_M_BUILD) -DETBRIDGE_CARGO_ARGS=-Zbuild-std=core,alloc \
 	  --toolchain $(call absolute,dev/toolchains/cortex-m4.cmake) $(CROSS_FLAGS) \
-	  -DETBRIDGE_CARGO_TARGET_DIR=$(call absolute,build/cortex-m/etbridge-cargo) \
 	  -DETBRIDGE_OPERATORS=$(call cmake_list,$(CORTEX_M_OPERATORS)) >/dev/null
-	$(CROSS_ENV) RUSTC_BOOTSTRAP=1 $(CMAKE) --build $(CORTEX_M_BUILD)
+	$(CROSS_ENV) $(CMAKE) --build $(CORTEX_M_BUILD)
 	arm-none-eabi-nm -uC $(CORTEX_M_BUILD)/firmware >$(CORTEX_M_BUILD)/undefined
 	! grep -Ev ' (executorch::|et_pal_|abort$$|strcmp$$|strlen$$)' $(CORTEX_M_BUILD)/undefined
 	arm-none-eabi-size $(CORTEX_M_BUILD)/firmware
@@ -82,11 +84,11 @@ size-cortex-m:
 
 # It has no vector instructions of ours, and a `usize` that sizes can overflow.
 test-32-bit: $(CROSS_RUST)
-	$(CROSS_ENV) RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Ctarget-feature=+crt-static \
+	$(CROSS_ENV) RUSTFLAGS=-Ctarget-feature=+crt-static \
 	  CARGO_TARGET_I686_UNKNOWN_LINUX_GNU_LINKER=i686-linux-gnu-gcc \
 	  cargo test -Zbuild-std -Zbuild-std-features=panic-unwind $(WITHOUT_ASSERTIONS) \
 	  --config profile.dev.overflow-checks=true --target i686-unknown-linux-gnu --target-dir $(CROSS_CARGO) \
-	  --no-default-features --features std,all-families $(I686_TESTS) -- $(FILTER)
+	  --no-default-features --features std $(I686_TESTS) -- $(FILTER)
 
 # With `downloads`, all that CI's lanes would race to fetch.
 shared-tools: $(CROSS_RUST) $(RUFF_TOOL) $(MYPY_TOOL)

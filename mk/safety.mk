@@ -25,11 +25,12 @@ lint-rust: lint-fuzz
 test-asan: test-asan-core
 	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) --tests --features ndarray,rayon
 
-# What Rust's callers reach and `test-fuzz`, which has every kernel, does not.
+# What Rust's callers reach and `test-fuzz`, which has every kernel, does not. With the same features,
+# the mixed tests take the fuzzer's build of the library.
 test-asan-core: $(EXECUTORCH_DIR)
-	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) --test views --test driver \
-	  --no-default-features --features ndarray,rayon
-	$(SANITIZED_TEST) $(WITHOUT_ASSERTIONS) $(MIXED) --lib
+	$(SANITIZED_TEST) $(WITHOUT_ASSERTIONS) --config profile.dev.opt-level=0 --test views \
+	  --no-default-features --features ndarray
+	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) $(MIXED) --lib --features etbridge/default
 
 test-ubsan:
 	$(MAKE) --no-print-directory test-cpp BUILD=build/ubsan CMAKE_FLAGS="$(CMAKE_FLAGS) \

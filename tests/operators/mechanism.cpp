@@ -7,16 +7,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "growing.h"
 #include "runner/test.h"
 
 using namespace support;
 namespace runtime = executorch::runtime;
 
 namespace {
-
-Tensor growing(ScalarType dtype, int32_t bound) {
-  return Tensor(dtype, {bound}, {}, Dynamism::DYNAMIC_BOUND);
-}
 
 Tensor row(ScalarType dtype, const Doubles& values) {
   return Tensor::of(dtype, {static_cast<int32_t>(values.size())}, values);

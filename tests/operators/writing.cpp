@@ -1,15 +1,12 @@
 // The operators of src/writing.rs.
 #include <algorithm>
 
+#include "growing.h"
 #include "runner/test.h"
 
 using namespace support;
 
 namespace {
-
-Tensor growing(ScalarType dtype, int32_t bound) {
-  return Tensor(dtype, {bound}, {}, Dynamism::DYNAMIC_BOUND);
-}
 
 Error outcome(const Call& call) { return run(Library::ours, call).error; }
 
