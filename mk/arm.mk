@@ -15,7 +15,7 @@ ARM_TARGET = aarch64-unknown-linux-gnu
 ARM_BUILD = build/aarch64
 # `--lib` leaves out the sweeps over shapes, which are slow under emulation.
 ARM_RUST_TESTS ?= $(if $(QUICK),--lib,--tests)
-ARM_CPP_TESTS = $(or $(FILTER),$(if $(QUICK),reference. memory. direct. models.))
+ARM_CPP_TESTS = $(or $(FILTER),$(if $(QUICK),reference. memory. direct. models. registry. threads.))
 QEMU = qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # The names of Rust's newer mangling tell the instances of a generic function apart.
 ARM_MAKE = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0 $(MAKE) --no-print-directory \

@@ -28,8 +28,8 @@ test-asan: test-asan-core
 # What Rust's callers reach and `test-fuzz`, which has every kernel, does not. With the same features,
 # the mixed tests take the fuzzer's build of the library.
 test-asan-core: $(EXECUTORCH_DIR)
-	$(SANITIZED_TEST) $(WITHOUT_ASSERTIONS) --config profile.dev.opt-level=0 --test views \
-	  --no-default-features --features ndarray
+	$(SANITIZED_TEST) $(WITHOUT_ASSERTIONS) --config profile.dev.opt-level=0 --test views --test driver \
+	  --no-default-features --features ndarray,rayon
 	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) $(MIXED) --lib --features etbridge/default
 
 test-ubsan:

@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import pytest
@@ -5,12 +6,11 @@ import torch
 
 
 def pytest_collection_modifyitems(items):
-    begun = set()
-    for item in items:
-        if os.environ.get("QUICK") and item.get_closest_marker("sweep"):
-            if item.function in begun:
-                item.add_marker(pytest.mark.skip(reason="QUICK is set"))
-            begun.add(item.function)
+    sweeps = (item for item in items if item.get_closest_marker("sweep"))
+    if os.environ.get("QUICK"):
+        for _, cases in itertools.groupby(sweeps, lambda item: item.function):
+            for case in list(cases)[1:-1]:
+                case.add_marker(pytest.mark.skip(reason="QUICK is set"))
 
 
 @pytest.fixture(autouse=True)

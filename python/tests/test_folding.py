@@ -77,7 +77,6 @@ def test_a_buffer_that_another_method_updates_is_read_on_each_call():
 
 
 @pytest.mark.parametrize("function", [F.linear, torch.matmul])
-@pytest.mark.sweep
 def test_the_delegate_keeps_no_copy_of_such_a_buffer(function):
     def method(function):
         return export(Function(function, total=torch.zeros(3, 3)), (torch.ones(3, 3),))

@@ -54,7 +54,6 @@ def lowered_table(xnnpack):
 
 
 @pytest.mark.parametrize("xnnpack", [False, True])
-@pytest.mark.sweep
 def test_each_config_becomes_what_the_docs_say(xnnpack):
     assert len(TABLE) == PAGE.count("\n| `Int") + PAGE.count("\n| `Float") > 20
     model, lowered = lowered_table(xnnpack)
@@ -69,7 +68,6 @@ def test_each_config_becomes_what_the_docs_say(xnnpack):
 
 
 @pytest.mark.parametrize("xnnpack", [False, True])
-@pytest.mark.sweep
 def test_each_config_gives_pytorchs_results(xnnpack):
     model, lowered = lowered_table(xnnpack)
     errors = model.errors(run(lowered, *model.inputs))
@@ -105,7 +103,6 @@ def test_a_million_weights_stay_small(config, xnnpack, most):
 @pytest.mark.parametrize(
     ("config", "most"), [(INT4, 720_000), (ao.Float8WeightOnlyConfig(), 1_120_000)]
 )
-@pytest.mark.sweep
 def test_a_lookup_widens_only_its_rows(config, most):
     table = nn.Sequential(quantized(config, nn.Embedding(1024, 1024, padding_idx=0)))
     found = etbridge.report(etbridge.lower(export(table, (torch.tensor([1, 2]),)), xnnpack=True))

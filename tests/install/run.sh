@@ -243,10 +243,9 @@ try_cargo_package() {
   done
 }
 
-ways=(find_package without_rust cross_targets command_line another_runtime add_subdirectory
-  source_build families rustflags selection make own_operators cargo_add)
-[[ -n ${QUICK:-} ]] || ways+=(fetch_content cargo_package)
-(($#)) || set -- "${ways[@]}"
+(($#)) || set -- find_package without_rust cross_targets command_line another_runtime \
+  add_subdirectory source_build families rustflags selection make fetch_content own_operators \
+  cargo_add cargo_package
 for way; do
   echo "== $way, after $SECONDS s"
   "try_$way"
