@@ -33,7 +33,7 @@ PAIR_MAKE = $(MAKE) --no-print-directory CORTEX_M_BUILD=build/cortex-m-pair CORT
   CORTEX_M_OPERATORS="$(PAIR)"
 cmake_list = '$(subst $() ,;,$(1))'
 
-# The tests of views and casts have the sizes that overflow only there.
+# The tests of casts have the sizes that overflow only there.
 I686_TESTS = $(if $(QUICK),--features=cast --test=views --test=cast,--features=all-families --tests)
 
 SCRIPTS += dev/check_neon.py

@@ -34,7 +34,7 @@ lint-operators:
 	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --all-targets --target-dir target -- -D warnings; \
 	done
 
-# These two are about getting the code and linking it, and not its speed.
+# For the tests that are about getting the code and linking it, and not its speed.
 UNOPTIMISED = CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
   CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_DEV_OPT_LEVEL=0
 test-install test-versions: SHARED_CARGO := $(SHARED_CARGO)/install

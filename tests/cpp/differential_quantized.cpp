@@ -3,30 +3,24 @@
 #include <cmath>
 
 #include "differential.h"
+#include "quantized.h"
 
 using namespace support;
 
 namespace {
 
-const std::string kDecomposed = "quantized_decomposed::";
-
-struct Range {
-  ScalarType dtype;
-  int64_t min, max;
-};
-
-const std::vector<Range> kRanges = {{i8, -128, 127},
-                                    {i8, -128, 127},
-                                    {u8, 0, 255},
-                                    {i16, -32768, 32767},
-                                    {u16, 0, 65535},
-                                    {ScalarType::Bits16, 0, 65535},
-                                    {i32, INT32_MIN, INT32_MAX}};
+const std::vector<Stored> kWholeRanges = {{i8, -128, 127},
+                                          {i8, -128, 127},
+                                          {u8, 0, 255},
+                                          {i16, -32768, 32767},
+                                          {u16, 0, 65535},
+                                          {ScalarType::Bits16, 0, 65535},
+                                          {i32, INT32_MIN, INT32_MAX}};
 
 // A dtype with its own range, a part of that, or the range of another.
-Range odd_range(Random& random) {
-  Range stored = random.pick(kRanges);
-  if (one_in(random, 5)) return {random.pick(kRanges).dtype, stored.min, stored.max};
+Stored odd_range(Random& random) {
+  Stored stored = random.pick(kWholeRanges);
+  if (one_in(random, 5)) return {random.pick(kWholeRanges).dtype, stored.min, stored.max};
   if (one_in(random, 3)) stored.min = random.integer(std::max<int64_t>(stored.min, -9), 3);
   if (one_in(random, 3)) stored.max = random.integer(3, 100);
   return stored;
@@ -42,10 +36,11 @@ Trial draw_conversion(Random& random) {
   const size_t rank = random.integer(0, 4);
   const Sizes sizes = odd_sizes(random, rank);
   const Order order = odd_order(random, rank);
-  const Range stored = odd_range(random);
+  const Stored stored = odd_range(random);
   const ScalarType real = any_float(random);
-  const Range whole = *std::find_if(kRanges.begin(), kRanges.end(),
-                                    [&](const Range& each) { return each.dtype == stored.dtype; });
+  const Stored whole =
+      *std::find_if(kWholeRanges.begin(), kWholeRanges.end(),
+                    [&](const Stored& each) { return each.dtype == stored.dtype; });
   // Stock subtracts the zero point in 32 bits.
   const double reach = stored.dtype == i32 ? 0.9 : 1;
   const Tensor x =
@@ -60,7 +55,7 @@ Trial draw_conversion(Random& random) {
   const Tensor scales = random.uniform(one_in(random, 4) ? f32 : f64, counts, 0.01 * sign, sign);
   const Tensor zeros = random.uniform(one_in(random, 6) ? i32 : i64, counts, -200, 200);
 
-  Call call{kDecomposed + (restores ? "dequantize_per_" : "quantize_per_") + form, {x}, {}};
+  Call call{decomposed((restores ? "dequantize_per_" : "quantize_per_") + form), {x}, {}};
   if (form == "tensor.out") {
     call.args.insert(call.args.end(), {scales.values()[0], int64_t(zeros.values()[0])});
   } else {
@@ -82,12 +77,12 @@ Trial draw_choice(Random& random) {
   const double low = random.pick<double>({-1, -1, 0, 0.5, -3}), high = low + random.integer(0, 4);
   const ScalarType real = one_in(random, 6) ? any_float(random) : f32;
   const Tensor x = random.uniform(real, sizes, low * size, high * size, odd_order(random, rank));
-  const Range stored = odd_range(random);
+  const Stored stored = odd_range(random);
   const ScalarType dtype = one_in(random, 9) ? random.pick(kStockReals) : stored.dtype;
   if (random.coin()) {
     if (rank > 0) sizes.back() = 1;
     // Stock finds the tokens as if the tensor were row-major.
-    return {{kDecomposed + "choose_qparams_per_token_asymmetric.out",
+    return {{decomposed("choose_qparams_per_token_asymmetric.out"),
              {x, dtype},
              {Tensor(f64, sizes), Tensor(i64, sizes)}},
             kExact,
@@ -95,7 +90,7 @@ Trial draw_choice(Random& random) {
   }
   // Stock rounds the zero point as a float, which near the greatest i32 overflows on x86.
   const Sizes one(random.integer(0, 2), 1), other(random.integer(0, 2), 1);
-  return {{kDecomposed + "choose_qparams.Tensor_out",
+  return {{decomposed("choose_qparams.Tensor_out"),
            {x, stored.min, stored.max, random.real(0, 1), dtype},
            {Tensor(f64, one), Tensor(i64, other)}},
           kExact,
@@ -114,14 +109,14 @@ Trial draw_embedding(Random& random) {
   const Tensor indices = random.uniform(one_in(random, 4) ? i32 : i64, sizes, 0, rows - 1);
   sizes.push_back(bytes * per_byte);
   const std::string name = per_byte == 1 ? "byte" : per_byte == 2 ? "4bit" : "2bit";
-  const Range range = odd_range(random);
+  const Stored range = odd_range(random);
   const Arg zeros = random.coin() ? Arg(random.tensor(real, counts)) : none;
-  Call call{kDecomposed + "embedding_" + name + ".out",
+  Call call{decomposed("embedding_" + name + ".out"),
             {weight, random.tensor(real, counts), zeros, range.min, range.max, indices},
             {Tensor(result, sizes)}};
   // Unless it is told a dtype, stock reads the scales as if they had the out's.
   if (random.coin()) return {call, kExact, result != real};
-  call.op = kDecomposed + "embedding_" + name + ".dtype_out";
+  call.op = decomposed("embedding_" + name + ".dtype_out");
   call.args.push_back(one_in(random, 4) ? Arg(none) : result);
   return {call};
 }

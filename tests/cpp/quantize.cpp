@@ -1,18 +1,12 @@
 // The quantize operators beside stock's, and on bad input.
 #include <cmath>
 
+#include "quantized.h"
 #include "runner/test.h"
 
 using namespace support;
 
 namespace {
-
-std::string decomposed(const std::string& name) { return "quantized_decomposed::" + name; }
-
-struct Stored {
-  ScalarType dtype;
-  int64_t min, max;
-};
 
 const std::vector<Stored> kStored = {
     {i8, -128, 127},
