@@ -4,23 +4,23 @@ Importing the package declares the `etbridge::` operators and the out variants o
 ones, and teaches ExecuTorch's serializer the float8 formats that it lacks.
 """
 
-from ._attention import fuse_attention
-from ._caches import index_cache_writes, update_caches_in_place
-from ._check import LoweringError, check
-from ._convolutions import convolutions_to_linear, fuse_upsampling
-from ._copies import order_views, remove_copies
-from ._declare import declare_operator
-from ._float8 import fuse_float8_linear
-from ._folding import fold_constants
-from ._gelu import fuse_gelu
-from ._lower import edge_config, lower
-from ._packed import PackedWeight, pack_weight
-from ._padding import keep_circular_padding
-from ._quantized import pack_quantized_weights
-from ._report import MethodReport, Report, report
-from ._runtime import Registration, register_kernels
-from ._widening import WideningWarning
-from ._xnnpack import xnnpack_partitioner
+from .lowering.check import LoweringError, check
+from .lowering.lower import edge_config, lower
+from .lowering.report import MethodReport, Report, report
+from .ops.declare import declare_operator
+from .ops.packed import PackedWeight, pack_weight
+from .passes.attention import fuse_attention
+from .passes.caches import index_cache_writes, update_caches_in_place
+from .passes.convolutions import convolutions_to_linear, fuse_upsampling
+from .passes.copies import order_views, remove_copies
+from .passes.float8 import fuse_float8_linear
+from .passes.folding import fold_constants
+from .passes.gelu import fuse_gelu
+from .passes.padding import keep_circular_padding
+from .passes.quantized import pack_quantized_weights
+from .runtime.register import Registration, register_kernels
+from .weights.widening import WideningWarning
+from .xnnpack.partitioner import xnnpack_partitioner
 
 __all__ = [
     "LoweringError",

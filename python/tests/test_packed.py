@@ -4,7 +4,7 @@ import pytest
 import torch
 from torchao.quantization.quant_primitives import dequantize_affine
 
-from etbridge._packed import embedding_packed, linear_packed, pack_weight
+from etbridge.ops.packed import embedding_packed, linear_packed, pack_weight
 
 
 def quantized(rows, columns, groups, bits, dtype=torch.int8):

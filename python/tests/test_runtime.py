@@ -223,4 +223,4 @@ def test_missing_cargo_is_a_clear_error(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(RuntimeError, match="needs cargo"):
-        etbridge._build.native_library()
+        etbridge.runtime.build.native_library()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import executorch
 
-_SOURCES = Path(__file__).parent / "native"
+_SOURCES = Path(__file__).parents[1] / "native"
 _LIBRARY = "etbridge_python.so"
 
 

@@ -9,8 +9,8 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ._graph import arguments, is_tensor, value
-from ._rewrite import insert, rewrite
+from ..graph.nodes import arguments, is_tensor, value
+from ..graph.rewrite import insert, rewrite
 
 aten = torch.ops.aten
 

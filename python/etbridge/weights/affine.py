@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ._constants import Constants
-from ._graph import arguments, operator_of, value
-from ._operators import FLOAT8
-from ._widening import CODE_DTYPES, Origin
+from ..graph.constants import Constants
+from ..graph.nodes import arguments, operator_of, value
+from ..ops.schemas import FLOAT8
+from .widening import CODE_DTYPES, Origin
 
 aten = torch.ops.aten
 decomposed = torch.ops.quantized_decomposed

@@ -6,9 +6,9 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ._constants import Constants, size_in_bytes
-from ._graph import is_tensor, needs_own_memory, operator_of, value
-from ._rewrite import allow_any_strides, editable, tidy
+from ..graph.constants import Constants, size_in_bytes
+from ..graph.nodes import is_tensor, needs_own_memory, operator_of, value
+from ..graph.rewrite import allow_any_strides, editable, tidy
 
 aten = torch.ops.aten
 

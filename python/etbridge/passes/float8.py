@@ -8,10 +8,10 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ._graph import calls, is_tensor, touches_float8, value
-from ._layers import is_bias
-from ._operators import FLOAT8, linear_float8
-from ._rewrite import insert, rewrite
+from ..graph.nodes import calls, is_tensor, touches_float8, value
+from ..graph.rewrite import insert, rewrite
+from ..ops.schemas import FLOAT8, linear_float8
+from ..weights.layers import is_bias
 
 aten = torch.ops.aten
 

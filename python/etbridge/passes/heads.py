@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ._graph import arguments, same_sizes, value
-from ._operators import FLOAT8
-from ._rewrite import insert
+from ..graph.nodes import arguments, same_sizes, value
+from ..graph.rewrite import insert
+from ..ops.schemas import FLOAT8
 
 aten = torch.ops.aten
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 
-from ._declare import declare_operator
-from ._operators import FLOAT8
+from .declare import declare_operator
+from .schemas import FLOAT8
 
 # The rows of a panel, and the 4-bit values of a word. Stored files depend on both.
 _PANEL = 16

@@ -6,7 +6,7 @@ import torchao.quantization.quant_primitives  # noqa: F401 (defines the torchao:
 from executorch.exir import tensor as serializer
 from executorch.exir.scalar_type import ScalarType
 
-from ._declare import declare_operator, declare_out_variant
+from .declare import declare_operator, declare_out_variant
 
 FLOAT8 = {
     torch.float8_e5m2: ScalarType.FLOAT8E5M2,

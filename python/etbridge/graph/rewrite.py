@@ -12,7 +12,7 @@ from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from ._graph import calls, graph_modules, value
+from .nodes import calls, graph_modules, value
 
 aten = torch.ops.aten
 

@@ -17,21 +17,21 @@ from executorch.exir.backend.partitioner import Partitioner
 from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
 from torch.export import ExportedProgram
 
-from ._attention import fuse_attention
-from ._caches import index_cache_writes, update_caches_in_place
-from ._check import check, check_formats
-from ._constants import updated_tensors
-from ._convolutions import convolutions_to_linear, fuse_upsampling
-from ._copies import order_views, remove_copies
-from ._float8 import fuse_float8_linear
-from ._folding import fold_constants
-from ._gelu import fuse_gelu
-from ._graph import calls
-from ._padding import ATEN_PADS, keep_circular_padding
-from ._quantized import pack_quantized_weights, shared_tables
-from ._rewrite import duplicate, editable
-from ._widening import warn_of_widening
-from ._xnnpack import partitioner_beside
+from ..graph.constants import updated_tensors
+from ..graph.nodes import calls
+from ..graph.rewrite import duplicate, editable
+from ..passes.attention import fuse_attention
+from ..passes.caches import index_cache_writes, update_caches_in_place
+from ..passes.convolutions import convolutions_to_linear, fuse_upsampling
+from ..passes.copies import order_views, remove_copies
+from ..passes.float8 import fuse_float8_linear
+from ..passes.folding import fold_constants
+from ..passes.gelu import fuse_gelu
+from ..passes.padding import ATEN_PADS, keep_circular_padding
+from ..passes.quantized import pack_quantized_weights, shared_tables
+from ..weights.widening import warn_of_widening
+from ..xnnpack.partitioner import partitioner_beside
+from .check import check, check_formats
 
 Pass = Callable[[ExportedProgram], ExportedProgram]
 

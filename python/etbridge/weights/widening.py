@@ -14,9 +14,9 @@ from torch.export import ExportedProgram
 from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
-from ._constants import updated_tensors
-from ._graph import annotate, annotation, is_tensor, operator_of, value
-from ._operators import FLOAT8
+from ..graph.constants import updated_tensors
+from ..graph.nodes import annotate, annotation, is_tensor, operator_of, value
+from ..ops.schemas import FLOAT8
 
 CODE_DTYPES = (torch.int8, torch.uint8, torch.int16, torch.uint16, *FLOAT8)
 # What these operators give is no weight, even if their other operand is constant too.

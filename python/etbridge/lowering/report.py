@@ -10,8 +10,8 @@ from executorch.exir.schema import ExecutionPlan, KernelCall
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
 
-from ._graph import calls, operator_of
-from ._widening import widened_weights
+from ..graph.nodes import calls, operator_of
+from ..weights.widening import widened_weights
 
 # ExecuTorch has kernels of its own for these namespaces.
 _STOCK = ("aten", "dim_order_ops", "executorch_prim", "quantized_decomposed")

@@ -13,7 +13,7 @@ from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ._graph import annotate, annotation, arguments, calls, operator_of, value
+from ..graph.nodes import annotate, annotation, arguments, calls, operator_of, value
 
 aten = torch.ops.aten
 torchao = torch.ops.torchao

@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
-from ._operators import FLOAT8
+from ..ops.schemas import FLOAT8
 
 
 def graph_modules(program: ExportedProgram) -> list[GraphModule]:

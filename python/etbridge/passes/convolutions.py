@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ._constants import Constants
-from ._graph import arguments, same_sizes, value
-from ._rewrite import allow_any_strides, editable, insert, tidy
+from ..graph.constants import Constants
+from ..graph.nodes import arguments, same_sizes, value
+from ..graph.rewrite import allow_any_strides, editable, insert, tidy
 
 aten = torch.ops.aten
 

@@ -12,8 +12,8 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind, Tenso
 from torch.fx import Node, map_arg
 from torch.utils._pytree import tree_leaves
 
-from ._graph import operator_of, value
-from ._rewrite import fake_mode
+from .nodes import operator_of, value
+from .rewrite import fake_mode
 
 _STORED = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
 

@@ -8,7 +8,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._build import crate_library, native_library
+from .build import crate_library, native_library
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
-from ._graph import arguments, calls, graph_modules, operator_of, touches_float8
-from ._padding import ATEN_PADS
+from ..graph.nodes import arguments, calls, graph_modules, operator_of, touches_float8
+from ..passes.padding import ATEN_PADS
 
 aten = torch.ops.aten
 

@@ -10,11 +10,11 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ._constants import Constants
-from ._graph import arguments, calls, is_tensor, same_sizes, value
-from ._heads import Operand, skip_copies
-from ._operators import attention
-from ._rewrite import allow_any_strides, editable, insert, tidy
+from ..graph.constants import Constants
+from ..graph.nodes import arguments, calls, is_tensor, same_sizes, value
+from ..graph.rewrite import allow_any_strides, editable, insert, tidy
+from ..ops.schemas import attention
+from .heads import Operand, skip_copies
 
 aten = torch.ops.aten
 

@@ -11,16 +11,23 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from ._affine import Affine, AffineReader, UnpackableError
-from ._constants import Constants
-from ._graph import arguments, calls, same_sizes, value
-from ._layers import Layer, epilogue_of, is_bias, layer_of, undo_unsigned_shift, without_regrouping
-from ._operators import FLOAT8, linear_float8
-from ._packed import embedding_packed, linear_packed, pack_weight
-from ._rewrite import allow_any_strides, editable, insert, tidy
-from ._widening import CODE_DTYPES, explain_widening, origins
-from ._xnnpack import delegate_takes
-from ._xnnpack_quantized import unrounded
+from ..graph.constants import Constants
+from ..graph.nodes import arguments, calls, same_sizes, value
+from ..graph.rewrite import allow_any_strides, editable, insert, tidy
+from ..ops.packed import embedding_packed, linear_packed, pack_weight
+from ..ops.schemas import FLOAT8, linear_float8
+from ..weights.affine import Affine, AffineReader, UnpackableError
+from ..weights.layers import (
+    Layer,
+    epilogue_of,
+    is_bias,
+    layer_of,
+    undo_unsigned_shift,
+    without_regrouping,
+)
+from ..weights.widening import CODE_DTYPES, explain_widening, origins
+from ..xnnpack.partitioner import delegate_takes
+from ..xnnpack.quantized import unrounded
 
 aten = torch.ops.aten
 decomposed = torch.ops.quantized_decomposed

@@ -9,9 +9,9 @@ from torch.export.graph_signature import OutputKind
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ._graph import arguments, operator_of, same_sizes, value
-from ._heads import skip_copies
-from ._rewrite import allow_any_strides, duplicate, editable, insert, tidy
+from ..graph.nodes import arguments, operator_of, same_sizes, value
+from ..graph.rewrite import allow_any_strides, duplicate, editable, insert, tidy
+from .heads import skip_copies
 
 aten = torch.ops.aten
 

@@ -15,10 +15,10 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.passes.utils.source_matcher_utils import SourcePartition, get_source_partitions
 
-from ._constants import updated_tensors
-from ._graph import graph_modules, operator_of, touches_float8, value
-from ._padding import ATEN_PADS
-from ._xnnpack_quantized import is_misread, mark_misread_weights
+from ..graph.constants import updated_tensors
+from ..graph.nodes import graph_modules, operator_of, touches_float8, value
+from ..passes.padding import ATEN_PADS
+from .quantized import is_misread, mark_misread_weights
 
 aten = torch.ops.aten
 

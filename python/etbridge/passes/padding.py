@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from ._graph import calls
-from ._operators import circular_pad
+from ..graph.nodes import calls
+from ..ops.schemas import circular_pad
 
 aten = torch.ops.aten
 

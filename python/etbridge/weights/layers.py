@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ._affine import RESHAPES, AffineReader
-from ._constants import Constants
-from ._graph import arguments, is_tensor, operator_of, same_sizes, value
+from ..graph.constants import Constants
+from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
+from .affine import RESHAPES, AffineReader
 
 aten = torch.ops.aten
 

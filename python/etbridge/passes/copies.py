@@ -6,8 +6,8 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ._graph import arguments, needs_own_memory, same_sizes, value
-from ._rewrite import insert, rewrite
+from ..graph.nodes import arguments, needs_own_memory, same_sizes, value
+from ..graph.rewrite import insert, rewrite
 
 edge = ops.edge.aten
 

@@ -1,0 +1,1 @@
+"""Reading and rewriting an exported program."""

@@ -1,0 +1,1 @@
+"""etbridge's operators as PyTorch sees them: schemas, fakes and packed layouts."""

@@ -1,0 +1,1 @@
+"""Running programs from Python: building the kernels, and registering them."""

@@ -1,0 +1,1 @@
+"""Recognises quantized weights, and the layers that use them."""

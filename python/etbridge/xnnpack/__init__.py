@@ -1,0 +1,1 @@
+"""What the XNNPACK delegate may take."""
