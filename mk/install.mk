@@ -3,13 +3,13 @@
 CTEST = $(dir $(CMAKE))ctest
 # The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
 SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
-FAMILIES = cast pad reduce quantize linear math move norm convolution attention
+FAMILIES = $(shell sed -n '/^all-families = /,/]/p' Cargo.toml | grep -o '"[a-z0-9_]*"' | tr -d '"')
 USER_CRATES = examples/operator tests/operators benches/operator
 SELECTIONS = none none,no-std pair pair,std pair,avx2 $(FAMILIES) all all,avx2
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA))):"$$PATH" \
   CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO) \
-  PAIR=$(call cmake_list,$(PAIR))
+  FAMILIES='$(FAMILIES)' PAIR=$(call cmake_list,$(PAIR))
 
 SCRIPTS += examples/operator/export_model.py
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tries each way of installing etbridge, or those named as arguments, from outside the checkout.
-# `make test-install` runs this, and sets EXECUTORCH_SDK and SHARED_CARGO.
+# `make test-install` runs this, and sets EXECUTORCH_SDK, SHARED_CARGO and FAMILIES.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 # Every path has a space, as users' do.
@@ -29,10 +29,12 @@ expect() {
 
 # One family, and the same flags each time, leave cargo the least to compile.
 configure() {
+  local family only_cast=()
+  for family in ${FAMILIES/cast/}; do only_cast+=("-DETBRIDGE_${family^^}=OFF"); done
   cmake -S "$1" -B "$2" "${@:3}" --log-level=WARNING -Wno-unused-cli \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O3 -DNDEBUG -fno-exceptions -fno-rtti" \
     -DCMAKE_PREFIX_PATH="$EXECUTORCH_SDK;$work/prefix" -DETBRIDGE_CARGO_TARGET_DIR="$SHARED_CARGO" \
-    -DETBRIDGE_{PAD,REDUCE,QUANTIZE,LINEAR}=OFF
+    "${only_cast[@]}"
 }
 
 # Builds and runs the user's project in build/$1, with the crate $2 if there is one. The cast family
@@ -131,16 +133,12 @@ try_families() {
     cmake -S cpp -B "build/$1" -DETBRIDGE="$etbridge" -DCMAKE_PREFIX_PATH="$EXECUTORCH_SDK" "${@:2}" >/dev/null
     sed -n 's/.*executorch,std,\([a-z,]*\).*/<\1>/p' "build/$1"/etbridge/etbridge_kernels-cargo/build.cmake
   }
-  local first=cast,pad,reduce,quantize,linear
-  expect "<$first,math,move,norm,convolution,attention>" "$(families all)"
-  expect "<$first,math,move,norm,convolution,attention>" "$(families all)"
-  expect "<$first,math,norm,convolution,attention>" "$(families all -DETBRIDGE_MOVE=OFF)"
-  expect "<cast,reduce,quantize,linear>" "$(families all -DETBRIDGE_PAD=OFF)"
-  expect "<$first>" "$(families named -DETBRIDGE_CAST=ON)"
-  expect "<$first>" "$(families named)"
-  expect "<$first,norm>" "$(families named -DETBRIDGE_NORM=ON)"
+  local all=${FAMILIES// /,}
+  expect "<$all>" "$(families options)"
+  expect "<${all/,pad/}>" "$(families options -DETBRIDGE_PAD=OFF)"
+  expect "<$all>" "$(families options -DETBRIDGE_PAD=ON -DETBRIDGE_MATH=)"
   echo 'set(ETBRIDGE_REDUCE OFF)' >choice.cmake
-  expect "<cast,pad,quantize,linear>" "$(families set -DCMAKE_PROJECT_user_INCLUDE="$work/choice.cmake")"
+  expect "<${all/,reduce/}>" "$(families set -DCMAKE_PROJECT_user_INCLUDE="$work/choice.cmake")"
 }
 
 # A dependency of a user's crate gets our tuning, and the user's own flags from wherever they are.

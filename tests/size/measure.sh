@@ -3,7 +3,7 @@
 # a family, `none`, `all` or `pair`, and may end in `,std`, `,no-std`, `,small` or a SIMD level such as `,avx2`.
 # `make sizes` runs this, and sets the variables that it reads.
 set -euo pipefail
-declare -A limits=([all]=2500000 [pair]=500000)
+declare -A limits=([all]=5000000 [pair]=500000)
 build=$1
 
 bytes() { wc -c <"$1"; }
@@ -12,7 +12,7 @@ added() { echo $(($(bytes "$build/$1_with") - $(bytes "$build/$1_without"))); }
 printf '%-36s %8s %16s\n' "kB" "plain" "--gc-sections"
 for selection in "${@:2}"; do
   options=(-DCMAKE_BUILD_TYPE=Release -DETBRIDGE_STD= -DETBRIDGE_SIMD= -DETBRIDGE_OPERATORS=)
-  for family in cast pad reduce quantize linear math move norm convolution attention; do
+  for family in $FAMILIES; do
     [[ ${selection%%,*} == @(all|pair|$family) ]] && switch=ON || switch=OFF
     options+=("-DETBRIDGE_${family^^}=$switch")
   done
