@@ -79,7 +79,7 @@ models:
 lint: lint-rust lint-cpp lint-scripts
 
 lint-rust: $(EXECUTORCH_DIR)
-	$(CARGO) fmt --all --check
+	$(CARGO) fmt --all --manifest-path dev/Cargo.toml --check
 	$(CARGO) clippy --all-targets -- -D warnings
 	$(CARGO) clippy --no-default-features --features all-families -- -D warnings
 	$(WITH_RUNTIME) $(CARGO) clippy --all-targets --features $(CARGO_FEATURES) \
@@ -94,7 +94,7 @@ lint-scripts: $(RUFF_TOOL) $(MYPY_TOOL)
 	$(MYPY) $(SCRIPTS)
 
 format: $(CLANG_FORMAT_TOOL) $(RUFF_TOOL)
-	$(CARGO) fmt --all
+	$(CARGO) fmt --all --manifest-path dev/Cargo.toml
 	@$(CLANG_FORMAT) -i $(CPP_FILES)
 	$(RUFF) format
 

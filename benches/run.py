@@ -93,14 +93,10 @@ def main() -> int:
     # ExecuTorch sizes its thread pool by the CPUs that the process may use.
     if options.threads > 1:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    cases, places = [], []
-    for library in ("libetbridge_bench.so", "libetbridge_bench_yours.so"):
-        driver = load_driver(options.build / library)
-        if (threads := driver.bench_start(options.threads == 1)) != options.threads:
-            parser.error(f"asked for {options.threads} threads, but the pool has {threads}")
-        for place, line in enumerate(driver.bench_cases().decode().splitlines()):
-            cases.append(line.split("\t"))
-            places.append((driver, place))
+    driver = load_driver(options.build / "libetbridge_bench.so")
+    if (threads := driver.bench_start(options.threads == 1)) != options.threads:
+        parser.error(f"asked for {options.threads} threads, but the pool has {threads}")
+    cases = [line.split("\t") for line in driver.bench_cases().decode().splitlines()]
     if not (chosen := choose(cases, options.filters)):
         parser.error(f"no case matches; the families are {sorted({f for f, _ in cases})}")
 
@@ -113,9 +109,9 @@ def main() -> int:
 
     results = []
     for index in chosen:
-        (family, label), (driver, place) = cases[index], places[index]
+        family, label = cases[index]
         try:
-            seconds = measure(driver, place, pytorch)
+            seconds = measure(driver, index, pytorch)
         except WrongAnswerError as error:
             print(f"FAILED {family} {label}: {error}", flush=True)
             continue
@@ -123,9 +119,8 @@ def main() -> int:
         print(report.row(results[-1]), flush=True)
 
     chart = options.chart or options.build / "bench.svg"
-    built_in = [result for result in results if result.family != "yours"]
-    chart.write_text(report.chart(built_in, setting))
-    print(f"\n{report.summary(built_in)}\n\nThe chart is in {chart}")
+    chart.write_text(report.chart(results, setting))
+    print(f"\n{report.summary(results)}\n\nThe chart is in {chart}")
     if failed := len(chosen) - len(results):
         print(f"{failed} of {len(chosen)} cases FAILED")
     return int(failed > 0)

@@ -4,7 +4,7 @@ CTEST = $(dir $(CMAKE))ctest
 # The cargo folder of dev/CMakeLists.txt, so that what all builds depend on is compiled once.
 SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
 FAMILIES = $(shell sed -n '/^all-families = /,/]/p' Cargo.toml | grep -o '"[a-z0-9_]*"' | tr -d '"')
-USER_CRATES = examples/operator tests/operators benches/operator
+USER_CRATES = examples/operator tests/operators
 SELECTIONS = none none,no-std pair pair,std pair,avx2 $(FAMILIES) all all,avx2
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA))):"$$PATH" \
@@ -23,14 +23,13 @@ test-operators: $(USER_NEEDS)
 	  -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO) $(CMAKE_FLAGS) >/dev/null
 	@$(CMAKE) --build $(BUILD)/operators
 	$(CTEST) --test-dir $(BUILD)/operators --output-on-failure --no-tests=error $(addprefix -R ,$(FILTER))
-	set -e; for crate in examples/operator tests/operators; do \
+	set -e; for crate in $(USER_CRATES); do \
 	  env -u EXECUTORCH_DIR $(CARGO) test --manifest-path $$crate/Cargo.toml --locked --target-dir target; \
 	done
 
 lint-operators:
-	$(CARGO) fmt --manifest-path tests/install/rust_host/Cargo.toml --check
+	$(CARGO) fmt --manifest-path examples/operator/Cargo.toml --check
 	set -e; for crate in $(USER_CRATES); do \
-	  $(CARGO) fmt --manifest-path $$crate/Cargo.toml --check; \
 	  $(CARGO) clippy --manifest-path $$crate/Cargo.toml --locked --all-targets --target-dir target -- -D warnings; \
 	done
 

@@ -12,5 +12,4 @@ test-mixed: $(EXECUTORCH_DIR)
 	$(MIXED_CARGO) test $(MIXED) --lib
 
 lint-mixed: $(EXECUTORCH_DIR)
-	$(CARGO) fmt $(MIXED) --check
 	$(MIXED_CARGO) clippy $(MIXED) --all-targets -- -D warnings

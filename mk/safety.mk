@@ -17,10 +17,8 @@ FUZZ = --manifest-path fuzz/Cargo.toml
 FUZZ_SECONDS ?= 1200
 CARGO_FUZZ_TOOL = $(TOOLS)/cargo-fuzz@0.13.2
 
-.PHONY: check-avx512 test-asan test-asan-core test-ubsan test-fuzz fuzz lint-fuzz
+.PHONY: check-avx512 test-asan test-asan-core test-ubsan test-fuzz fuzz
 .PHONY: test-huge bench-scaling
-
-lint-rust: lint-fuzz
 
 test-asan: test-asan-core
 	$(SANITIZED_TEST) $(QUICK_TO_SANITIZE) --tests --features ndarray,rayon
@@ -43,15 +41,12 @@ check-avx512: build-etbridge_demo
 
 test-fuzz: $(EXECUTORCH_DIR)
 	$(SANITIZED_TEST) $(FUZZ) --lib --no-default-features \
-	  $(if $(QUICK),$(QUICK_TO_SANITIZE),--features portable)
+	  $(if $(QUICK),$(QUICK_TO_SANITIZE),--config profile.dev.opt-level=2 --features portable)
 
 fuzz: $(EXECUTORCH_DIR) $(CARGO_FUZZ_TOOL)
-	$(SANITIZED_ENV) $(CARGO_FUZZ_TOOL)/bin/cargo-fuzz run boxed --dev --no-trace-compares \
-	  --target-dir build/fuzz $(INPUT) \
+	$(SANITIZED_ENV) CARGO_PROFILE_DEV_OPT_LEVEL=2 $(CARGO_FUZZ_TOOL)/bin/cargo-fuzz run boxed --dev \
+	  --no-trace-compares --target-dir build/fuzz $(INPUT) \
 	  -- -max_total_time=$(FUZZ_SECONDS) -max_len=256 -len_control=0 -timeout=30
-
-lint-fuzz:
-	$(CARGO) fmt $(FUZZ) --check
 
 test-huge: build-etbridge_huge
 	$(RUNNER) $(BUILD)/etbridge_huge $(FILTER)

@@ -2,6 +2,7 @@
 ONNX Runtime. Prints a table, and fails if any of them gives a wrong answer."""
 
 import argparse
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -13,10 +14,10 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from bundle import Inputs, stock_lower
 from catalog import CATALOG
 from chart import chart
-from compare import run
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+from executorch.exir import to_edge_transform_and_lower
 from kept import HERE, PACKAGE, is_stale
 
 import etbridge
@@ -25,20 +26,27 @@ ROUNDS, CALLS = 4, 3
 # As a share of PyTorch's largest value.
 TOLERANCE = 1e-3
 
+Inputs = tuple[torch.Tensor, ...]
 # Calls a model a few times, and returns the milliseconds of the fastest call and the result.
 Contender = Callable[[], tuple[float, Any]]
 
 
 def export(model: torch.nn.Module, inputs: Inputs, folder: Path) -> None:
-    def save(lower: Callable[..., Any], path: Path) -> None:
-        lower(torch.export.export(model, inputs), xnnpack=True).save(str(path))
-
     if is_stale(path := folder / "stock.pte", HERE / "catalog.py"):
-        save(stock_lower, path)
+        program = torch.export.export(model, inputs)
+        edge = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
+        edge.to_executorch().save(str(path))
     if is_stale(path := folder / "lowered.pte", HERE / "catalog.py", *PACKAGE):
-        save(etbridge.lower, path)
+        etbridge.lower(torch.export.export(model, inputs), xnnpack=True).save(str(path))
     if is_stale(path := folder / "model.onnx", HERE / "catalog.py"):
         torch.onnx.export(model, inputs, path, verbose=False)
+
+
+def run(runner: Path, program: Path, kernels: str, files: list[Path]) -> tuple[float, Any]:
+    output = program.with_suffix(".out")
+    command = [runner.resolve(), kernels, program, CALLS, output, *files]
+    milliseconds = float(subprocess.check_output(list(map(str, command))))
+    return milliseconds, np.fromfile(output, np.float32)
 
 
 def fastest(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -53,17 +61,17 @@ def fastest(call: Callable[[], Any]) -> tuple[float, Any]:
 def contenders(
     model: torch.nn.Module, inputs: Inputs, folder: Path, runner: Path
 ) -> dict[str, Contender]:
-    files = [f"input{index}.bin" for index in range(len(inputs))]
-    for name, x in zip(files, inputs, strict=True):
-        x.numpy().tofile(folder / name)
+    files = [folder / f"input{index}.bin" for index in range(len(inputs))]
+    for file, x in zip(files, inputs, strict=True):
+        x.numpy().tofile(file)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "model.onnx", options)
     feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
     return {
-        "stock": partial(run, runner, folder / "stock.pte", "stock", [files], CALLS),
-        "drop-in": partial(run, runner, folder / "stock.pte", "etbridge", [files], CALLS),
-        "lowered": partial(run, runner, folder / "lowered.pte", "etbridge", [files], CALLS),
+        "stock": partial(run, runner, folder / "stock.pte", "stock", files),
+        "drop-in": partial(run, runner, folder / "stock.pte", "etbridge", files),
+        "lowered": partial(run, runner, folder / "lowered.pte", "etbridge", files),
         "PyTorch": partial(fastest, lambda: model(*inputs).numpy()),
         "ONNX Runtime": partial(fastest, lambda: session.run(None, feed)[0]),
     }
