@@ -122,7 +122,7 @@ fn shapes_past_the_end_of_a_run_a_tile_and_a_stage() {
 }
 
 #[test]
-fn rows_that_are_read_by_quarters_or_searched_by_pieces() {
+fn long_rows() {
     let rng = &mut Rng::with_seed(7);
     for kind in KINDS {
         let pairs = dtypes(kind).into_iter();

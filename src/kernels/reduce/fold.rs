@@ -109,8 +109,6 @@ pub(crate) trait Fold: Copy + Sync {
     const COLUMN_RUN: usize = 16;
     /// Whether it must see the elements in their logical order.
     const IS_POSITIONAL: bool = false;
-    /// Whether a long row is folded as four quarters.
-    const IS_QUARTERED: bool = false;
     /// The work for an element, in bytes copied or what takes as long.
     const COST: usize = size_of::<Self::Element>();
 

@@ -14,8 +14,6 @@ pub(crate) struct Traits {
     pub total_bytes: usize,
     /// Whether it must see the elements in their logical order.
     pub is_positional: bool,
-    /// Whether a long row is folded as four quarters.
-    pub is_quartered: bool,
     /// The work for an element, in bytes copied or what takes as long.
     pub cost: usize,
     /// Rows of fewer elements are folded sooner if they are first gathered into columns.
@@ -51,7 +49,6 @@ impl<F: Fold> Reducer for F {
                 element_bytes: size_of::<F::Element>(),
                 total_bytes: size_of::<F::Total>(),
                 is_positional: F::IS_POSITIONAL,
-                is_quartered: F::IS_QUARTERED,
                 cost: F::COST,
                 shortest_row: F::SHORTEST_ROW,
             }

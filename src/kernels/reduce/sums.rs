@@ -71,7 +71,6 @@ impl<C: Summand> Fold for FloatSum<C> {
 
     const EMPTY: f64 = 0.0;
     const ROW_RUN: usize = 512;
-    const IS_QUARTERED: bool = true;
 
     run_by!(vector_loops);
 
@@ -106,7 +105,6 @@ impl Fold for DoubleSum {
 
     const EMPTY: [f64; 2] = [0.0; 2];
     const ROW_RUN: usize = 256;
-    const IS_QUARTERED: bool = true;
 
     run_by!(vector_loops);
 

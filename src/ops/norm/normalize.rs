@@ -50,12 +50,8 @@ pub(crate) fn layer_norm_over<'o>(
 ) -> Result<(), Error> {
     let (rank, count) = (input.rank(), shape.len());
     if !(1..=rank).contains(&count) {
-        let expected = if count == 0 { 1 } else { rank.max(1) };
-        let kind = match rank {
-            0 => return Err(Error::invalid("input", "at least one dimension, found none")),
-            _ => ErrorKind::Length { expected, found: count },
-        };
-        return Err(kind.at("normalized_shape"));
+        let (expected, limit, found) = ("a length from 1 to the rank,", rank as i64, count as i64);
+        return Err(ErrorKind::Limit { expected, limit, found }.at("normalized_shape"));
     }
     let (kept, row) = input.sizes().split_at(rank - count);
     for (dim, (&size, found)) in row.iter().zip(shape).enumerate() {
