@@ -166,7 +166,7 @@ macro_rules! check_integers {
             |a, b, _| mul(a, b) => a.wrapping_mul(b);
             |a, _, _| neg(a) => a.wrapping_neg();
             |a, _, _| abs(a) => i128::from(a).unsigned_abs() as $ty;
-            |a, _, _| pow(a, 259) => a.wrapping_pow(259);
+            |a, _, _| pow(a, 127) => a.wrapping_pow(127);
             |a, b, _| maximum(a, b) => a.max(b);
             |a, _, _| clamp(a, Some(Scalar::Int(2)), None) => a.max(2);
             |a, _, _| bitwise_not(a) => !a;

@@ -142,6 +142,28 @@ def edges() -> None:
             check("clamp.out", x, low, high)
 
 
+def overflowing_numbers() -> None:
+    cases.section("Numbers at and beyond the ends of a dtype")
+    ends: dict[torch.dtype, list[float]] = {
+        torch.uint8: [255, 256, -255, -256],
+        torch.int8: [127, 128, 129, -128, -129],
+        torch.int32: [2**31, -(2**31)],
+        torch.float16: [65504, 65505, math.inf],
+        torch.bfloat16: [3.4e38],
+        torch.float32: [1e39],
+    }
+    for dtype, numbers in ends.items():
+        x = torch.tensor([1, 0], dtype=dtype)
+        for number in numbers:
+            check("add.out", x, x, number)
+            check("sub.Scalar_out", x, 1, number)
+            if number > 0:
+                check("pow.Tensor_Scalar_out", x, number)
+            if not dtype.is_floating_point:
+                check("masked_fill.Scalar_out", x, x.bool(), number)
+    check("add.out", torch.ones(2, dtype=torch.complex32), torch.ones(2).half(), 1e5)
+
+
 def complex_and_float8() -> None:
     cases.section("Complex numbers")
     for dtype in COMPLEX:
@@ -227,4 +249,5 @@ with CaseFile(__file__, Path(__file__).with_name("math.cases")) as cases:
     edges()
     complex_and_float8()
     shapes()
+    overflowing_numbers()
     beyond_pytorch()

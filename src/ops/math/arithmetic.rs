@@ -25,7 +25,7 @@ operations! {
     fn abs(input) = magnitude(ABS);
 }
 
-/// `input + alpha * other`, rounded once. For integers, `alpha` is no float.
+/// `input + alpha * other`, rounded once. `alpha` must fit the dtype, and for integers is no float.
 ///
 /// ```
 /// let weights = etbridge::TensorView::from_slice(&[1.0_f32, 2.0], &[2])?;
@@ -44,7 +44,7 @@ pub fn add_scaled<'a, 'o>(
     scaled_sum(&Operands::from([input.into(), other.into()]), alpha.into(), false, out.into())
 }
 
-/// `input - alpha * other`, rounded once. For integers, `alpha` is no float.
+/// `input - alpha * other`, which is [`add_scaled`] with `-alpha`.
 pub fn sub_scaled<'a, 'o>(
     input: impl Into<Input<'a>>,
     other: impl Into<Input<'a>>,
@@ -91,6 +91,7 @@ fn scaled_sum(
         Scalar::Bool(alpha) => Scalar::Int(-i64::from(alpha)),
         Scalar::Float(alpha) => Scalar::Float(-alpha),
     };
+    alpha.check_fits(dtype.complex_part().unwrap_or(dtype)).map_err(|kind| kind.at("alpha"))?;
     let [input, other] = terms.inputs;
     let all = Operands { inputs: [input, other, alpha.into()], names: &["self", "other", "alpha"] };
     all.apply(&ADD_SCALED, dtype, out)
@@ -130,8 +131,12 @@ fn magnitude(operand: &Operands<'_, 1>, bodies: &Bodies<1>, out: Output<'_>) -> 
 fn power(input: Input<'_>, exponent: Scalar, out: Output<'_>) -> Result<(), Error> {
     let operands = Operands { inputs: [input, exponent.into()], names: &["self", "exponent"] };
     let (dtype, value) = (operands.dtype()?, exponent.to_f64());
+    // PyTorch keeps the exponent of an `f32` as an `f64`.
+    if dtype != Dtype::Float {
+        exponent.check_fits(dtype).map_err(|kind| kind.at("exponent"))?;
+    }
     if dtype.is_integral() {
-        // The exponent does not wrap to the dtype.
+        // A negative exponent does not wrap to an unsigned dtype.
         let mut plan = operands.plan(&POWER, dtype)?;
         plan.sources[1] = Input::from(exponent).read_as(plan.gives);
         return operands.run(plan, out);

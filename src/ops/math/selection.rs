@@ -4,7 +4,7 @@ use super::engine::Plan;
 use super::promote::{expect_number, promote};
 use crate::driver::broadcast;
 use crate::kernels::math::selection::{chooser, filler};
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Input, Output, Scalar};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, Input, Output, Scalar};
 
 /// PyTorch's `where`: `input` where `condition`, of bools or `u8`, is true, and `other` elsewhere.
 ///
@@ -27,7 +27,8 @@ pub fn select_where<'a, 'o>(
     choose_promoted([condition.into(), input.into(), other.into()], out.into())
 }
 
-/// `input`, but `value` cast to its dtype where the bools of `mask` are true.
+/// `input`, but `value` where the bools of `mask` are true. That must fit the dtype, unless it can
+/// round to an infinity.
 pub fn masked_fill<'a, 'o>(
     input: impl Into<Input<'a>>,
     mask: impl Into<Input<'a>>,
@@ -71,7 +72,12 @@ fn fill_masked(
     if mask.dtype() != Dtype::Bool {
         return Err(ErrorKind::Dtype { expected: Dtype::Bool, found: mask.dtype() }.at("mask"));
     }
-    let plan = choice([mask, value.into(), input], promote(&[input], &["self"])?);
+    let dtype = promote(&[input], &["self"])?;
+    // Masks of `f16` are filled with -1e9, which stock makes minus infinity.
+    if FloatDType::try_from(dtype).is_err() {
+        value.check_fits(dtype).map_err(|kind| kind.at("value"))?;
+    }
+    let plan = choice([mask, value.into(), input], dtype);
     plan.run(&broadcast(&[input, mask], &["self", "mask"])?, out)
 }
 
