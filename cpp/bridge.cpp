@@ -5,6 +5,10 @@
 #include <executorch/runtime/kernel/thread_parallel_interface.h>
 #include <executorch/runtime/platform/log.h>
 
+#ifdef ET_USE_THREADPOOL
+#include <executorch/extension/threadpool/threadpool_guard.h>
+#endif
+
 #include <algorithm>
 #include <cstring>
 #include <new>
@@ -121,6 +125,10 @@ const Tensor* tensor_at(const Value& list, size_t index) {
 }
 
 void parallel_for(size_t units, size_t grain, const Work& work) {
+#ifdef ET_USE_THREADPOOL
+  // The pool's tasks run under this guard. From one, ExecuTorch 1.5.1 would wait for its own lock.
+  if (executorch::extension::threadpool::NoThreadPoolGuard::is_enabled()) return work.run(0, units);
+#endif
   executorch::extension::parallel_for(0, units, grain,
                                       [&](int64_t start, int64_t end) { work.run(start, end); });
 }

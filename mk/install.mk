@@ -13,7 +13,8 @@ USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA
 
 SCRIPTS += examples/operator/export_model.py
 
-.PHONY: test-operators lint-operators test-install test-rust-host test-versions test-size sizes
+.PHONY: test-operators lint-operators test-install test-rust-host test-versions test-nested
+.PHONY: test-size sizes
 
 test: test-operators
 lint-rust: lint-operators
@@ -51,8 +52,11 @@ run-rust-host: $(EXECUTORCH_DIR)
 
 # Wheels that are too old: the last with no C++ runtime, and the one that has it but is not served.
 test-versions: refuses-1.4.1 refuses-1.5.0
-	$(UNOPTIMISED) $(MAKE) demo EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
+	$(UNOPTIMISED) $(MAKE) demo test-nested EXECUTORCH_VERSION=1.5.1 BUILD=$(BUILD)/oldest \
 	  CMAKE_FLAGS="$(CMAKE_FLAGS) -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DETBRIDGE_CARGO_TARGET_DIR=$(SHARED_CARGO)"
+
+test-nested: build-etbridge_nested
+	$(RUNNER) $(BUILD)/etbridge_nested
 
 refuses-%:
 	@$(MAKE) configure EXECUTORCH_VERSION=$* BUILD=$(BUILD)/$@ 2>&1 | \

@@ -20,4 +20,7 @@ target_compile_definitions(etbridge_tests PRIVATE ETBRIDGE_ROOT="${ETBRIDGE_ROOT
 # The tests spend their time in libraries, so optimising them would only slow the build.
 target_compile_options(etbridge_tests PRIVATE -O0)
 
+add_executable(etbridge_nested EXCLUDE_FROM_ALL nested/main.cpp)
+target_link_libraries(etbridge_nested PRIVATE ${kernels} executorch::threadpool)
+
 add_subdirectory(large)
