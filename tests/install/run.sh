@@ -120,8 +120,11 @@ try_source_build() {
   user_project source_build "" -DPOOL=ON -DREGISTRY_SIZE=1000
   expect "U executorch::extension::parallel_for" "$(nm -C build/source_build/user)"
 
+  user_project source_build "" -DSHARED_RUNTIME=ON
+  expect "U executorch::runtime::get_registered_kernels" "$(nm -C build/source_build/host)"
+
   # With no pool, and a registry that is full.
-  configure cpp build/source_build -DPOOL=OFF -DREGISTRY_SIZE=
+  configure cpp build/source_build -DSHARED_RUNTIME=OFF -DPOOL=OFF -DREGISTRY_SIZE=
   cmake --build build/source_build
   expect "0 operators: 1 -2" "$(build/source_build/user)"
   expect "error $((0x15))" "$(build/source_build/host)"

@@ -18,6 +18,20 @@ if(REGISTRY_SIZE)
   target_compile_definitions(executorch_core PRIVATE MAX_KERNEL_NUM=${REGISTRY_SIZE})
 endif()
 
+# The core then has a registry of its own, in which no host would look.
+if(SHARED_RUNTIME)
+  file(CONFIGURE OUTPUT registry.cpp CONTENT [[
+#include <executorch/runtime/kernel/operator_registry.h>
+namespace executorch::runtime {
+Span<const Kernel> get_registered_kernels() { return {}; }
+}]])
+  target_sources(executorch_core PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/registry.cpp")
+  target_compile_features(executorch_core PRIVATE cxx_std_17)
+  add_library(executorch_shared INTERFACE)
+  target_link_libraries(executorch_shared INTERFACE "$<COMPILE_ONLY:executorch_core>"
+                                                    "${sdk}/lib/libexecutorch.so")
+endif()
+
 if(POOL)
   add_library(extension_threadpool INTERFACE)
   target_compile_definitions(extension_threadpool INTERFACE ET_USE_THREADPOOL)
