@@ -4,7 +4,7 @@ use core::slice;
 
 use bytemuck::{Pod, checked};
 
-use super::bridge::ffi::{Tag, TensorParts, Value};
+use super::bridge::ffi::{Frame, Tag, TensorParts, Value};
 use super::call::Call;
 use super::tensor::Described;
 use crate::tensor::Place;
@@ -43,7 +43,7 @@ pub trait Argument<'a>: Sized {
     const ROLE: Role = Role::Input;
 
     #[doc(hidden)]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error>;
+    fn decode(slot: Slot<'a>) -> Result<Self, Error>;
 }
 
 /// What a parameter is to the stack.
@@ -58,14 +58,33 @@ pub enum Role {
     Context,
 }
 
-/// The right to decode one slot, which is given out once a call.
-pub struct Slot<'a, 'v> {
-    pub(super) call: &'a Call<'a>,
-    pub(super) index: usize,
-    pub(super) value: &'v Value,
+/// The right to decode one slot of a call. Decoding consumes it.
+pub struct Slot<'a> {
+    call: &'a Call<'a>,
+    index: usize,
+    value: &'a Value,
 }
 
-impl<'a, 'v> Slot<'a, 'v> {
+impl<'a> Slot<'a> {
+    /// # Safety
+    ///
+    /// Nothing that another `Slot` of this `index` was decoded to may be in use, unless one of the
+    /// two is for a [`Role::Context`].
+    #[inline(always)]
+    pub(super) unsafe fn new(call: &'a Call<'a>, index: usize) -> Self {
+        Self { call, index, value: &call.values[index] }
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&self) -> &'a Value {
+        self.value
+    }
+
+    #[inline(always)]
+    pub(super) fn frame(&self) -> &'a Frame {
+        self.call.frame
+    }
+
     #[inline(always)]
     pub(super) fn mismatch(&self, expected: &'static str) -> Error {
         mismatch(self.value.tag, expected)
@@ -77,7 +96,7 @@ impl<'a, 'v> Slot<'a, 'v> {
     }
 
     #[inline(always)]
-    fn tensor(&self) -> Result<Described<'v>, Error> {
+    fn tensor(&self) -> Result<Described<'a>, Error> {
         Described::new(self.value.parts().ok_or_else(|| self.mismatch("Tensor"))?)
     }
 
@@ -96,8 +115,8 @@ impl<'a, 'v> Slot<'a, 'v> {
             return Err(self.mismatch("Tensor"));
         }
         let room = self.call.room(self.index).get().cast::<TensorView<'a>>();
-        // SAFETY: this consumes the only `Slot` that reaches this room, since the items of a list
-        // are never references, and the room outlives the call.
+        // SAFETY: the room is this slot's own and outlives the call. By the promise of `Slot::new`
+        // no earlier view in it is in use, and this consumes the `Slot`.
         let view = unsafe {
             room.write(TensorView::blank());
             &mut *room
@@ -118,7 +137,7 @@ impl<'a, 'v> Slot<'a, 'v> {
 
 #[cold]
 #[inline(never)]
-fn mismatch(tag: Tag, expected: &'static str) -> Error {
+pub(super) fn mismatch(tag: Tag, expected: &'static str) -> Error {
     let found = match tag {
         Tag::Null => return ErrorKind::Null.into(),
         Tag::None => "None",
@@ -141,7 +160,7 @@ macro_rules! arguments {
     ($a:lifetime, $slot:ident: $($ty:ty = $decode:expr;)*) => {$(
         impl<$a> Argument<$a> for $ty {
             #[inline(always)]
-            fn decode($slot: Slot<$a, '_>) -> Result<Self, Error> {
+            fn decode($slot: Slot<$a>) -> Result<Self, Error> {
                 $decode
             }
         }
@@ -183,7 +202,7 @@ arguments! { 'a, slot:
 
 impl<'a, T: DType> Argument<'a> for TypedView<'a, T> {
     #[inline]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         TensorView::decode(slot)?.typed()
     }
 }
@@ -192,7 +211,7 @@ impl<'a, T: Argument<'a>> Argument<'a> for Option<T> {
     const ROLE: Role = if let Role::Elementwise = T::ROLE { T::ROLE } else { Role::Input };
 
     #[inline]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         const {
             let is_input = matches!(T::ROLE, Role::Input | Role::Elementwise);
             assert!(is_input, "only an input of an operator can be optional");
@@ -205,9 +224,9 @@ impl<'a> Argument<'a> for Output<'a> {
     const ROLE: Role = Role::Output;
 
     #[inline(always)]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         let (dtype, place) = (slot.tensor()?.dtype, Place { slot: slot.index, item: 0 });
-        // SAFETY: this consumes the only `Slot` for its index.
+        // SAFETY: this consumes a `Slot`, and by its promise nothing else has what is in it.
         Ok(unsafe { Output::hosted(slot.call, place, dtype) })
     }
 }
@@ -215,12 +234,12 @@ impl<'a> Argument<'a> for Output<'a> {
 impl<'a> Argument<'a> for Outputs<'a, 'a> {
     const ROLE: Role = Role::Output;
 
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         let len = slot.expect(Tag::Tensors, "Tensor[]")?.len;
         for index in 0..len {
             Described::new(&slot.value.item(index).ok_or(ErrorKind::Null)?)?;
         }
-        // SAFETY: this consumes the only `Slot` for its index.
+        // SAFETY: this consumes a `Slot`, and by its promise nothing else has what is in it.
         Ok(unsafe { Outputs::hosted(slot.call, slot.index, len) })
     }
 }
@@ -228,7 +247,7 @@ impl<'a> Argument<'a> for Outputs<'a, 'a> {
 impl<'a> Argument<'a> for TensorViewMut<'a> {
     const ROLE: Role = Role::Updated;
 
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         // An out may never have been written, so only an `Output` may lend it.
         if !slot.call.names.is_updated(slot.index) {
             let expected = "a `Tensor(a!)` before the `*` of a whole schema, to update in place";
@@ -236,7 +255,7 @@ impl<'a> Argument<'a> for TensorViewMut<'a> {
         }
         let mut view = TensorViewMut::blank();
         view.dtype = slot.tensor()?.dtype;
-        // SAFETY: this consumes the only `Slot` for its index.
+        // SAFETY: this consumes a `Slot`, and by its promise nothing else has what is in it.
         unsafe { slot.call.lend(Place { slot: slot.index, item: 0 }, None, &mut view) }?;
         Ok(view)
     }
@@ -245,7 +264,7 @@ impl<'a> Argument<'a> for TensorViewMut<'a> {
 impl<'a, T: DType> Argument<'a> for TypedViewMut<'a, T> {
     const ROLE: Role = Role::Updated;
 
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         TensorViewMut::decode(slot)?.typed()
     }
 }
@@ -257,7 +276,7 @@ impl<'a> Argument<'a> for InPlace<'a> {
     const ROLE: Role = Role::Elementwise;
 
     #[inline(never)]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         let (call, view) = (slot.call, slot.keep_view()?);
         let start = view.memory.as_ptr();
         let is_written = |(slot, value): (usize, &Value)| {
@@ -279,7 +298,7 @@ impl<'a> Argument<'a> for Input<'a> {
     const ROLE: Role = Role::Elementwise;
 
     #[inline]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
         match slot.value.tag {
             Tag::Tensor => InPlace::decode(slot).map(|input| input.0.into()),
             Tag::Int | Tag::Double | Tag::Bool => Scalar::decode(slot).map(Input::from),

@@ -121,7 +121,8 @@ impl Call<'_> {
         let mut line = Line { bytes: [0; 255], len: 0 };
         // The only error is a full line, and then the start of it is still worth logging.
         let _ = write!(line, "{}: {reason}", self.names.name());
-        // SAFETY: the function has returned, so no view is left of the outputs that this shrinks back.
+        // SAFETY: the function has returned or will not be called, so no view of the outputs that this
+        // shrinks back is used again.
         unsafe { self.frame.fail(failure, &line.bytes[..line.len]) }
     }
 }

@@ -116,24 +116,34 @@ const fn has_outs(parameters: &[Role]) -> bool {
 }
 
 /// The next argument, or nothing if the call has been refused for it.
+///
+/// # Safety
+///
+/// No slot from `next` on may have been decoded.
 #[inline(always)]
-fn decode<'a, A: Argument<'a>>(call: &'a Call<'a>, next: &mut usize) -> Option<A> {
-    let index = *next;
+unsafe fn decode<'a, A: Argument<'a>>(call: &'a Call<'a>, next: &mut usize) -> Option<A> {
     let takes_slot = !matches!(A::ROLE, Role::Context);
+    let index = if takes_slot { *next } else { 0 };
     *next += usize::from(takes_slot);
-    let value = &call.values[if takes_slot { index } else { 0 }];
-    let argument = A::decode(Slot { call, index, value }).ok();
+    // SAFETY: by the caller's promise, or else this is for a context.
+    let argument = A::decode(unsafe { Slot::new(call, index) }).ok();
     if argument.is_none() {
-        refuse_argument::<A>(call, index);
+        // SAFETY: that was the slot's only decoding, and it failed.
+        unsafe { refuse_argument::<A>(call, index) };
     }
     argument
 }
 
 /// Decodes again what failed, for the error: made in each operator, it would be most of their code.
+///
+/// # Safety
+///
+/// As for [`Slot::new`].
 #[cold]
 #[inline(never)]
-fn refuse_argument<'a, A: Argument<'a>>(call: &'a Call<'a>, index: usize) {
-    if let Err(error) = A::decode(Slot { call, index, value: &call.values[index] }) {
+unsafe fn refuse_argument<'a, A: Argument<'a>>(call: &'a Call<'a>, index: usize) {
+    // SAFETY: the caller's promise is the same.
+    if let Err(error) = A::decode(unsafe { Slot::new(call, index) }) {
         call.refuse(&call.blame(index, error));
     }
 }
@@ -161,7 +171,8 @@ macro_rules! functions {
             #[inline(always)]
             fn apply<Func: Function<Self, Output: Outcome>>(function: Func, entry: Entry<'a>) -> Option<()> {
                 let next = &mut 0;
-                function.call(($(decode::<$ty>(entry.0, next)?,)*)).report(entry);
+                // SAFETY: a call has one `Entry`, which this consumes, and `next` only goes up.
+                function.call(unsafe { ($(decode::<$ty>(entry.0, next)?,)*) }).report(entry);
                 Some(())
             }
         }

@@ -11,8 +11,9 @@ use super::tensor::{Described, narrow};
 use crate::tensor::{Host, Layout, Place};
 use crate::{ET_ScalarType, Error, ErrorKind, TensorViewMut};
 
-// SAFETY: other threads reach a call only as a `Host`, and only while its function runs. Then `roles`
-// is only read, they never touch `rooms`, and what resizing changes is used under `is_resizing`.
+// SAFETY: of a function's arguments only its outs refer to the call, as a `Host`, and they do not
+// outlive the function. Meanwhile `roles` is only read, no method of `Host` touches `rooms`, and what
+// resizing changes is used under `is_resizing`.
 unsafe impl Sync for Call<'_> {}
 
 impl RefUnwindSafe for Call<'_> {}
@@ -56,7 +57,7 @@ impl Call<'_> {
     ///
     /// # Safety
     ///
-    /// The tensor must not have been lent out.
+    /// No view of the tensor may be in use.
     unsafe fn claim(
         &self,
         place: Place,
@@ -102,7 +103,7 @@ impl Call<'_> {
     ///
     /// # Safety
     ///
-    /// No place may be asked for twice.
+    /// No view that this place was lent as before may be in use.
     #[inline]
     pub unsafe fn lend<'a>(
         &'a self,

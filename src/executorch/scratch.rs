@@ -37,8 +37,8 @@ impl<'a> Scratch<'a> {
 impl<'a> Argument<'a> for Scratch<'a> {
     const ROLE: Role = Role::Context;
 
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        Ok(Self(slot.call.frame))
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+        Ok(Self(slot.frame()))
     }
 }
 

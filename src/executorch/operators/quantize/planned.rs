@@ -15,8 +15,8 @@ impl<'a> Argument<'a> for Planned<'a> {
     const ROLE: Role = Role::Output;
 
     #[inline(always)]
-    fn decode(slot: Slot<'a, '_>) -> Result<Self, Error> {
-        let parts = slot.value.parts();
+    fn decode(slot: Slot<'a>) -> Result<Self, Error> {
+        let parts = slot.value().parts();
         let out = Output::decode(slot)?;
         let tensor = Described::new(parts.ok_or(ErrorKind::Null)?)?;
         Ok(Self { out, sizes: tensor.sizes().iter().map(|&size| size as usize).collect() })
