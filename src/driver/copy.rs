@@ -47,14 +47,30 @@ pub(crate) fn copy(
     Ok(())
 }
 
-/// Leaves only zeros and ones in a `Bool` output into which the bytes of `input` were copied.
-#[inline]
-pub(crate) fn mend_bools(input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
-    if out.dtype == Dtype::Bool {
-        // Looking is quicker than writing, and the smaller tensor is quicker still.
-        let smaller = input.as_bytes().filter(|bytes| bytes.len() < out.len());
-        if has_stray_bools(smaller.unwrap_or(out.data)) {
-            out.normalize_bools();
+/// Lets `engine` move bytes of `input` into `out`, which has its dtype, whatever that is.
+///
+/// An input's bools may be any bytes, and an out's must be zeros and ones, since it may be a
+/// `[bool]`. A [`Conversion`] sees to that for all that goes through one, and this for the rest.
+#[inline(always)]
+pub(crate) fn move_bytes<'o>(
+    input: &TensorView<'_>,
+    out: &mut TensorViewMut<'o>,
+    engine: impl FnOnce(&mut TensorViewMut<'o>),
+) {
+    /// It mends them after a panic too.
+    struct Mender<'a, 'o>(&'a TensorView<'a>, &'a mut TensorViewMut<'o>);
+
+    impl Drop for Mender<'_, '_> {
+        fn drop(&mut self) {
+            let Self(input, out) = self;
+            // Looking is quicker than writing, and the smaller tensor is quicker still.
+            let smaller = || input.as_bytes().filter(|bytes| bytes.len() < out.len());
+            if out.dtype == Dtype::Bool && has_stray_bools(smaller().unwrap_or(out.data)) {
+                out.normalize_bools();
+            }
         }
     }
+
+    let mender = Mender(input, out);
+    engine(mender.1);
 }

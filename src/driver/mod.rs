@@ -8,17 +8,17 @@
 
 mod copy;
 mod elements;
+mod lines;
 mod operand;
 mod port;
 pub(crate) mod public;
 mod reader;
-pub(crate) mod row;
 mod rows;
 mod strided;
 pub(crate) mod user_row;
 mod walk;
 
-pub(crate) use copy::{copy, mend_bools};
+pub(crate) use copy::{copy, move_bytes};
 pub(crate) use elements::by_element;
 pub use operand::Input;
 pub(crate) use operand::{Source, broadcast, broadcast_into, expect_broadcast};

@@ -5,8 +5,8 @@ use core::iter::{empty, zip};
 
 use super::operand::{Sink, Source};
 use super::port::{Port, Tile};
-use super::row::{Line, LineMut};
 use super::walk::{Feed, Space, Walk, share};
+use crate::kernels::row::{Line, LineMut};
 use crate::tensor::PerAxis;
 use crate::tensor::axes::Axis;
 use crate::{Error, ErrorKind};
@@ -67,8 +67,8 @@ pub(crate) fn by_row<const N: usize, const M: usize>(
         }
         // A row that the stage cannot hold is read anew, a page at a time, in each pass over it.
         for row in part.rows.clone() {
-            let inputs = feeds.each_ref().map(|feed| Line::of(feed, row));
-            body(inputs, drains.each_mut().map(|drain| LineMut::of(drain, row)));
+            let inputs = feeds.each_ref().map(|feed| feed.line(row));
+            body(inputs, drains.each_mut().map(|drain| drain.line(row)));
         }
     });
     Ok(())

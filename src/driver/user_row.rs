@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::row::{Line, LineMut, pass};
+use crate::kernels::row::{Line, LineMut, pass};
 use crate::simd::{F32, Simd};
 
 /// A row of each operand, for the body that [`rows!`](crate::rows) makes.

@@ -4,9 +4,12 @@ use core::mem::MaybeUninit;
 
 pub(crate) mod convert;
 mod float8;
+#[cfg(any(feature = "linear", feature = "move", feature = "quantize"))]
+pub(crate) mod indices;
 pub(crate) mod lanes;
 pub(crate) mod plane;
 mod route;
+pub(crate) mod row;
 mod spaced;
 #[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
 pub(crate) mod tile;
@@ -23,6 +26,9 @@ pub(crate) mod math;
 
 #[cfg(feature = "move")]
 pub(crate) mod movement;
+
+#[cfg(feature = "norm")]
+pub(crate) mod norm;
 
 #[cfg(feature = "pad")]
 pub(crate) mod pad;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, cast_slice};
 
-use crate::simd::dispatch;
+use crate::kernels::indices::are_within;
 use crate::tensor::PerAxis;
 use crate::tensor::axes::{Axis, Offsets};
 use crate::{DType, ET_ScalarType as Dtype, Error, ErrorKind, TensorView};
@@ -31,17 +31,14 @@ pub(super) fn check_range(
         indices: &TensorView<'_>,
         [min, max]: [i64; 2],
     ) -> Option<i64> {
-        // Negative unless the index is inside, which needs no comparison of 64-bit lanes.
-        let margin = |index: T| index.into().wrapping_sub(min) | max.wrapping_sub(index.into());
-        let mut margins = 0;
+        let mut are_inside = true;
         for_each_run(indices, &mut |run| {
-            let run: &[T] = cast_slice(run);
-            margins |= dispatch!(|_simd| run.iter().fold(0, |all, &index| all | margin(index)));
+            are_inside &= are_within::<T>(cast_slice(run), [min, max])
         });
-        if margins >= 0 {
+        if are_inside {
             return None;
         }
-        indices.typed::<T>().ok()?.iter().find(|&index| margin(index) < 0).map(Into::into)
+        indices.typed::<T>().ok()?.iter().map(Into::into).find(|index| !(min..=max).contains(index))
     }
 
     let (min, max) = (if may_be_negative { -(len as i64) } else { 0 }, len as i64 - 1);

@@ -22,7 +22,7 @@ pub struct TensorViewMut<'a> {
     /// Dense, unless this is inside a [`Region`](crate::Region).
     pub(crate) layout: Layout,
     /// Exactly the elements, aligned for `dtype`. If that is `Bool` this may be a `[bool]`,
-    /// and whoever writes must leave only zeros and ones.
+    /// so other tensors' bytes reach it only through a `Conversion` or `driver::move_bytes`.
     pub(crate) data: &'a mut [u8],
     pub(crate) dtype: ET_ScalarType,
     /// Whether `data` may never have been written. It then reads as zeros, which it is made only
@@ -134,7 +134,7 @@ impl<'a> TensorViewMut<'a> {
         self.data
     }
 
-    /// Makes the bytes of a `Bool` tensor zeros and ones, as whoever copied others in must.
+    /// Makes the bytes of a `Bool` tensor zeros and ones.
     #[inline]
     pub(crate) fn normalize_bools(&mut self) {
         if self.dtype == ET_ScalarType::Bool && !self.is_unwritten {

@@ -75,7 +75,7 @@ fn bilinear_weighs_four_pixels_in_f32_and_rounds_once() {
             test::<f32>(rng);
             test::<f32>(rng);
             test::<f16>(rng);
-            test::<u8>(rng);
+            test::<i16>(rng);
             test::<i64>(rng);
         }
     });

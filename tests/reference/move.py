@@ -161,6 +161,11 @@ def add_upsampling(cases: CaseFile) -> None:
         for align in (False, True):
             out = aten.upsample_bilinear2d.vec(x, size, align, factors)
             cases.add(BILINEAR, [x, size, align, factors], out, Tolerance(1e-6, 2e-6))
+    for index, (size, factors) in enumerate(amounts):
+        photo = torch.randint(256, (1, 1 + index % 5, 9, 11), dtype=torch.uint8)
+        for corners in (False, True):
+            out = aten.upsample_bilinear2d.vec(photo, size, corners, factors)
+            cases.add(BILINEAR, [photo, size, corners, factors], plain(out))
     wide = counting(1, 1, 2, 100).to(torch.uint8)
     for factors in ([1.0, 2.009], [1.4, 1.3], [3.0, 3.0], [0.5, 2.0]):
         cases.add(NEAREST, [wide, None, factors], aten.upsample_nearest2d.vec(wide, None, factors))

@@ -8,6 +8,7 @@ use core::ops::{Add, Div, Mul, Sub};
 use bytemuck::Pod;
 
 use crate::DType;
+use crate::simd::dispatch;
 
 /// The most columns of a [`Strip`].
 pub(crate) const STRIP_LEN: usize = 256;
@@ -44,6 +45,13 @@ macro_rules! reals {
 }
 
 reals!(f32, f64);
+
+/// Runs `body`, which for `f32` is compiled for each instruction set. Few models resize `f64`.
+macro_rules! vectorized {
+    ($real:ty, $body:expr) => {
+        if const { size_of::<$real>() == 4 } { dispatch!(|_simd| $body) } else { $body }
+    };
+}
 
 /// The two indices of the input that one of the output lies between, and the weight of each.
 /// The second is the next after the first, or else the same.
@@ -91,8 +99,12 @@ impl<T: Real> Strip<T> {
     }
 
     /// Interpolates along a row of `source`, whose pixels have `channels` adjacent elements.
-    #[inline(always)]
     pub fn apply(&self, source: &[T], channels: usize, target: &mut [T]) {
+        vectorized!(T, self.interpolate(source, channels, target));
+    }
+
+    #[inline(always)]
+    fn interpolate(&self, source: &[T], channels: usize, target: &mut [T]) {
         // Pairs are fetched one by one, and then weighed a vector at a time.
         const BATCH: usize = 8;
         let mut done = 0;
@@ -123,8 +135,21 @@ impl<T: Real> Strip<T> {
 }
 
 /// Fills `target` with the weighted sum of the starts of two `rows`.
+pub(crate) fn blend_rows<T: Real>(rows: [&[T]; 2], weights: [T; 2], target: &mut [T]) {
+    vectorized!(T, blend(rows, weights, target));
+}
+
+/// Rounds values from 0 to 256 that have at most 15 bits after the point.
+pub(crate) fn round_half_up<T: Real>(values: &mut [T]) {
+    // A nudge breaks ties upwards, and adding `shift` leaves no bits after the point.
+    let shift =
+        if size_of::<T>() == 4 { 1.0 / f64::from(f32::EPSILON) } else { 1.0 / f64::EPSILON };
+    let [nudge, shift] = [1.0 / 65536.0, shift].map(T::from_f64);
+    vectorized!(T, values.iter_mut().for_each(|value| *value = *value + nudge + shift - shift));
+}
+
 #[inline(always)]
-pub(crate) fn blend<T: Real>(rows: [&[T]; 2], [near, far]: [T; 2], target: &mut [T]) {
+fn blend<T: Real>(rows: [&[T]; 2], [near, far]: [T; 2], target: &mut [T]) {
     for (sum, (&a, &b)) in zip(target, zip(rows[0], rows[1])) {
         *sum = a * near + b * far;
     }

@@ -15,6 +15,11 @@ pub(crate) fn fill_evenly(table: &mut [isize], first: isize, step: isize) {
     });
 }
 
+/// [`add_indices`] for a run that is worth vectors.
+pub(crate) fn add_run<T: Copy + Into<i64>>(indices: &[T], along: Axis<1>, table: &mut [isize]) {
+    dispatch!(|_simd| add_indices(indices, along, table));
+}
+
 /// Adds the offset of each index, which is on the axis, and counts from its end if negative.
 #[inline(always)]
 pub(crate) fn add_indices<T: Copy + Into<i64>>(indices: &[T], along: Axis<1>, table: &mut [isize]) {

@@ -14,9 +14,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::slabs::{Slab, for_each_slab};
 use crate::driver::{Reader, Tile, copy_box};
 use crate::kernels::convert::Conversion;
-use crate::kernels::movement::interpolate::{Real, Strip, Tap, blend};
+use crate::kernels::movement::interpolate::{Real, Strip, Tap, blend_rows, round_half_up};
 use crate::kernels::with_buffer;
-use crate::simd::dispatch;
 use crate::tensor::Memory;
 use crate::tensor::axes::{Axis, steps};
 use crate::{ET_ScalarType as Dtype, TensorView, TensorViewMut};
@@ -40,9 +39,9 @@ pub(super) fn interpolate(
     for_each_slab(out, COST, &|slab, data| {
         let mut part = Part { input, factors, align_corners, slab, data };
         if input.dtype == Dtype::Double {
-            part.fill::<f64>(|part, plane| part.fill_plane(plane));
+            part.fill::<f64>();
         } else {
-            part.fill::<f32>(|part, plane| dispatch!(|_simd| part.fill_plane(plane)));
+            part.fill::<f32>();
         }
     });
 }
@@ -87,6 +86,43 @@ impl<T: Real> Coordinates<T> {
     }
 }
 
+/// [`Coordinates`] for any dtype. PyTorch resizes `u8` in fixed point, with weights of 16 bits.
+enum Taps<T> {
+    Real(Coordinates<T>),
+    /// The weights are whole numbers over `one`, so `f32` holds their sums exactly.
+    Fixed {
+        exact: Coordinates<f64>,
+        one: f64,
+    },
+}
+
+impl<T: Real> Taps<T> {
+    fn new(dtype: Dtype, sizes: [usize; 2], factor: Option<f64>, align_corners: bool) -> Self {
+        if dtype != Dtype::Byte {
+            return Self::Real(Coordinates::new(sizes, factor, align_corners));
+        }
+        let exact = Coordinates::<f64>::new(sizes, factor, align_corners);
+        // They have as many bits as leave the largest in an `i16`.
+        let overflows = |index| {
+            let Tap { indices: [left, right], weights: [near, far] } = exact.tap(index);
+            left == right || near.max(far) * 32768.0 + 0.5 >= 32768.0
+        };
+        Self::Fixed { one: if (0..sizes[1]).any(overflows) { 16384.0 } else { 32768.0 }, exact }
+    }
+
+    fn tap(&self, index: usize) -> Tap<T> {
+        match self {
+            Self::Real(coordinates) => coordinates.tap(index),
+            Self::Fixed { exact, one } => {
+                let Tap { indices, weights } = exact.tap(index);
+                let weights = if indices[0] == indices[1] { [1.0, 0.0] } else { weights };
+                let fixed = |weight: f64| T::from_f64(f64::from((weight * one + 0.5) as u16) / one);
+                Tap { indices, weights: weights.map(fixed) }
+            }
+        }
+    }
+}
+
 /// One thread's part of the work.
 struct Part<'a> {
     input: &'a TensorView<'a>,
@@ -99,7 +135,7 @@ struct Part<'a> {
 /// A strip of one plane, or of a group of them.
 struct Plane<'a, T> {
     strip: &'a Strip<T>,
-    down: &'a Coordinates<T>,
+    down: &'a Taps<T>,
     channels: usize,
     source: Reader<'a>,
     /// The elements in a row of `source`.
@@ -112,12 +148,17 @@ struct Plane<'a, T> {
 }
 
 impl Part<'_> {
-    fn fill<T: Real>(&mut self, fill_plane: fn(&mut Self, &mut Plane<'_, T>)) {
+    fn fill<T: Real>(&mut self) {
         let (input, layout) = (self.input, self.slab.layout);
         let [batch, channels, columns] = [0, 1, 3].map(|dim| self.slab.indices(dim));
         let [down, across] = [2, 3].map(|dim| {
             let sizes = [input.sizes()[dim], layout.sizes()[dim]];
-            Coordinates::new(sizes, self.factors.map(|both| both[dim - 2]), self.align_corners)
+            Taps::<T>::new(
+                input.dtype,
+                sizes,
+                self.factors.map(|both| both[dim - 2]),
+                self.align_corners,
+            )
         });
         let (from, to) = (input.strides(), layout.strides());
         let group = if to[1] == 1 { channels.len().min(GROUP) } else { 1 };
@@ -151,7 +192,7 @@ impl Part<'_> {
                             buffer,
                             row_bytes,
                         };
-                        fill_plane(self, &mut plane);
+                        self.fill_plane(&mut plane);
                     }
                 }
                 column += strip.len();
@@ -159,12 +200,12 @@ impl Part<'_> {
         });
     }
 
-    #[inline(always)]
     fn fill_plane<T: Real>(&mut self, plane: &mut Plane<'_, T>) {
         let Plane { strip, channels, reach, row_bytes, .. } = *plane;
         let (len, strides) = (strip.len() * channels, self.slab.layout.strides());
         let is_run = strip.len() == 1 || strides[3] == channels as isize;
         let is_direct = is_run && self.input.dtype == T::SCALAR_TYPE;
+        let is_fixed = matches!(plane.down, Taps::Fixed { .. });
         let (held, rest) = plane.buffer.split_at_mut(2 * row_bytes);
         let (stage, rest) = rest.split_at_mut(row_bytes);
         let (result, transit) = rest.split_at_mut(row_bytes);
@@ -178,13 +219,20 @@ impl Part<'_> {
                 if core::mem::replace(&mut held_rows[index % 2], index) != index {
                     let source = plane.source.lend(&Tile::line(index, 0..reach), stage);
                     strip.apply(cast_slice(source), channels, held[index % 2]);
+                    if is_fixed {
+                        round_half_up(&mut held[index % 2][..len]);
+                    }
                 }
             }
             let start = (plane.corner + row as isize * strides[2]) as usize;
             let target =
                 if is_direct { &mut self.data[start * size_of::<T>()..] } else { &mut *result };
             let target = &mut target[..len * size_of::<T>()];
-            blend([held[indices[0] % 2], held[indices[1] % 2]], weights, cast_slice_mut(target));
+            let target = cast_slice_mut(target);
+            blend_rows([held[indices[0] % 2], held[indices[1] % 2]], weights, target);
+            if is_fixed {
+                round_half_up(target);
+            }
             if !is_direct {
                 let result = &result[..len * size_of::<T>()];
                 self.store(T::SCALAR_TYPE, result, transit, start, [strip.len(), channels]);

@@ -110,7 +110,7 @@ impl<'a> Pieces<'a> {
         let rows =
             out.layout.memory_order().take_while(|&outer| outer != dim).map(size_of).product();
         let step = out.data.len().checked_div(rows * size_of(dim)).unwrap_or(0);
-        let is_plain = out.layout.is_dense() && out.dtype != Dtype::Bool;
+        let is_plain = out.layout.is_dense() && Conversion::new(out.dtype, out.dtype).is_copy();
         Self { rows: if is_plain { rows } else { 0 }, step, waiting: PerAxis::new() }
     }
 

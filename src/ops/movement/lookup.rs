@@ -19,7 +19,7 @@ use bytemuck::cast_slice_mut;
 use super::selector::{Cursor, Selector};
 use super::slabs::{Slab, for_each_slab};
 use super::views::resize_like;
-use crate::driver::mend_bools;
+use crate::driver::move_bytes;
 use crate::kernels::movement::picks::{Adder, Picks, Stretches, TABLE_LEN, find_stretches};
 use crate::kernels::movement::places::fill_evenly;
 use crate::kernels::with_buffer;
@@ -63,8 +63,13 @@ impl Lookup<'_> {
     pub fn take(&self, input: &TensorView<'_>, out: Output<'_>) -> Result<(), Error> {
         let mut view = TensorViewMut::blank();
         resize_like(input, &self.shape.sizes, out, &mut view)?;
+        move_bytes(input, &mut view, |view| self.fill(input, view));
+        Ok(())
+    }
+
+    fn fill(&self, input: &TensorView<'_>, out: &mut TensorViewMut<'_>) {
         let size = input.dtype.element_size();
-        for_each_slab(&mut view, size + PICK_COST, &|regular, target| {
+        for_each_slab(out, size + PICK_COST, &|regular, target| {
             let (order, origins) =
                 (regular.layout.memory_order(), [input.origin, regular.origin()]);
             let walk = Walk { lookup: self, indexed: &input.layout, regular, size };
@@ -76,8 +81,6 @@ impl Lookup<'_> {
                 corners.for_each(|corner| picks.take(stretches, input.memory, corner, target));
             });
         });
-        mend_bools(input, &mut view);
-        Ok(())
     }
 
     /// Sets the chosen elements of `target` to `values`, which have the result's sizes, or with an
@@ -92,14 +95,15 @@ impl Lookup<'_> {
             return;
         }
         let (regular, size) = (Slab::whole(&values.layout), values.dtype.element_size());
-        let walk = Walk { lookup: self, indexed: &target.layout, regular, size };
-        walk.run((0..values.rank()).collect(), [0, values.origin], &mut |picks, corners| {
-            corners.for_each(|corner| match adder {
-                None => picks.put(values.memory, corner, target.data),
-                Some(adder) => picks.add(adder, values.memory, corner, target.data),
+        move_bytes(values, target, |target| {
+            let walk = Walk { lookup: self, indexed: &target.layout, regular, size };
+            walk.run((0..values.rank()).collect(), [0, values.origin], &mut |picks, corners| {
+                corners.for_each(|corner| match adder {
+                    None => picks.put(values.memory, corner, target.data),
+                    Some(adder) => picks.add(adder, values.memory, corner, target.data),
+                });
             });
         });
-        mend_bools(values, target);
     }
 }
 

@@ -4,9 +4,8 @@ use core::iter::zip;
 
 use bytemuck::Pod;
 
-use crate::kernels::movement::places::{add_indices, add_scaled};
+use crate::kernels::movement::places::{add_indices, add_run, add_scaled};
 use crate::ops::indices::for_each_run;
-use crate::simd::dispatch;
 use crate::tensor::Layout;
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::{ET_ScalarType as Dtype, TensorView};
@@ -99,7 +98,7 @@ fn add_integers<T: Pod + Into<i64>>(
 ) {
     if step == 1 {
         let indices: &[T] = view.memory.run(view.origin + first, table.len());
-        dispatch!(|_simd| add_indices(indices, along, table));
+        add_run(indices, along, table);
     } else {
         for (place, count) in zip(table, 0..) {
             let index = view.memory.run::<T>(view.origin + first + count * step, 1);

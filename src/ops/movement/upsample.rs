@@ -56,7 +56,8 @@ fn nearest(input: &TensorView<'_>, upsampling: Upsampling, out: Output<'_>) -> R
 /// nearest pixels. With `align_corners` the centres of the corner pixels stay where they are, and
 /// without it the edges of the image do.
 ///
-/// It takes floats and integers, and computes in `f32`, or for `f64` in that. Integers truncate.
+/// It takes floats and integers, and computes in `f32`, or for `f64` in that. `u8` is rounded
+/// as PyTorch does it, and other integers truncate.
 ///
 /// ```
 /// use etbridge::{TensorView, Upsampling};

@@ -1,10 +1,8 @@
 //! Softmax and the norms. All compute in `f32`, or in `f64` for that dtype.
 
-mod bodies;
 mod check;
 mod columns;
 mod normalize;
-mod real;
 mod running;
 mod softmax;
 

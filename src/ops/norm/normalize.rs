@@ -1,8 +1,8 @@
 //! The norms that measure their input. They differ only in which elements make a row.
 
-use super::bodies::Normalizer;
 use super::check::{channels, check_companion, check_parameter, compute_dtype};
 use crate::driver::by_row;
+use crate::kernels::norm::rows::Normalizer;
 use crate::tensor::{Layout, PerAxis};
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, Input, MAX_RANK, Output, TensorView, TensorViewMut,

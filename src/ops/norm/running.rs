@@ -1,12 +1,9 @@
 //! Batch norm by statistics that were kept in training, which is elementwise.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-
 use super::check::{channels, check_parameter, compute_dtype};
 use crate::driver::by_element;
-use crate::kernels::lanes::map_lanes;
+use crate::kernels::norm::running;
 use crate::kernels::with_buffer;
-use crate::simd::{F32, dispatch};
 use crate::tensor::PerAxis;
 use crate::tensor::axes::steps;
 use crate::{ET_ScalarType as Dtype, Error, Input, Output, TensorView, TensorViewMut};
@@ -82,7 +79,7 @@ fn run(
                 TensorViewMut::from_bytes(dtype, &mut buffer[..part.len() * size], &sizes)?;
             let sources = [weight, var].map(|input| input.read_as(Dtype::Double));
             by_element(sources, [factors.write_as(Dtype::Double)], 0, &|_, inputs, [out]| {
-                each(inputs, out, |[weight, var]: [f64; 2]| weight / libm::sqrt(var + eps));
+                running::factors(inputs, eps, out);
             })?;
 
             let (x, factors) = (input.slice(1, range.clone())?, factors.view());
@@ -91,44 +88,8 @@ fn run(
             let sources = [Input::from(&x).read_as(dtype), mean, factors, bias];
             let mut region = view.region().slice(1, range)?;
             by_element(sources, [region.0.write_as(dtype)], COST, &|_, inputs, [out]| {
-                apply(dtype == Dtype::Double, inputs, out);
+                running::apply(dtype == Dtype::Double, inputs, out);
             })
         })
     })
-}
-
-fn apply(wide: bool, inputs: [&[u8]; 4], out: &mut [u8]) {
-    if wide {
-        return each(inputs, out, |[x, mean, factor, bias]: [f64; 4]| (x - mean) * factor + bias);
-    }
-    let (inputs, out): ([&[f32]; 4], _) = (inputs.map(cast_slice), cast_slice_mut(out));
-    dispatch!(|simd| match inputs {
-        [x, &[mean], &[factor], &[bias]] => map_lanes(
-            simd,
-            [x],
-            [out],
-            false,
-            #[inline(always)]
-            |[x]| [((F32::from_array(simd, x) - mean) * factor + bias).to_array()],
-        ),
-        _ => map_lanes(
-            simd,
-            inputs,
-            [out],
-            false,
-            #[inline(always)]
-            |[x, mean, factor, bias]| {
-                let centred = F32::from_array(simd, x) - F32::from_array(simd, mean);
-                [(centred * F32::from_array(simd, factor) + F32::from_array(simd, bias)).to_array()]
-            },
-        ),
-    });
-}
-
-/// An input of one element stands for all.
-fn each<T: Pod, const N: usize>(inputs: [&[u8]; N], out: &mut [u8], body: impl Fn([T; N]) -> T) {
-    let inputs: [&[T]; N] = inputs.map(cast_slice);
-    for (index, result) in cast_slice_mut(out).iter_mut().enumerate() {
-        *result = body(inputs.map(|input| input[index.min(input.len() - 1)]));
-    }
 }

@@ -1,8 +1,9 @@
 //! Softmax and its logarithm.
 
 use super::check::compute_dtype;
-use super::{bodies, columns};
+use super::columns;
 use crate::driver::by_row;
+use crate::kernels::norm::rows;
 use crate::tensor::wrap_dim;
 use crate::{ET_ScalarType as Dtype, Error, Input, Output, TensorView, TensorViewMut};
 
@@ -56,6 +57,6 @@ fn run(input: &TensorView<'_>, dim: i64, is_log: bool, out: Output<'_>) -> Resul
     }
     let (source, sink) = (Input::from(input).read_as(dtype), view.write_as(dtype));
     by_row(input.sizes(), &|dim| dim == along, [source], ([sink], 1), COST, &|[x], [mut out]| {
-        bodies::softmax(dtype == Dtype::Double, is_log, x, &mut out);
+        rows::softmax(dtype == Dtype::Double, is_log, x, &mut out);
     })
 }

@@ -1,7 +1,7 @@
 //! The one engine: a pad of any mode, rank and layout as a few axes, walked in the output's order.
 
 use super::amounts::{Amount, segments};
-use crate::driver::{copy_box, mend_bools};
+use crate::driver::{copy_box, move_bytes};
 use crate::kernels::pad::{Border, MIDDLE, PaddedAxis, Planes, Segment, fill};
 use crate::tensor::axes::Axis;
 use crate::tensor::{Memory, PerAxis};
@@ -71,8 +71,8 @@ pub(super) fn run(
     let is_small = has_small_stacks(&axes, out.data.len());
     let at_once = if is_small { (GATHERED_BYTES / axes[0].pitch).max(1) } else { usize::MAX };
     let by_planes = axes.last().is_some_and(is_run) && !is_small;
-    Job { source: input.memory, size, border, by_planes }.share(&axes, at_once, origin, out.data);
-    mend_bools(input, out);
+    let job = Job { source: input.memory, size, border, by_planes };
+    move_bytes(input, out, |out| job.share(&axes, at_once, origin, out.data));
 }
 
 /// Whether an output of `bytes` is many stacks of planes, each too small to repay setting it up.

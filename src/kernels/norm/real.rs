@@ -2,7 +2,7 @@
 
 use core::ops::{Add, Mul, Sub};
 
-use crate::driver::row::Vector;
+use crate::kernels::row::Vector;
 use crate::simd::{F32, Shuffle, Simd};
 
 pub(super) trait Real:

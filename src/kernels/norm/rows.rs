@@ -1,7 +1,7 @@
 //! Softmax and normalisation of one row, written once for vectors of `f32` and for plain `f64`.
 
 use super::real::Real;
-use crate::driver::row::{Line, LineMut, pass};
+use crate::kernels::row::{Line, LineMut, pass};
 use crate::simd::{F32, dispatch};
 
 /// Runs `body` with `zero` as a vector: of `f32` on the current instruction set, or if `wide` an `f64`.
@@ -28,7 +28,7 @@ fn apart(work: impl FnOnce()) {
 }
 
 /// `exp(x - max) / sum`, or with `is_log` its logarithm. The rows are `f64` if `wide`, and else `f32`.
-pub(super) fn softmax(wide: bool, is_log: bool, x: Line<'_>, out: &mut LineMut<'_>) {
+pub(crate) fn softmax(wide: bool, is_log: bool, x: Line<'_>, out: &mut LineMut<'_>) {
     with_zero!(wide, |zero| softmax_in(zero, is_log, x, out));
 }
 
@@ -97,7 +97,7 @@ fn softmax_in<V: Real>(zero: V, is_log: bool, x: Line<'_>, out: &mut LineMut<'_>
 
 /// How a row is normalised.
 #[derive(Clone, Copy)]
-pub(super) struct Normalizer {
+pub(crate) struct Normalizer {
     /// Whether rows are `f64`, and not `f32`.
     pub wide: bool,
     pub eps: f64,

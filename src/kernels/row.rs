@@ -6,8 +6,6 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 
-use super::port::{Port, Tile};
-use super::walk::{Drain, Feed};
 use crate::kernels::lanes::WRITE_AHEAD;
 use crate::simd::{F32, LANES, Shuffle, Simd, prefetch};
 use crate::tensor::axes::steps;
@@ -16,10 +14,23 @@ use crate::tensor::axes::steps;
 /// in the same order for every layout.
 pub(crate) const PAGE_BYTES: usize = 2048;
 
+/// Rows whose elements must be gathered or converted before a pass can read them.
+pub(crate) trait Gather: Sync {
+    fn width(&self) -> usize;
+    /// Equal for two pages of one length only if they have the same elements.
+    fn identify(&self, row: usize, columns: Range<usize>) -> [usize; 2];
+    fn read(&self, row: usize, columns: Range<usize>, page: &mut [u8]);
+}
+
+/// The same for rows that a pass writes. Their matrix starts at element `origin` of `data`.
+pub(crate) trait Scatter: Sync {
+    fn write_page(&self, page: &[u8], row: usize, columns: Range<usize>, to: (&mut [u8], isize));
+}
+
 #[repr(align(64))]
 struct Room([u8; PAGE_BYTES]);
 
-/// The bytes that a row passes through, and [which](Port::identify) of its elements they hold.
+/// The bytes that a row passes through, and [which](Gather::identify) of its elements they hold.
 struct Page<'p> {
     bytes: &'p mut [u8],
     held: Option<[usize; 2]>,
@@ -34,10 +45,10 @@ impl<'p> Page<'p> {
     }
 
     #[inline(never)]
-    fn read(&mut self, feed: &Feed<'_>, tile: &Tile) -> &[u8] {
-        let identity = Some(feed.port.identify(tile));
+    fn read(&mut self, rows: &dyn Gather, row: usize, columns: Range<usize>) -> &[u8] {
+        let identity = Some(rows.identify(row, columns.clone()));
         if core::mem::replace(&mut self.held, identity) != identity {
-            feed.port.read(feed.memory, feed.origin, tile, self.bytes);
+            rows.read(row, columns, self.bytes);
         }
         self.bytes
     }
@@ -50,23 +61,18 @@ pub(crate) struct Line<'a>(Place<'a>);
 #[derive(Clone, Copy)]
 enum Place<'a> {
     Whole(&'a [u8]),
-    Paged(&'a Feed<'a>, usize),
+    Paged(&'a dyn Gather, usize),
 }
 
 impl<'a> Line<'a> {
     #[inline(always)]
-    pub(super) fn whole(bytes: &'a [u8]) -> Self {
+    pub fn whole(bytes: &'a [u8]) -> Self {
         Self(Place::Whole(bytes))
     }
 
-    pub(super) fn of(feed: &'a Feed<'a>, row: usize) -> Self {
-        match &feed.port {
-            Port { width: 0, .. } => Self::whole(&[]),
-            port if port.has_lines && port.keeps_bytes() => {
-                Self::whole(feed.run(&Tile::line(row, 0..port.width)))
-            }
-            _ => Self(Place::Paged(feed, row)),
-        }
+    #[inline(always)]
+    pub fn paged(rows: &'a dyn Gather, row: usize) -> Self {
+        Self(Place::Paged(rows, row))
     }
 
     /// The number of its elements, which are of type `T`.
@@ -74,7 +80,7 @@ impl<'a> Line<'a> {
     pub fn len<T>(self) -> usize {
         match self.0 {
             Place::Whole(bytes) => bytes.len() / size_of::<T>(),
-            Place::Paged(feed, _) => feed.port.width,
+            Place::Paged(rows, _) => rows.width(),
         }
     }
 
@@ -90,8 +96,8 @@ impl<'a> Line<'a> {
     {
         match self.0 {
             Place::Whole(bytes) => &cast_slice(bytes)[columns],
-            Place::Paged(feed, row) => {
-                &cast_slice(page.read(feed, &Tile::line(row, columns.clone())))[..columns.len()]
+            Place::Paged(rows, row) => {
+                &cast_slice(page.read(rows, row, columns.clone()))[..columns.len()]
             }
         }
     }
@@ -101,24 +107,19 @@ impl<'a> Line<'a> {
 pub(crate) struct LineMut<'a> {
     /// The row, or else all of the output that this thread has.
     data: &'a mut [u8],
-    /// In that case its port, where it starts, and the row's number.
-    paged: Option<(&'a Port, isize, usize)>,
+    /// In that case how it is written, where it starts, and the row's number.
+    paged: Option<(&'a dyn Scatter, isize, usize)>,
 }
 
 impl<'a> LineMut<'a> {
     #[inline(always)]
-    pub(super) fn whole(data: &'a mut [u8]) -> Self {
+    pub fn whole(data: &'a mut [u8]) -> Self {
         Self { data, paged: None }
     }
 
-    pub(super) fn of(drain: &'a mut Drain<'_>, row: usize) -> Self {
-        match drain.port {
-            Port { width: 0, .. } => Self::whole(&mut []),
-            port if port.has_lines && port.keeps_bytes() => {
-                Self::whole(drain.run(&Tile::line(row, 0..port.width)))
-            }
-            port => Self { data: drain.data, paged: Some((port, drain.origin, row)) },
-        }
+    #[inline(always)]
+    pub fn paged(rows: &'a dyn Scatter, row: usize, data: &'a mut [u8], origin: isize) -> Self {
+        Self { data, paged: Some((rows, origin, row)) }
     }
 
     /// The elements as the body wrote them, unless they have been converted or moved since.
@@ -132,8 +133,8 @@ impl<'a> LineMut<'a> {
     pub fn set<T: Pod>(&mut self, value: T) {
         match self.paged {
             None => self.data.copy_from_slice(bytes_of(&value)),
-            Some((port, origin, row)) => {
-                port.write(bytes_of(&value), &Tile::line(row, 0..1), self.data, origin);
+            Some((rows, origin, row)) => {
+                rows.write_page(bytes_of(&value), row, 0..1, (self.data, origin));
             }
         }
     }
@@ -148,8 +149,8 @@ impl<'a> LineMut<'a> {
 
     #[inline(always)]
     fn flush(&mut self, columns: Range<usize>, page: &Page<'_>) {
-        if let Some((port, origin, row)) = self.paged {
-            port.write(page.bytes, &Tile::line(row, columns), self.data, origin);
+        if let Some((rows, origin, row)) = self.paged {
+            rows.write_page(page.bytes, row, columns, (self.data, origin));
         }
     }
 }
