@@ -3,7 +3,7 @@
 from pathlib import Path
 
 HERE = Path(__file__).parent
-PACKAGE = sorted((HERE.parents[1] / "python/etbridge").glob("*.py"))
+PACKAGE = sorted((HERE.parents[1] / "python/etbridge").rglob("*.py"))
 
 
 def is_stale(path: Path, *sources: Path) -> bool:

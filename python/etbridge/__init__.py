@@ -10,14 +10,17 @@ from .lowering.report import MethodReport, Report, report
 from .ops.declare import declare_operator
 from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention
-from .passes.caches import index_cache_writes, update_caches_in_place
-from .passes.convolutions import convolutions_to_linear, fuse_upsampling
-from .passes.copies import order_views, remove_copies
+from .passes.cache_writes import index_cache_writes
+from .passes.caches import update_caches_in_place
+from .passes.convolutions import convolutions_to_linear
+from .passes.copies import remove_copies
 from .passes.float8 import fuse_float8_linear
 from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
+from .passes.layouts import order_views
 from .passes.padding import keep_circular_padding
 from .passes.quantized import pack_quantized_weights
+from .passes.upsampling import fuse_upsampling
 from .runtime.register import Registration, register_kernels
 from .weights.widening import WideningWarning
 from .xnnpack.partitioner import xnnpack_partitioner

@@ -65,6 +65,52 @@ def test_attention_by_hand(name):
     assert (found is not None) == (name in BY_HAND)
 
 
+def blinding(m):
+    """True for all the keys of the second query."""
+    return (m > 1) | (torch.arange(5) == 1)[:, None]
+
+
+def added(mask):
+    return lambda q, k, v, m: (q @ k.mT + mask(m)).softmax(-1) @ v
+
+
+# Each with whether a query sees no key. If none can, nothing need look for one.
+BLIND = {
+    "filled": (
+        lambda q, k, v, m: (q @ k.mT).masked_fill(blinding(m), -math.inf).softmax(-1) @ v,
+        True,
+    ),
+    "added": (added(lambda m: torch.where(blinding(m), -math.inf, 0.0)), True),
+    "constant": (added(lambda m: torch.full((5, 5), -math.inf).triu()), True),
+    "overflowing": (added(lambda m: (torch.where(blinding(m), -1e9, 0.0)).half()), True),
+    "baddbmm": (
+        lambda q, k, v, m: torch.baddbmm((~blinding(m)).log(), q, k.mT).softmax(-1).bmm(v),
+        True,
+    ),
+    "finite": (added(lambda m: torch.where(m > 1, torch.finfo().min, 0.0)[None]), False),
+    "constant with a key for each": (added(lambda m: torch.full((5, 5), -math.inf).triu(2)), False),
+}
+
+
+@pytest.mark.parametrize("name", BLIND)
+def test_by_hand_a_query_that_sees_no_key_gives_nan(name):
+    (function, is_blind), inputs = BLIND[name], randn(*[(2, 5, 5)] * 3, (5, 5))
+    assert function(*inputs).isnan().any() == is_blind
+    found = operators(transformed(etbridge.fuse_attention, Function(function), *inputs))
+    assert (found["attention"], found["masked_fill"]) == (1, is_blind)
+
+
+def test_the_nan_comes_out_of_the_runtime_and_the_operator_gives_zeros():
+    def both(q, k, v, m):
+        by_hand = [BLIND[name][0](q, k, v, m) for name in ("filled", "added")]
+        return [*by_hand, sdpa(q, k, v, ~blinding(m))]
+
+    inputs = randn(*[(2, 5, 5)] * 3, (5, 5))
+    lowered = etbridge.lower(export(Function(both), inputs))
+    assert instructions(lowered).count(ATTENTION) == 3
+    assert_close(run(lowered, *inputs), both(*inputs), equal_nan=True)
+
+
 @pytest.mark.parametrize(
     ("keys", "values", "heads"),
     [

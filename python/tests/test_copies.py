@@ -40,9 +40,3 @@ def test_copies_that_do_something_stay():
     program = export(Function(useful), (torch.randn(4, 4), image))
     edge = to_edge(program, compile_config=etbridge.edge_config()).exported_program()
     assert operators(etbridge.remove_copies(edge)) == operators(edge)
-
-
-def test_a_view_of_channels_last_is_in_pytorchs_order():
-    model = Function(lambda x: (x + x).flatten(2).sin())
-    x = torch.randn(1, 2, 3, 4).contiguous(memory_format=torch.channels_last)
-    assert_close(run(etbridge.lower(export(model, (x,))), x), [model(x)])

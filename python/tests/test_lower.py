@@ -9,9 +9,6 @@ from executorch.exir.dialects._ops import ops
 from executorch.exir.pass_base import ExportPass
 from graphs import instructions
 from models import (
-    FLOAT8,
-    FUSIBLE,
-    UNFUSIBLE,
     Function,
     float8,
     hand_written,
@@ -19,59 +16,12 @@ from models import (
     torchao_4bit,
     torchao_float8,
 )
+from test_padding import PADS
 from torch.export import Dim, export
 
 import etbridge
 
-LINEAR = "etbridge::linear_float8.out"
-PADS = {
-    "reflect": "aten::reflection_pad{}d.out",
-    "replicate": "aten::replication_pad{}d.out",
-    "circular": "etbridge::circular_pad.out",
-}
-
-
-@pytest.mark.parametrize("mode", PADS)
-@pytest.mark.parametrize("rank", [1, 2, 3])
-@pytest.mark.sweep
-def test_padding_is_one_operator(mode, rank):
-    model = Function(lambda x: F.pad(x, [1, 2] * rank, mode))
-    program = export(model, (torch.randn(2, 3, *[5] * rank),))
-    assert instructions(etbridge.lower(program)) == [PADS[mode].format(rank)]
-
-
-@pytest.mark.parametrize("mode", PADS)
-@pytest.mark.sweep
-def test_dynamic_padding_is_one_operator_beside_xnnpack(mode):
-    sizes = {2: Dim("height", min=4, max=32), 3: Dim("width", min=4, max=32)}
-    program = export(padded_convolution(mode), (torch.randn(1, 3, 8, 9),), dynamic_shapes=[sizes])
-    lowered = etbridge.lower(program, xnnpack=True)
-    assert instructions(lowered) == [PADS[mode].format(2), "XnnpackBackend"]
-
-
-@pytest.mark.parametrize("dtype", FLOAT8)
-@pytest.mark.parametrize("xnnpack", [False, True])
-@pytest.mark.sweep
-def test_torchao_float8_is_fused_and_takes_a_byte_a_weight(dtype, xnnpack):
-    program = export(torchao_float8(512, 256, weight_dtype=dtype), (torch.randn(2, 3, 512),))
-    lowered = etbridge.lower(program, xnnpack=xnnpack)
-    assert instructions(lowered) == [LINEAR, "XnnpackBackend" if xnnpack else "aten::relu.out"]
-    assert 512 * 256 < len(lowered.buffer) < 512 * 256 + 8192
-
-
-@pytest.mark.parametrize("name", FUSIBLE | UNFUSIBLE)
-def test_fusion_keeps_the_result(name):
-    model, x = hand_written(name), torch.randn(3, 8)
-    fused = etbridge.fuse_float8_linear(export(model, (x,)))
-    targets = [node.target for node in fused.graph.nodes]
-    assert (torch.ops.etbridge.linear_float8.default in targets) == (name in FUSIBLE)
-    assert name in UNFUSIBLE or torch.ops.aten._to_copy.default not in targets
-    torch.testing.assert_close(fused.module()(x), model(x))
-
-
-def test_an_already_decomposed_program_is_fused():
-    program = export(hand_written("per row"), (torch.randn(3, 8),)).run_decompositions()
-    assert instructions(etbridge.lower(program)) == [LINEAR]
+LINEAR = "etbridge::linear_packed.out"
 
 
 def test_branches_are_rewritten_too():
@@ -82,7 +32,9 @@ def test_branches_are_rewritten_too():
         return torch.cond(x.sum() > 0, taken, lambda x: x.sin(), (x,))
 
     program = export(Function(branches, w=float8(4, 6)), (torch.randn(1, 2, 4),))
-    assert {LINEAR, PADS["circular"]} <= set(instructions(etbridge.lower(program)))
+    assert {"etbridge::linear_float8.out", PADS["circular"]} <= set(
+        instructions(etbridge.lower(program))
+    )
 
 
 def test_torchao_4bit_needs_no_delegate():

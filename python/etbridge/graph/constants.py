@@ -1,8 +1,10 @@
-"""The values in a program that are known at export."""
+"""The values in a program that are known at export, and new ones that are made from them."""
 
 import hashlib
 import operator
-from collections.abc import Collection
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -12,16 +14,37 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind, Tenso
 from torch.fx import Node, map_arg
 from torch.utils._pytree import tree_leaves
 
-from .nodes import operator_of, value
+from .nodes import annotate, annotation, operator_of, value
 from .rewrite import fake_mode
 
 _STORED = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
+
+# The note that has the file which `external_constants` chooses for a weight.
+FILE_TAG = "etbridge_constant_tag"
+_TAGS = (FILE_TAG, "delegate_constant_tag")
+# A tensor with this in its name is written in the model's code. ExecuTorch keeps it in the program.
+_LITERAL = "lifted_tensor"
+
+
+class MixedTagsError(Exception):
+    """One constant would be made from weights that are to be stored in different files."""
 
 
 def updated_tensors(program: ExportedProgram) -> set[str]:
     """The names of the buffers and parameters that a functional program writes or trains."""
     outputs = program.graph_signature.output_specs
     return {spec.target for spec in outputs if spec.target and spec.kind != OutputKind.USER_OUTPUT}
+
+
+def stored_inputs(program: ExportedProgram) -> dict[Node, str]:
+    """The placeholders of the parameters, buffers and constants, with the names of those."""
+    inputs = (node for node in program.graph.nodes if node.op == "placeholder")
+    pairs = zip(inputs, program.graph_signature.input_specs, strict=True)
+    return {node: str(spec.target) for node, spec in pairs if spec.kind in _STORED}
+
+
+def is_literal(name: str) -> bool:
+    return _LITERAL in name
 
 
 class Constants:
@@ -32,79 +55,156 @@ class Constants:
 
     def __init__(self, program: ExportedProgram, state: Collection[str] = ()) -> None:
         self._program = program
-        self._values: dict[Node, Any] = {}
-        # For each constant node, the stored tensors that it is computed from.
-        self.sources: dict[Node, frozenset[Node]] = {}
         changing = updated_tensors(program) | set(state)
         tensors: dict[Any, Any] = program.state_dict | program.constants
-        for node, spec in self._inputs():
-            if spec.kind in _STORED and spec.target not in changing:
-                self._values[node] = tensors[spec.target].detach()
-                self.sources[node] = frozenset([node])
+        self._names = {
+            n: name for n, name in stored_inputs(program).items() if name not in changing
+        }
+        self._nodes = {name: node for node, name in self._names.items()}
+        self._values = {node: tensors[name].detach() for node, name in self._names.items()}
+        # For each constant node, the stored tensors that it is computed from.
+        self.sources = {node: frozenset([node]) for node in self._names}
         for node in program.graph.nodes:
             inputs = node.all_input_nodes
             if all(each in self.sources for each in inputs) and _is_computable(node):
                 self.sources[node] = frozenset().union(*map(self.sources.__getitem__, inputs))
+        self._recipes: dict[Node, str] = {}
+        # New constants go before the user's inputs.
+        self._count = sum(
+            spec.kind != InputKind.USER_INPUT for spec in program.graph_signature.input_specs
+        )
+        self._last: Node | None = [None, *program.graph.nodes][self._count]
 
     def get(self, node: Node) -> Any:
         """The node's value, which is computed now, or None if it is not a constant."""
-        if node not in self.sources:
-            return None
-        needed, pending = set(), [node]
-        while pending:
-            if (each := pending.pop()) not in needed and each not in self._values:
-                needed.add(each)
-                pending += each.all_input_nodes
-        values = dict(self._values)
-        for each in sorted(needed):
-            args, kwargs = map_arg((each.args, each.kwargs), values.__getitem__)
-            values[each] = operator_of(each)(*args, **kwargs)
-        return values[node]
+        return next(self.each([node]))[1] if node in self.sources else None
 
-    def add(self, name: str, tensor: torch.Tensor) -> Node:
-        """Stores `tensor` in the program, under a name like `name`."""
-        program, graph = self._program, self._program.graph
-        specs = program.graph_signature.input_specs
-        index = sum(spec.kind != InputKind.USER_INPUT for spec in specs)
-        # Constants in a file of their own are shared among methods by name.
-        name = f"{name}_{_digest(tensor)}"
-        while name in program.constants or name in program.state_dict:
-            name += "_"
-        mode = fake_mode(graph)
-        with graph.inserting_before(list(graph.nodes)[index]):
-            node: Node = graph.placeholder(f"c_{name}")
-        node.target = node.name
-        node.meta["val"] = mode.from_tensor(tensor, static_shapes=True)
-        specs.insert(index, InputSpec(InputKind.CONSTANT_TENSOR, TensorArgument(node.name), name))
-        program.constants[name] = self._values[node] = tensor
-        self.sources[node] = frozenset([node])
-        return node
+    def each(self, nodes: Collection[Node]) -> Iterator[tuple[Node, Any]]:
+        """The constant `nodes` with their values. A step that several of them share is computed
+        once, and kept only until its last use."""
+        steps = _ancestors(nodes, ())
+        uses = Counter(each for step in steps for each in step.all_input_nodes)
+        values: dict[Node, Any] = {}
+        for step in steps:
+            if step in self._values:
+                values[step] = self._values[step]
+            else:
+                args, kwargs = map_arg((step.args, step.kwargs), values.__getitem__)
+                values[step] = operator_of(step)(*args, **kwargs)
+            if step in nodes:
+                yield step, values[step]
+            uses.subtract(step.all_input_nodes)
+            for each in (step, *step.all_input_nodes):
+                if not uses[each]:
+                    del values[each]
+
+    def derive(
+        self,
+        role: str,
+        sources: Sequence[Node],
+        compute: Callable[[], torch.Tensor],
+        details: object = None,
+    ) -> Node:
+        """The stored, contiguous result of `compute`, which is called only if it is not there yet.
+
+        `sources` are the weights, or the nodes computed from weights, that it reads. `role` is a
+        word for what it makes of them, and `details` prints as all else that the result depends on.
+        The name follows from those three and from no weight's value, so a program finds it in the
+        file of another checkpoint. It has its sources' tags, or raises `MixedTagsError`.
+        """
+        weights = self._weights(sources)
+        if len(tags := set(map(_tags, weights))) > 1:
+            raise MixedTagsError
+        names = sorted((-value(each).numel(), self._names[each]) for each in weights)
+        stem = re.sub(r"\W", "_", names[0][1]) if names else _LITERAL
+        name = f"{stem}_{role}_{_digest(repr(([*map(self._recipe, sources)], details)).encode())}"
+        if name not in self._nodes:
+            # Unlike `contiguous`, this also sets the strides of dimensions of size 1.
+            node = self._add(name, compute().detach().clone(memory_format=torch.contiguous_format))
+            for key, tag in zip(_TAGS, next(iter(tags), ()), strict=False):
+                if tag is not None:
+                    annotate(node, key, tag)
+        return self._nodes[name]
+
+    def may_merge(self, *nodes: Node) -> bool:
+        """Whether one constant can be derived from all of `nodes`."""
+        return len(set(map(_tags, self._weights(nodes)))) <= 1
+
+    def is_external(self, node: Node) -> bool:
+        """Whether a file of other weights can change the node, so its value proves nothing."""
+        return any(any(_tags(each)) for each in self._weights([node]))
 
     def drop_unused(self) -> None:
         """Removes the stored tensors that nothing reads, and the calls that nothing needs."""
         program = self._program
         program.graph.eliminate_dead_code()
-        for node, spec in self._inputs():
-            if node in self.sources and not node.users:
-                program.graph.erase_node(node)
-                program.graph_signature.input_specs.remove(spec)
-                program.state_dict.pop(str(spec.target), None)
-                program.constants.pop(str(spec.target), None)
+        unused = {name: node for node, name in self._names.items() if not node.users}
+        for name, node in unused.items():
+            program.graph.erase_node(node)
+            program.state_dict.pop(name, None)
+            program.constants.pop(name, None)
+        specs = program.graph_signature.input_specs
+        specs[:] = [spec for spec in specs if spec.target not in unused]
+        program.graph_module.recompile()
 
-    def _inputs(self) -> list[tuple[Node, InputSpec]]:
-        nodes = [node for node in self._program.graph.nodes if node.op == "placeholder"]
-        return list(zip(nodes, self._program.graph_signature.input_specs, strict=True))
+    def _add(self, name: str, tensor: torch.Tensor) -> Node:
+        program, graph = self._program, self._program.graph
+        mode = fake_mode(graph)
+        with graph.inserting_after(self._last) if self._last else graph.inserting_before():
+            node: Node = graph.placeholder(f"c_{name}")
+        node.target = node.name
+        node.meta["val"] = mode.from_tensor(tensor, static_shapes=True)
+        spec = InputSpec(InputKind.CONSTANT_TENSOR, TensorArgument(node.name), name)
+        program.graph_signature.input_specs.insert(self._count, spec)
+        self._last, self._count = node, self._count + 1
+        program.constants[name] = self._values[node] = tensor
+        self._names[node], self._nodes[name], self.sources[node] = name, node, frozenset([node])
+        return node
+
+    def _weights(self, nodes: Iterable[Node]) -> set[Node]:
+        """The stored tensors behind `nodes` that come from a checkpoint."""
+        steps = [*nodes]
+        steps += [each for n in _ancestors(steps, self.sources) for each in n.all_input_nodes]
+        stored = {each for step in steps for each in self.sources.get(step, ())}
+        return {each for each in stored if not is_literal(self._names[each])}
+
+    def _recipe(self, node: Node) -> str:
+        """A digest of how the node is computed, and from the weights of which names."""
+        for step in _ancestors([node], self._recipes):
+            if step not in self._names:
+                given = map_arg((step.args, step.kwargs), self._recipes.__getitem__)
+                text = repr((str(operator_of(step) or step.name), given)).encode()
+            elif is_literal(self._names[step]):  # Each method numbers its own from zero.
+                data = self._values[step]
+                flat = data.flatten().clone(memory_format=torch.contiguous_format)
+                text = repr((data.dtype, data.shape)).encode()
+                text += flat.view(torch.uint8).numpy().tobytes()
+            else:
+                text = self._names[step].encode()
+            self._recipes[step] = _digest(text)
+        return self._recipes[node]
 
 
 def size_in_bytes(node: Node) -> int:
     return value(node).numel() * value(node).element_size()
 
 
-def _digest(tensor: torch.Tensor) -> str:
-    flat = tensor.detach().flatten().clone(memory_format=torch.contiguous_format)
-    digest = hashlib.sha256(repr((tensor.dtype, tensor.shape, tensor.stride())).encode())
-    digest.update(flat.view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:16]
+def _ancestors(nodes: Iterable[Node], known: Container[Node]) -> list[Node]:
+    """`nodes` and all that they are computed from, short of the `known`, in the graph's order."""
+    found, pending = set(), list(nodes)
+    while pending:
+        if (node := pending.pop()) not in found and node not in known:
+            found.add(node)
+            pending += node.all_input_nodes
+    return sorted(found)
+
+
+def _tags(weight: Node) -> tuple[str | None, ...]:
+    return tuple(annotation(weight, key) for key in _TAGS)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _is_computable(node: Node) -> bool:

@@ -13,6 +13,11 @@ from torch.utils._pytree import tree_leaves
 
 from ..ops.schemas import FLOAT8
 
+aten = torch.ops.aten
+
+VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
+_COPIES = (*VIEWS, aten.alias.default, aten.clone.default, aten.expand.default, aten.slice.Tensor)
+
 
 def graph_modules(program: ExportedProgram) -> list[GraphModule]:
     """The program's graph, and those of its branches and loops."""
@@ -53,6 +58,32 @@ def same_sizes(left: Sequence[Any], right: Sequence[Any]) -> bool:
     return len(left) == len(right) and all(
         statically_known_true(a == b) for a, b in zip(left, right, strict=True)
     )
+
+
+def skip_copies(node: Node) -> Node:
+    """The first node that has the same elements in the same shape."""
+    while node.target in _COPIES:
+        source = arguments(node)["self"]
+        if not same_sizes(value(source).shape, value(node).shape):
+            break
+        node = source
+    return node
+
+
+def permutation(node: Node) -> list[int] | None:
+    """The order in which the ATen call takes its input's dimensions, if it does nothing else."""
+    rank = value(node).dim()
+    if node.target == aten.permute.default:
+        return [dim % rank for dim in arguments(node)["dims"]]
+    if node.target == aten.transpose.int:
+        _, a, b = arguments(node).values()
+    elif node.target == aten.t.default:
+        a, b = 0, 1
+    else:
+        return None
+    dims = list(range(rank))
+    dims[a], dims[b] = dims[b], dims[a]
+    return dims
 
 
 def needs_own_memory(node: Node) -> bool:

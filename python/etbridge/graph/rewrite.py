@@ -1,7 +1,6 @@
 """What every pass needs in order to edit a program without changing its argument."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,19 +16,17 @@ from .nodes import calls, graph_modules, value
 aten = torch.ops.aten
 
 
-def rewrite(program: ExportedProgram, edit: Callable[[Node], None]) -> ExportedProgram:
-    """A copy of `program`, after `edit` has seen each call in order, in branches and loops too."""
-    program = editable(program)
-    for node in list(calls(program)):
-        edit(node)
-    return tidy(program)
+def functional(program: ExportedProgram) -> ExportedProgram:
+    """`program` itself if it is free of mutation and of tensor subclasses, or else such a copy."""
+    if program.dialect == "EDGE" or _is_functional(program):
+        return program
+    traced: ExportedProgram = program.run_decompositions({})
+    return traced
 
 
 def editable(program: ExportedProgram) -> ExportedProgram:
-    """A copy that is free of mutation and of tensor subclasses. It shares the weights' data."""
-    if program.dialect != "EDGE" and not _is_functional(program):
-        program = program.run_decompositions({})
-    program = duplicate(program)
+    """A functional copy. It shares the weights' data."""
+    program = duplicate(functional(program))
     for module in graph_modules(program):
         # These would keep dead nodes alive, and ExecuTorch drops them anyway.
         target = aten._assert_tensor_metadata.default

@@ -1,11 +1,10 @@
 """The whole way from an exported program to one that is ready to save."""
 
 import importlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import (
     EdgeCompileConfig,
@@ -20,53 +19,12 @@ from torch.export import ExportedProgram
 from ..graph.constants import updated_tensors
 from ..graph.nodes import calls
 from ..graph.rewrite import duplicate, editable
-from ..passes.attention import fuse_attention
-from ..passes.caches import index_cache_writes, update_caches_in_place
-from ..passes.convolutions import convolutions_to_linear, fuse_upsampling
-from ..passes.copies import order_views, remove_copies
-from ..passes.float8 import fuse_float8_linear
-from ..passes.folding import fold_constants
-from ..passes.gelu import fuse_gelu
-from ..passes.padding import ATEN_PADS, keep_circular_padding
-from ..passes.quantized import pack_quantized_weights, shared_tables
+from ..passes.padding import ATEN_PADS
+from ..passes.quantized import shared_tables
+from ..passes.table import PASSES, Context, Stage, run_stage
 from ..weights.widening import warn_of_widening
 from ..xnnpack.partitioner import partitioner_beside
 from .check import check, check_formats
-
-Pass = Callable[[ExportedProgram], ExportedProgram]
-
-
-def _passes(
-    xnnpack: bool, state: Collection[str], tied: Collection[torch.Tensor]
-) -> dict[str, Pass]:
-    """The passes that come before decomposition, in order, by their public names."""
-    return {
-        "keep_circular_padding": keep_circular_padding,
-        "fuse_float8_linear": fuse_float8_linear,
-        "pack_quantized_weights": partial(
-            pack_quantized_weights, xnnpack=xnnpack, state=state, tied=tied
-        ),
-        "fuse_attention": partial(fuse_attention, state=state),
-        "fuse_gelu": fuse_gelu,
-        "index_cache_writes": index_cache_writes,
-        "fold_constants": partial(fold_constants, state=state),
-        "convolutions_to_linear": partial(convolutions_to_linear, state=state),
-        "fuse_upsampling": partial(fuse_upsampling, state=state),
-    }
-
-
-def _edge_passes(state: Collection[str]) -> dict[str, Pass]:
-    """Those that come after it, and before partitioning."""
-    return {
-        "remove_copies": remove_copies,
-        "fold_constants": partial(fold_constants, state=state),
-    }
-
-
-_LAST_PASSES: dict[str, Pass] = {
-    "order_views": order_views,
-    "update_caches_in_place": update_caches_in_place,
-}
 
 
 def lower(
@@ -93,19 +51,20 @@ def lower(
     programs = _by_method(exported_program)
     backends = _per_method("partitioners", partitioners, programs)
     transforms = _per_method("transform_passes", transform_passes, programs)
+    _check_names("skip", skip, dict.fromkeys(each.name for each in PASSES))
     for method, program in programs.items():
         check_formats(program, method)
+    programs = {method: editable(program) for method, program in programs.items()}
     state = _shared_state(programs.values())
     delegates = xnnpack or any(_is_xnnpack(each) for given in backends.values() for each in given)
     tied = shared_tables(programs.values())
-    stages = _passes(delegates, state, tied), _edge_passes(state), _LAST_PASSES
-    _check_names("skip", skip, stages[0] | stages[1] | stages[2])
+    last = {}
     for method, program in programs.items():
-        skipped = {*skip, *_left_to(backends[method], program)}
-        if not delegates:
-            skipped.add("fuse_upsampling")  # Our kernel multiplies the gaps of a stride too.
-        programs[method] = _Stage(stages[0], skipped).run(program)
-        transforms[method].append(_Stage(stages[1], skip))
+        others = not all(map(_is_xnnpack, backends[method]))
+        context = Context(delegates, others, _kept_whole(backends[method], program), state, tied)
+        programs[method] = run_stage(Stage.ATEN, program, context, skip)
+        transforms[method].append(_Stage(Stage.EDGE, context, skip))
+        last[method] = [_Stage(Stage.PARTITIONED, context, skip)]
         backends[method] += [partitioner_beside(state)] if xnnpack else []
     edge = to_edge_transform_and_lower(
         programs,
@@ -122,7 +81,7 @@ def lower(
         importlib.import_module("executorch.kernels.quantized")  # Declares their out variants.
     check(edge)
     warn_of_widening(edge)
-    return edge.transform([_Stage(stages[2], skip)]).to_executorch(backend_config)
+    return edge.transform(last).to_executorch(backend_config)
 
 
 def edge_config() -> EdgeCompileConfig:
@@ -134,18 +93,13 @@ def edge_config() -> EdgeCompileConfig:
 
 
 class _Stage(ExportedProgramPassBase):
-    """Some of our passes, as one of ExecuTorch's."""
+    """A stage of our passes, as one of ExecuTorch's."""
 
-    def __init__(self, passes: Mapping[str, Pass], skip: Collection[str]) -> None:
-        self._passes = [each for name, each in passes.items() if name not in skip]
-
-    def run(self, program: ExportedProgram) -> ExportedProgram:
-        for each in self._passes:
-            program = each(program)
-        return program
+    def __init__(self, stage: Stage, context: Context, skip: Collection[str]) -> None:
+        self._run = partial(run_stage, stage, context=context, skip=skip)
 
     def call(self, program: ExportedProgram) -> ExportedProgramPassResult:
-        return ExportedProgramPassResult(self.run(program), True)
+        return ExportedProgramPassResult(self._run(program), True)
 
 
 def _by_method(
@@ -172,22 +126,12 @@ def _shared_state(programs: Collection[ExportedProgram]) -> set[str]:
     """The buffers that any of several methods updates. Another may read them, and not fold them."""
     if len(programs) == 1:
         return set()
-    return {name for program in programs for name in updated_tensors(editable(program))}
+    return {name for program in programs for name in updated_tensors(program)}
 
 
-def _left_to(partitioners: Sequence[Partitioner], program: ExportedProgram) -> list[str]:
-    """The passes that would take from a backend what it asks for."""
+def _kept_whole(partitioners: Sequence[Partitioner], program: ExportedProgram) -> list[Any]:
     # A partitioner may leave notes on what it is shown.
-    wanted = [
-        op for each in partitioners for op in each.ops_to_not_decompose(duplicate(program))[0]
-    ]
-    left = []
-    if torch.ops.aten.scaled_dot_product_attention.default in wanted:
-        left.append("fuse_attention")
-    # Which weights and convolutions another backend takes is not to be known beforehand.
-    if not all(map(_is_xnnpack, partitioners)):
-        left += ["pack_quantized_weights", "convolutions_to_linear", "fuse_upsampling"]
-    return left
+    return [op for each in partitioners for op in each.ops_to_not_decompose(duplicate(program))[0]]
 
 
 def _is_xnnpack(partitioner: Partitioner) -> bool:

@@ -11,15 +11,32 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..graph.constants import Constants
-from ..graph.nodes import arguments, calls, is_tensor, same_sizes, value
-from ..graph.rewrite import allow_any_strides, editable, insert, tidy
+from ..graph.heads import Operand
+from ..graph.nodes import VIEWS, arguments, is_tensor, same_sizes, skip_copies, value
+from ..graph.patterns import ANY, Call, Editor, Rule, apply_rules, named
+from ..graph.rewrite import insert
 from ..ops.schemas import attention
-from .heads import Operand, skip_copies
 
 aten = torch.ops.aten
 
 _DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 _PRODUCTS = (aten.matmul.default, aten.bmm.default)
+_MULTIPLY = (aten.mul.Tensor, aten.mul.Scalar)
+_DIVIDE = (aten.div.Tensor, aten.div.Scalar)
+# Each element of what these give is an element of an argument.
+_SELECTIONS = (
+    *VIEWS,
+    aten.alias.default,
+    aten.clone.default,
+    aten.expand.default,
+    aten.masked_fill.Scalar,
+    aten.slice.Tensor,
+    aten.unsqueeze.default,
+    aten.where.Scalar,
+    aten.where.ScalarOther,
+    aten.where.ScalarSelf,
+    aten.where.self,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +49,8 @@ class _Attention:
     mask_hides: bool = False
     is_causal: bool = False
     scale: float | None = None
+    # Whether a query may see no key and then gives NaN, as a softmax does. The kernel gives zeros.
+    gives_nan: bool = False
 
 
 def fuse_attention(program: ExportedProgram, state: Collection[str] = ()) -> ExportedProgram:
@@ -40,137 +59,166 @@ def fuse_attention(program: ExportedProgram, state: Collection[str] = ()) -> Exp
     That is `scaled_dot_product_attention` without dropout, or two products around a softmax. It
     must come before any decomposition. `state` is as for `fold_constants`.
     """
-    program = editable(program)
-    constants = Constants(program, state)
-    changed = set()
-    for node in list(calls(program)):
-        found = _match_operator(node) or _match_products(node)
-        if found and _fuse(node, _simplify_mask(found, constants)):
-            changed.add(node.graph)
-    for graph in changed:
-        allow_any_strides(graph)
-    return tidy(program)
+    return apply_rules(program, _RULES, state)
 
 
-def _match_operator(node: Node) -> _Attention | None:
-    if node.target != aten.scaled_dot_product_attention.default:
+def _fuse_operator(edit: Editor, node: Node, is_causal: bool, scale: float | None) -> Node | None:
+    query, key, values, mask, *_ = arguments(node).values()
+    operands = query, Operand.of(key), Operand.of(values)
+    return _fuse(edit, node, _Attention(*operands, mask, is_causal=is_causal, scale=scale))
+
+
+def _fuse_products(
+    edit: Editor,
+    node: Node,
+    softmax: Node,
+    scores: Node,
+    values: Node,
+    added: Node | None = None,
+    hidden: Node | None = None,
+) -> Node | None:
+    """Takes `softmax(scores) @ values`, where `scores` is a product times any numbers."""
+    product: Node | None = scores
+    scale = 1.0
+    while product is not None and (step := _SCALING.first(product)):
+        scale *= step["number"] if product.target in _MULTIPLY else 1 / step["number"]
+        product = _only_for(step["scores"], node)
+    mask = added or hidden
+    found = _PRODUCT.first(product)
+    if found is None and mask is None and product is scores:
+        found = _PRODUCT_PLUS_MASK.first(product)
+    if found is None or not same_sizes(value(scores).shape, value(softmax).shape):
         return None
-    given = arguments(node)
-    if given["dropout_p"] != 0 or any(isinstance(given[x], Node) for x in ("is_causal", "scale")):
+    query, key, mask = found["query"], found["key"], found.get("mask", mask)
+    if value(query).dtype != value(node).dtype or same_sizes(value(softmax).shape[-1:], [0]):
         return None
-    return _Attention(
-        given["query"],
-        Operand.of(given["key"]),
-        Operand.of(given["value"]),
-        given["attn_mask"],
-        is_causal=given["is_causal"],
-        scale=given["scale"],
-    )
+    operands = query, Operand.of(key).transposed(), Operand.of(values)
+    by_hand = _Attention(*operands, mask, hidden is not None, scale=scale, gives_nan=True)
+    return _fuse(edit, node, by_hand)
 
 
-def _match_products(node: Node) -> _Attention | None:
-    """Reads `softmax(scores) @ value`, where nothing else needs the softmax."""
-    if node.target not in _PRODUCTS:
-        return None
-    weights, values = arguments(node).values()
-    softmax = _only_for(weights, value(node).dtype)
-    if softmax is None or softmax.target not in (aten.softmax.int, aten._softmax.default):
-        return None
-    scores, dim, _ = arguments(softmax).values()
-    if dim not in (-1, value(softmax).dim() - 1) or value(values).dim() < 2:
-        return None
-    return _match_scores(scores, Operand.of(values), value(node).dtype)
-
-
-def _match_scores(node: Node, values: Operand, dtype: torch.dtype) -> _Attention | None:
-    """Reads `query @ key.T`, times any numbers, and then at most one mask."""
-    scores = _only_for(node, dtype)
-    if scores is None or scores.op != "call_function" or not hasattr(scores.target, "_schema"):
-        return None
-    given = arguments(scores)
-
-    def unmasked(part: Any) -> _Attention | None:
-        fits = is_tensor(part) and same_sizes(value(part).shape, value(scores).shape)
-        found = _match_scores(part, values, dtype) if fits else None
-        return found if found and found.mask is None else None
-
-    def product(query: Node, transposed_key: Node) -> _Attention | None:
-        if min(value(query).dim(), value(transposed_key).dim()) < 2 or value(query).dtype != dtype:
-            return None
-        return _Attention(query, Operand.of(transposed_key).transposed(), values, scale=1.0)
-
-    if scores.target in _PRODUCTS:
-        return product(*given.values())
-    if scores.target == aten.baddbmm.default and given["beta"] == given["alpha"] == 1:
-        found = product(given["batch1"], given["batch2"])
-        return found and replace(found, mask=given["self"])
-    if scores.target in (aten.mul.Tensor, aten.mul.Scalar, aten.div.Tensor, aten.div.Scalar):
-        number = given["other"]
-        if isinstance(number, int | float) and number and (found := unmasked(given["self"])):
-            power = 1 if scores.target in (aten.mul.Tensor, aten.mul.Scalar) else -1
-            return replace(found, scale=found.scale * number**power)  # type: ignore[operator]
-    if scores.target == aten.add.Tensor and given["alpha"] == 1:
-        for part, mask in (given["self"], given["other"]), (given["other"], given["self"]):
-            if is_tensor(mask) and value(mask).dtype in _DTYPES and (found := unmasked(part)):
-                return replace(found, mask=mask)
-    if scores.target == aten.masked_fill.Scalar and given["value"] == -math.inf:
-        found = unmasked(given["self"])
-        return found and replace(found, mask=given["mask"], mask_hides=True)
-    return None
-
-
-def _only_for(node: Node, dtype: torch.dtype) -> Node | None:
-    """`node` without the copies and the casts between `dtype` and f32 that end it, or None if
-    something else reads one of them."""
-    while len(node.users) == 1 and value(node).dtype in (dtype, torch.float32):
+def _only_for(node: Node, result: Node) -> Node | None:
+    """`node` without the copies and the casts between `result`'s dtype and f32 that end it, or
+    None if something else reads one of them."""
+    dtypes = value(result).dtype, torch.float32
+    while is_tensor(node) and len(node.users) == 1 and value(node).dtype in dtypes:
         if node.target not in (aten.clone.default, aten.alias.default, aten._to_copy.default):
             return node
         node = arguments(node)["self"]
     return None
 
 
+def _is_over_keys(softmax: Node) -> bool:
+    return arguments(softmax)["dim"] in (-1, value(softmax).dim() - 1)
+
+
+_KNOWN = ANY.where(lambda argument: not isinstance(argument, Node))
+_NUMBER = ANY.where(lambda number: isinstance(number, int | float) and 0 < abs(number) < math.inf)
+_MATRICES = ANY.where(lambda node: value(node).dim() > 1)
+_FLOATS = ANY.where(lambda node: is_tensor(node) and value(node).dtype in _DTYPES)
+
+_SCALING = Call((*_MULTIPLY, *_DIVIDE), named("scores"), _NUMBER.named("number"))
+_PRODUCT = Call(_PRODUCTS, _MATRICES.named("query"), _MATRICES.named("key"))
+_PRODUCT_PLUS_MASK = Call(aten.baddbmm.default, named("mask"), named("query"), named("key"), 1, 1)
+_SCORES = named("scores").behind(_only_for)
+_MASKED = (
+    Call(aten.add.Tensor, _SCORES, _FLOATS.named("added"), alpha=1, commutes=True)
+    | Call(aten.masked_fill.Scalar, _SCORES, named("hidden"), -math.inf)
+    | _SCORES
+).behind(_only_for)
+_SOFTMAX = Call((aten.softmax.int, aten._softmax.default), _MASKED).where(_is_over_keys)
+
+_RULES = (
+    Rule(
+        Call(
+            aten.scaled_dot_product_attention.default,
+            dropout_p=0,
+            is_causal=_KNOWN.named("is_causal"),
+            scale=_KNOWN.named("scale"),
+        ),
+        _fuse_operator,
+    ),
+    Rule(
+        Call(_PRODUCTS, _SOFTMAX.named("softmax").behind(_only_for), _MATRICES.named("values")),
+        _fuse_products,
+    ),
+)
+
+
 def _simplify_mask(found: _Attention, constants: Constants) -> _Attention:
-    """Drops a mask that is known to hide nothing or to be causal, and leaves the broadcasting of
-    any other to the kernel."""
+    """Drops a mask that is known to hide nothing or to be causal, leaves the broadcasting of any
+    other to the kernel, and learns what it can of whether each query sees a key."""
     if found.mask is None:
         return found
     mask = skip_copies(found.mask)
     while mask.target == aten.expand.default:
         mask = skip_copies(arguments(mask)["self"])
-    if (data := constants.get(mask)) is not None:
-        if data.dtype == torch.bool:
-            seen, hidden = data != found.mask_hides, data == found.mask_hides
-        else:
-            seen, hidden = data == 0, data == -math.inf
-        if seen.all():
-            return replace(found, mask=None)
-        lengths = value(found.query).shape[-2], found.key.shape[-2]
-        if same_sizes(data.shape[-2:], lengths):
-            causal = torch.ones(data.shape[-2:], dtype=torch.bool).tril()
-            if torch.where(causal, seen, hidden).all():
-                return replace(found, mask=None, is_causal=True)
-    return replace(found, mask=mask)
+    if (data := _known(mask, constants)) is None:
+        may_hide = found.gives_nan and (found.mask_hides or not _is_finite(mask, constants))
+        return replace(found, mask=mask, gives_nan=may_hide)
+    if data.dtype == torch.bool:
+        seen, hidden = data != found.mask_hides, data == found.mask_hides
+    else:
+        seen, hidden = data == 0, data == -math.inf
+    if seen.all():
+        return replace(found, mask=None)
+    lengths = value(found.query).shape[-2], found.key.shape[-2]
+    if same_sizes(data.shape[-2:], lengths):
+        causal = torch.ones(data.shape[-2:], dtype=torch.bool).tril()
+        if torch.where(causal, seen, hidden).all():
+            return replace(found, mask=None, is_causal=True)
+    return replace(found, mask=mask, gives_nan=found.gives_nan and bool(hidden.all(-1).any()))
 
 
-def _fuse(node: Node, found: _Attention) -> bool:
+def _known(node: Node, constants: Constants) -> Any:
+    is_known = node in constants.sources and not constants.is_external(node)
+    return constants.get(node) if is_known else None
+
+
+def _is_finite(mask: Any, constants: Constants) -> bool:
+    """Whether a mask is only a choice among finite numbers, as most models make theirs."""
+    if not isinstance(mask, Node):
+        return not isinstance(mask, float) or math.isfinite(mask)
+    if not is_tensor(mask) or not value(mask).is_floating_point():
+        return True
+    if (data := _known(mask, constants)) is not None:
+        return bool(data.float().isfinite().all())
+    most = torch.finfo(value(mask).dtype).max
+    return mask.target in _SELECTIONS and all(
+        abs(each) <= most if isinstance(each, float) else _is_finite(each, constants)
+        for each in arguments(mask).values()
+    )
+
+
+def _fuse(edit: Editor, node: Node, found: _Attention) -> Node | None:
     query = value(found.query)
     ranks = {query.dim(), len(found.key.shape), len(found.value.shape)}
     broadcasts_heads = not same_sizes(query.shape[-3:-1], value(node).shape[-3:-1])
     if query.dtype not in _DTYPES or len(ranks) > 1 or broadcasts_heads:
-        return False
+        return None
     # The stored forms come first, as they have the fewest heads.
     for key in found.key.forms():
         for values in found.value.forms():
             if _heads_fit(query.shape, key.shape, values.shape):
-                mask = found.mask
-                if mask is not None and found.mask_hides:
-                    mask = insert(node, aten.logical_not.default, mask)
-                operands = found.query, key.build(node), values.build(node), mask
-                fused = insert(node, attention, *operands, found.is_causal, found.scale)
-                node.replace_all_uses_with(fused)
-                node.graph.erase_node(node)  # Its dropout would keep it from counting as dead.
-                return True
-    return False
+                chosen = replace(found, key=key, value=values)
+                return _build(node, _simplify_mask(chosen, edit.constants))
+    return None
+
+
+def _build(node: Node, found: _Attention) -> Node:
+    mask = found.mask
+    if mask is not None and found.mask_hides:
+        mask = insert(node, aten.logical_not.default, mask)
+    operands = found.query, found.key.build(node), found.value.build(node), mask
+    fused = insert(node, attention, *operands, found.is_causal, found.scale)
+    if mask is None or not found.gives_nan:
+        return fused
+    if found.mask_hides:
+        blind = insert(node, aten.logical_not.default, insert(node, aten.any.dim, mask, -1, True))
+    else:
+        most = insert(node, aten.amax.default, mask, [-1], True)
+        blind = insert(node, aten.eq.Scalar, most, -math.inf)
+    return insert(node, aten.masked_fill.Scalar, fused, blind, math.nan)
 
 
 def _heads_fit(query: Any, key: Any, values: Any) -> bool:

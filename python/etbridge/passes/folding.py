@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import networkx
 import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
@@ -19,17 +20,21 @@ _SMALL = 4096
 def fold_constants(program: ExportedProgram, state: Collection[str] = ()) -> ExportedProgram:
     """Returns `program` with what depends only on weights computed and stored.
 
-    It leaves what would widen a weight or make the file larger, and what depends on a buffer that
-    `program` updates or that `state` names. It serves the ATen and the Edge dialect alike.
+    It leaves what would widen a weight, make the file larger or merge weights with different tags,
+    and what depends on a buffer that `program` updates or that `state` names. It serves the ATen
+    and the Edge dialect alike.
     """
     program = editable(program)
     constants = Constants(program, state)
     _merge_repeats(constants)
     nodes = [node for node in program.graph.nodes if node in constants.sources]
     chosen = _choose(_in_default_order(nodes), constants)
-    for node in sorted(chosen):
-        data = constants.get(node).clone(memory_format=torch.contiguous_format)
-        for user in node.replace_all_uses_with(constants.add(f"folded_{node.name}", data)):
+    stored = {
+        node: constants.derive("folded", [node], data.detach)
+        for node, data in constants.each(chosen)
+    }
+    for node, constant in stored.items():
+        for user in node.replace_all_uses_with(constant):
             if operator_of(user) in (aten.mm.default, aten.addmm.default, aten.bmm.default):
                 # XNNPACK would take the product for the `Linear` that it came from, and the
                 # transposed weight for that layer's own.
@@ -77,7 +82,7 @@ def _choose(foldable: set[Node], constants: Constants) -> set[Node]:
     repeat:
         walk back from what runs anyway, and stop at each node that may be stored
         group the large ones among those by the weights that they share
-        in each group that outweighs the weights that it frees, refuse the largest
+        in each group that outweighs the weights that it frees, refuse those of the largest size
     """
     storable = {node for node in foldable if _is_storable(node, constants)}
     needed = [node for node in foldable if any(user not in foldable for user in node.users)]
@@ -90,20 +95,26 @@ def _choose(foldable: set[Node], constants: Constants) -> set[Node]:
         chosen = reached & storable
         large = [node for node in sorted(chosen) if size_in_bytes(node) > _SMALL]
         refused = {
-            max(results, key=size_in_bytes)
+            node
             for results, weights in _groups(large, constants)
             if sum(map(size_in_bytes, results)) > sum(map(size_in_bytes, weights - reached))
+            for node in _largest(results)
         }
         if not refused:
             return chosen
         storable -= refused
 
 
+def _largest(nodes: list[Node]) -> list[Node]:
+    most = max(map(size_in_bytes, nodes))
+    return [node for node in nodes if size_in_bytes(node) == most]
+
+
 def _is_storable(node: Node, constants: Constants) -> bool:
     if node.op != "call_function" or not is_tensor(node) or needs_own_memory(node):
         return False
     result = value(node)
-    return not any(
+    return constants.may_merge(node) and not any(
         weight.element_size() < result.element_size() and 1 < weight.numel() <= result.numel()
         for weight in map(value, constants.sources[node])
     )
@@ -111,12 +122,8 @@ def _is_storable(node: Node, constants: Constants) -> bool:
 
 def _groups(nodes: list[Node], constants: Constants) -> list[tuple[list[Node], set[Node]]]:
     """Splits `nodes` so that no two groups are made from the same large weight."""
-    groups: list[tuple[list[Node], set[Node]]] = []
+    sharing = networkx.utils.UnionFind(nodes)
     for node in nodes:
-        results, weights = [node], set(constants.sources[node])
-        large = {each for each in weights if size_in_bytes(each) > _SMALL}
-        for group in [group for group in groups if group[1] & large]:
-            groups.remove(group)
-            results, weights = results + group[0], weights | group[1]
-        groups.append((results, weights))
-    return groups
+        sharing.union(node, *(w for w in constants.sources[node] if size_in_bytes(w) > _SMALL))
+    groups = ([node for node in each if node.op != "placeholder"] for each in sharing.to_sets())
+    return [(each, {w for node in each for w in constants.sources[node]}) for each in groups]

@@ -10,7 +10,8 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 
 from ..graph.nodes import arguments, is_tensor, value
-from ..graph.rewrite import insert, rewrite
+from ..graph.patterns import Call, Editor, Rule, apply_rules, named
+from ..graph.rewrite import insert
 
 aten = torch.ops.aten
 
@@ -35,23 +36,21 @@ _DEPTH = 6
 
 def fuse_gelu(program: ExportedProgram) -> ExportedProgram:
     """Returns `program` with one `gelu` for each piece of arithmetic that comes to GELU."""
-    return rewrite(program, _fuse)
+    return apply_rules(program, [Rule(Call(tuple(_FORMS), named("inner")), _fuse)])
 
 
-def _fuse(curve: Node) -> None:
-    if curve.target not in _FORMS:
-        return
-    argument, approximate = _FORMS[curve.target]
-    inner = curve.all_input_nodes[0]
+def _fuse(edit: Editor, node: Node, inner: Node) -> Node | None:
+    argument, approximate = _FORMS[node.target]
     for x in _inputs(inner, _DEPTH):
-        known = {x: {(1, 0): 1.0}, curve: {(0, 1): 1.0}}
+        known = {x: {(1, 0): 1.0}, node: {(0, 1): 1.0}}
         if is_tensor(x) and _is_close(_expand(inner, known, _DEPTH), argument):
-            for result in list(_results(curve, _DEPTH)):
+            for result in list(_results(node, _DEPTH)):
                 same_dtype = value(result).dtype == value(x).dtype
                 if same_dtype and _is_close(_expand(result, known, _DEPTH), _GELU):
                     gelu = insert(result, aten.gelu.default, x, approximate=approximate)
-                    result.replace_all_uses_with(gelu)
-                    return
+                    edit.replace(result, gelu)
+                    return node
+    return None
 
 
 def _inputs(node: Node, depth: int) -> Iterator[Node]:

@@ -4,8 +4,10 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx import Node
 
-from ..graph.nodes import calls
+from ..graph.patterns import Call, Editor, Rule, apply_rules, named
+from ..graph.rewrite import insert
 from ..ops.schemas import circular_pad
 
 aten = torch.ops.aten
@@ -25,18 +27,14 @@ def keep_circular_padding(program: ExportedProgram) -> ExportedProgram:
 
     It must come before any decomposition. `program` is not changed.
     """
-    if not any(
-        node.target == aten._pad_circular.default
-        or (node.target == aten.pad.default and "circular" in (*node.args, *node.kwargs.values()))
-        for node in calls(program)
-    ):
-        return program
-    table = {aten.pad.default: _pad, aten._pad_circular.default: circular_pad}
-    rewritten: ExportedProgram = program.run_decompositions(table)
-    return rewritten
+    return apply_rules(program, _RULES)
 
 
-def _pad(
-    source: torch.Tensor, pad: list[int], mode: str = "constant", value: float | None = None
-) -> Any:
-    return circular_pad(source, pad) if mode == "circular" else NotImplemented
+def _keep(edit: Editor, node: Node, x: Node, pad: list[Any]) -> Node:
+    return insert(node, circular_pad, x, pad)
+
+
+_RULES = (
+    Rule(Call(aten.pad.default, named("x"), named("pad"), "circular"), _keep),
+    Rule(Call(aten._pad_circular.default, named("x"), named("pad")), _keep),
+)

@@ -1,8 +1,7 @@
 """Packs the quantized weights of linear layers and embeddings, so that no call widens them."""
 
 import operator
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,18 +10,20 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from ..graph.constants import Constants
+from ..graph.constants import MixedTagsError
 from ..graph.nodes import arguments, calls, same_sizes, value
-from ..graph.rewrite import allow_any_strides, editable, insert, tidy
+from ..graph.patterns import Call, Editor, Rule
+from ..graph.rewrite import insert
 from ..ops.packed import embedding_packed, linear_packed, pack_weight
-from ..ops.schemas import FLOAT8, linear_float8
+from ..ops.schemas import FLOAT8
 from ..weights.affine import Affine, AffineReader, UnpackableError
 from ..weights.layers import (
+    PRODUCT,
+    UNDO_UNSIGNED_SHIFT,
     Layer,
     epilogue_of,
     is_bias,
     layer_of,
-    undo_unsigned_shift,
     without_regrouping,
 )
 from ..weights.widening import CODE_DTYPES, explain_widening, origins
@@ -33,7 +34,7 @@ aten = torch.ops.aten
 decomposed = torch.ops.quantized_decomposed
 torchao = torch.ops.torchao
 
-_ACTIVATIONS = (torch.float32, torch.float16, torch.bfloat16)
+ACTIVATIONS = (torch.float32, torch.float16, torch.bfloat16)
 _STOCK_LOOKUPS = {
     2: decomposed.embedding_2bit.dtype,
     4: decomposed.embedding_4bit.dtype,
@@ -58,9 +59,19 @@ def pack_quantized_weights(
     """
     if not any(each.dtype in CODE_DTYPES and each.dim() > 1 for each in _stored(program)):
         return program
-    program = editable(program)
-    _Packer(program, xnnpack, state).run(tied)
-    return tidy(program)
+    edit = Editor(program, state)
+    explain_widening(edit.program, pack(edit, CODE_DTYPES, xnnpack, tied))
+    return edit.finish()
+
+
+def pack(
+    edit: Editor,
+    dtypes: Collection[torch.dtype],
+    xnnpack: bool = False,
+    tied: Collection[torch.Tensor] = (),
+) -> dict[str, str]:
+    """Packs the weights whose values have one of `dtypes`. Returns why not, for some by name."""
+    return _Packer(edit, dtypes, xnnpack, tied).run()
 
 
 def shared_tables(programs: Collection[ExportedProgram]) -> list[torch.Tensor]:
@@ -79,41 +90,51 @@ def shared_tables(programs: Collection[ExportedProgram]) -> list[torch.Tensor]:
 
 
 class _Packer:
-    def __init__(self, program: ExportedProgram, xnnpack: bool, state: Collection[str]) -> None:
-        self._program = program
+    def __init__(
+        self,
+        edit: Editor,
+        dtypes: Collection[torch.dtype],
+        xnnpack: bool,
+        tied: Collection[torch.Tensor],
+    ) -> None:
+        self._edit = edit
+        self._program = edit.program
         self._xnnpack = xnnpack
-        self._constants = Constants(program, state)
-        self._origins = origins(program)
-        self._reader = AffineReader(self._constants, self._origins)
+        self._origins = origins(edit.program, dtypes)
+        self._reader = AffineReader(edit.constants, self._origins)
         self._reasons: dict[str, str] = {}
-        self._tied: list[torch.Tensor] = []
+        self._tied = list(tied)
+        self._tables: dict[Node, Affine] = {}
 
-    def run(self, tied: Collection[torch.Tensor]) -> None:
+    def run(self) -> dict[str, str]:
         """Reads the tables, then rewrites the layers, and then the lookups, which by then know
         whether a layer shares their table."""
-        graph = self._program.graph
-        for product in graph.find_nodes(op="call_function", target=aten._int_mm.default):
-            undo_unsigned_shift(product, self._constants)
-        nodes = list(graph.nodes)
-        lookups = {node: found for node in nodes if (found := _lookup(node))}
-        tables: dict[Node, Affine] = {}
-        for node, (table, _) in lookups.items():
-            if table in self._origins and value(table).dtype not in CODE_DTYPES:
-                with self._noting_reason(table):
-                    tables[node] = self._read(table, value(node).dtype)
-        self._tied += tied
-        codes = [table.codes for table in tables.values()]
-        for node in nodes:
-            if node.target == linear_float8:
-                self._tie_float8(node, codes)
-            elif layer := layer_of(node, self._origins):
-                with self._noting_reason(layer.matrix):
-                    self._rewrite_layer(layer, codes)
-        for node, weight in tables.items():
-            with self._noting_reason(lookups[node][0]):
-                self._rewrite_lookup(node, weight)
-        self._constants.drop_unused()
-        explain_widening(self._program, self._reasons)
+        lookups = Call((aten.embedding.default, aten.index_select.default))
+        self._edit.apply([UNDO_UNSIGNED_SHIFT, Rule(lookups, self._read_table)])
+        self._edit.apply([Rule(PRODUCT, self._pack_layer)])
+        self._edit.apply([Rule(lookups, self._pack_table)])
+        self._program.graph.eliminate_dead_code()
+        return self._reasons
+
+    def _read_table(self, edit: Editor, node: Node) -> None:
+        table: Any = (_lookup(node) or [None])[0]
+        is_decoded = table in self._origins and value(table).dtype not in CODE_DTYPES
+        if is_decoded and node.graph is self._program.graph:
+            with self._noting_reason(table):
+                self._tables[node] = self._read(table, value(node).dtype)
+
+    def _pack_layer(self, edit: Editor, node: Node) -> Node | None:
+        if node.graph is self._program.graph and (layer := layer_of(node, self._origins)):
+            with self._noting_reason(layer.matrix):
+                self._rewrite_layer(layer)
+                return node
+        return None
+
+    def _pack_table(self, edit: Editor, node: Node) -> Node | None:
+        if node in self._tables:
+            with self._noting_reason(_lookup(node)[0]):
+                return self._packed_lookup(node, self._tables[node])
+        return None
 
     @contextmanager
     def _noting_reason(self, weight: Node) -> Iterator[None]:
@@ -121,19 +142,21 @@ class _Packer:
             yield
         except UnpackableError as error:
             self._reasons[self._origins[weight].name] = str(error)
+        except MixedTagsError:
+            self._reasons[self._origins[weight].name] = "its values and scales have different tags"
 
     def _read(self, matrix: Node, dtype: torch.dtype) -> Affine:
-        if dtype not in _ACTIVATIONS:
+        if dtype not in ACTIVATIONS:
             raise UnpackableError(f"it is used in {dtype}, not in float32, float16 or bfloat16")
         return self._reader.read(matrix, dtype)
 
-    def _is_tied(self, codes: torch.Tensor, tables: list[torch.Tensor]) -> bool:
+    def _is_tied(self, codes: torch.Tensor) -> bool:
         """Whether a layer's weight is a table too. If so, the table's lookup will know."""
-        if _is_among(codes, tables):
+        if _is_among(codes, [table.codes for table in self._tables.values()]):
             self._tied.append(codes)
         return _is_among(codes, self._tied)
 
-    def _rewrite_layer(self, layer: Layer, tables: list[torch.Tensor]) -> None:
+    def _rewrite_layer(self, layer: Layer) -> None:
         product = layer.product
         counts = product.target == aten._int_mm.default
         if counts and not all(map(_takes_as_float32, product.users)):
@@ -142,14 +165,16 @@ class _Packer:
             raise UnpackableError("its layer's bias is not one float for each output")
         weight = self._read(layer.matrix, torch.float32 if counts else value(product).dtype)
         weight = weight if layer.by_output else weight.transposed()
-        if not self._is_tied(weight.codes, tables) and self._xnnpack:
+        if not self._is_tied(weight.codes) and self._xnnpack and weight.codes.dtype not in FLOAT8:
             if delegate_takes(product, self._program):
                 raise UnpackableError("it was left to XNNPACK, which did not take it")
             if self._restate(layer, weight):
                 return
 
         epilogue = epilogue_of(layer, self._reader)
-        packed = self._pack(weight.times(epilogue.factors), layer.matrix)
+        packed = self._pack(
+            weight.times(epilogue.factors), layer.matrix, layer.by_output, epilogue.sources
+        )
         for node, operand in reversed(epilogue.absorbed):
             node.replace_all_uses_with(operand)
             node.graph.erase_node(node)
@@ -162,7 +187,7 @@ class _Packer:
         result = insert(product, linear_packed, x, *packed, epilogue.bias)
         if layer.mirrored:
             result = insert(product, aten.transpose.int, result, -1, -2)
-        _replace(last, result)
+        self._edit.replace(last, result)
 
     def _restate(self, layer: Layer, weight: Affine) -> bool:
         """Spells a layer with 8-bit activations as the delegate wants it, which is in float32 and
@@ -186,47 +211,39 @@ class _Packer:
         x = insert(product, torchao.quantize_affine.default, x, blocks, *token, *byte)
         x = insert(product, torchao.dequantize_affine.default, x, blocks, *token, *byte)
 
-        stored = (weight.codes, scales, zeros.to(torch.int8), bias)
-        codes, *group, bias = self._store(layer.matrix, *stored)
+        stored = weight.codes, scales, zeros.to(torch.int8)
+        codes, *group = self._store("restated", [layer.matrix], stored, layer.by_output)
+        biases = self._store("bias", [layer.bias], [bias]) if layer.bias else []
         blocks = [1, columns // scales.shape[1]]
         bounds = byte if weight.bits() == 8 else (torch.int8, -8, 7)
         matrix = insert(product, torchao.dequantize_affine.default, codes, blocks, *group, *bounds)
-        linear = insert(product, aten.linear.default, x, matrix, *filter(None, [bias]))
+        linear = insert(product, aten.linear.default, x, matrix, *biases)
         if zeros.any() or not delegate_takes(linear, self._program):
             return False  # What was added is dead, and goes with the rest.
-        _replace(product, _cast(product, linear, value(product).dtype))
+        self._edit.replace(product, _cast(product, linear, value(product).dtype))
         return True
 
-    def _tie_float8(self, node: Node, tables: list[torch.Tensor]) -> None:
-        """`linear_float8` reads a weight by rows, but a lookup needs it packed."""
-        x, matrix, scale, bias = arguments(node).values()
-        if matrix in self._origins and (scales := self._reader.constant(scale)) is not None:
-            with self._noting_reason(matrix):
-                weight = self._read(matrix, value(node).dtype).times(scales.reshape(-1, 1))
-                if self._is_tied(weight.codes, tables):
-                    _replace(
-                        node, insert(node, linear_packed, x, *self._pack(weight, matrix), bias)
-                    )
-
-    def _rewrite_lookup(self, node: Node, weight: Affine) -> None:
+    def _packed_lookup(self, node: Node, weight: Affine) -> Node:
         table, indices = _lookup(node)
         dtype = value(node).dtype
         if _is_among(weight.codes, self._tied) or not _suits_stock_lookup(weight, dtype):
-            _replace(
-                node, insert(node, embedding_packed, indices, *self._pack(weight, table), dtype)
-            )
-            return
+            return insert(node, embedding_packed, indices, *self._pack(weight, table), dtype)
         rows, columns = weight.codes.shape
         bits = next(bits for bits in (2, 4, 8) if bits >= weight.bits() and columns * bits % 8 == 0)
         scales = weight.scales.repeat_interleave(rows // len(weight.scales), 0)
-        stored = self._store(table, _by_rows(weight.codes, bits), _narrowed(scales, [dtype]))
+        stored = self._store(
+            "rows", [table], [_by_rows(weight.codes, bits), _narrowed(scales, [dtype])]
+        )
         bounds = -(1 << bits - 1), (1 << bits - 1) - 1
         lookup = _STOCK_LOOKUPS[bits]
         indices = _cast(node, indices, torch.int64)  # Stock's `embedding_byte` aborts on int32.
-        _replace(node, insert(node, lookup, *stored, None, *bounds, indices, dtype=dtype))
+        return insert(node, lookup, *stored, None, *bounds, indices, dtype=dtype)
 
-    def _pack(self, weight: Affine, matrix: Node) -> list[Any]:
-        """The arguments that stand for `weight` in a call of a packed operator."""
+    def _pack(
+        self, weight: Affine, matrix: Node, by_output: bool = True, factors: Sequence[Any] = ()
+    ) -> list[Any]:
+        """The arguments that stand for `weight` in a call of a packed operator. It is `matrix`, or
+        that transposed, times `factors`."""
         scales, zeros = weight.tables()
         if _has_no_groups(weight):
             raise UnpackableError("its scale or zero point changes at every column")
@@ -235,19 +252,26 @@ class _Packer:
             packed = pack_weight(weight.codes, scales, zeros, bits=max(4, weight.bits()))
         except ValueError as error:
             raise UnpackableError(f"it cannot be packed ({error})") from error
-        return [*self._store(matrix, *packed[:3]), *packed[3:]]
+        sources = [matrix, *(each for each in factors if isinstance(each, Node))]
+        numbers = [each for each in factors if not isinstance(each, Node)]
+        return [*self._store("packed", sources, packed[:3], (by_output, numbers)), *packed[3:]]
 
-    def _store(self, matrix: Node, *tensors: torch.Tensor | None) -> list[Any]:
-        """New constants, named after the weight that `matrix` comes from. ExecuTorch stores those
-        with equal bytes once."""
-        name = re.sub(r"\W", "_", self._origins[matrix].name)
+    def _store(
+        self,
+        role: str,
+        sources: Sequence[Node],
+        tensors: Sequence[torch.Tensor | None],
+        details: object = None,
+    ) -> list[Any]:
+        """Constants for the parts of one weight. ExecuTorch stores those with equal bytes once.
+
+        Their format is in their names, so that a checkpoint in another format fails to load.
+        """
+        formats = [None if each is None else (each.dtype, each.shape) for each in tensors]
+        derive = self._edit.constants.derive
         return [
-            None
-            if tensor is None
-            else self._constants.add(
-                f"packed_{name}_{index}", tensor.clone(memory_format=torch.contiguous_format)
-            )
-            for index, tensor in enumerate(tensors)
+            None if each is None else derive(f"{role}{i}", sources, each.detach, (details, formats))
+            for i, each in enumerate(tensors)
         ]
 
 
@@ -310,14 +334,8 @@ def _narrowed(scales: torch.Tensor, dtypes: list[torch.dtype]) -> torch.Tensor:
 def _takes_as_float32(user: Node) -> bool:
     if user.target == aten.mul.Tensor:
         return value(user).dtype == torch.float32
-    return user.target == aten._to_copy.default and value(user).dtype in _ACTIVATIONS
+    return user.target == aten._to_copy.default and value(user).dtype in ACTIVATIONS
 
 
 def _cast(before: Node, x: Node, dtype: torch.dtype) -> Node:
     return x if value(x).dtype == dtype else insert(before, aten._to_copy.default, x, dtype=dtype)
-
-
-def _replace(old: Node, new: Node) -> None:
-    old.replace_all_uses_with(new)
-    if not same_sizes(value(old).stride(), value(new).stride()):
-        allow_any_strides(old.graph)

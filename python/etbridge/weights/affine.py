@@ -87,7 +87,7 @@ class AffineReader:
     """Follows the operations from a stored weight to its use, with the constants' real values."""
 
     def __init__(self, constants: Constants, origins: Mapping[Node, Origin]) -> None:
-        self._constants = constants
+        self.constants = constants
         self._origins = origins
 
     def read(self, node: Any, dtype: torch.dtype) -> Affine:
@@ -124,11 +124,11 @@ class AffineReader:
 
     def constant(self, argument: Any) -> torch.Tensor | None:
         """The value of a node or a number in float32, if it is known at export."""
-        found = self._constants.get(argument) if isinstance(argument, Node) else argument
+        found = self.constants.get(argument) if isinstance(argument, Node) else argument
         return None if found is None else torch.as_tensor(found).float()
 
     def _codes(self, node: Node) -> Affine:
-        codes = self._constants.get(node)
+        codes = self.constants.get(node)
         if codes is None:
             raise UnpackableError("its values are not known at export")
         if codes.dtype not in (torch.int8, torch.uint8, *FLOAT8):

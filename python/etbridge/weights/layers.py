@@ -8,18 +8,20 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ..graph.constants import Constants
-from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
+from ..graph.nodes import arguments, is_tensor, same_sizes, value
+from ..graph.patterns import Call, Editor, Pattern, Rule, named
 from .affine import RESHAPES, AffineReader
 
 aten = torch.ops.aten
 
 _MATMULS = (aten.matmul.default, aten.mm.default, aten.bmm.default, aten._int_mm.default)
+# The calls that `layer_of` can take for a layer.
+PRODUCT = Call((*_MATMULS, aten.addmm.default, aten.einsum.default, aten.linear.default))
 
 
 @dataclass(frozen=True)
 class Layer:
-    """A node that is `x @ matrix + bias`, or `x @ matrix.T + bias`, for a constant matrix."""
+    """A node that is `x @ matrix + bias`, or `x @ matrix.T + bias`."""
 
     product: Node
     x: Node
@@ -39,10 +41,12 @@ class Epilogue:
     bias: Node | None
     # Each node that is taken in, and its operand that comes from the product.
     absorbed: list[tuple[Node, Node]] = field(default_factory=list)
+    # The nodes and the numbers that `factors` is the product of.
+    sources: list[Any] = field(default_factory=list)
 
 
-def layer_of(node: Node, weights: Container[Node]) -> Layer | None:
-    """`node` as a layer whose matrix is among `weights`, if it is one."""
+def layer_of(node: Node, weights: Container[Node] | None = None) -> Layer | None:
+    """`node` as a layer, if it is one. Its matrix must be among `weights`, if those are given."""
     left: Any
     right: Any
     bias: Any
@@ -65,37 +69,30 @@ def layer_of(node: Node, weights: Container[Node]) -> Layer | None:
     return None
 
 
-def undo_unsigned_shift(product: Node, constants: Constants) -> None:
-    """Makes `(x + 128) @ matrix - 128 * matrix.sum(0)` plain `x @ matrix`, for an `x` of int8.
+def _undo_unsigned_shift(
+    edit: Editor, node: Node, product: Node, x: Node, matrix: Node, correction: Node
+) -> Node | None:
+    codes, found = edit.constants.get(matrix), edit.constants.get(correction)
+    if codes is None or found is None or len(product.users) != 1 or not _is_like(node, product):
+        return None
+    if not (found == 128 * codes.sum(0)).all():
+        return None
+    product.args = (x, matrix)
+    return product
 
-    torchao traces the first on CPUs with VNNI, and the second on others.
-    """
-    unsigned: Any
-    matrix: Any
-    unsigned, matrix = product.args
-    if operator_of(unsigned) != aten._to_copy.default or len(product.users) != 1:
-        return
-    shifted, (difference,) = unsigned.args[0], product.users
-    if (operator_of(shifted), difference.target) != (aten.add.Tensor, aten.sub.Tensor):
-        return
-    wide, *shift = arguments(shifted).values()
-    _, correction, alpha = arguments(difference).values()
-    if operator_of(wide) != aten._to_copy.default or shift != [128, 1] or alpha != 1:
-        return
-    x = wide.args[0]
-    if [value(each).dtype for each in (x, wide, unsigned)] != [
-        torch.int8,
-        torch.int32,
-        torch.uint8,
-    ]:
-        return
-    codes, found = constants.get(matrix), constants.get(correction)
-    if codes is None or found is None or not _is_like(difference, product):
-        return
-    if (found == 128 * codes.sum(0)).all():
-        product.args = (x, matrix)
-        difference.replace_all_uses_with(product)
-        difference.graph.erase_node(difference)
+
+def _of(dtype: torch.dtype, pattern: Pattern) -> Pattern:
+    return pattern.where(lambda node: value(node).dtype == dtype)
+
+
+_WIDE = _of(torch.int32, Call(aten._to_copy.default, _of(torch.int8, named("x"))))
+_UNSIGNED = _of(torch.uint8, Call(aten._to_copy.default, Call(aten.add.Tensor, _WIDE, 128, 1)))
+_SHIFTED = Call(aten._int_mm.default, _UNSIGNED, named("matrix")).named("product")
+# Makes `(x + 128) @ matrix - 128 * matrix.sum(0)` plain `x @ matrix`, for an `x` of int8. torchao
+# traces the first on CPUs with VNNI, and the second on others.
+UNDO_UNSIGNED_SHIFT = Rule(
+    Call(aten.sub.Tensor, _SHIFTED, named("correction"), 1), _undo_unsigned_shift
+)
 
 
 def epilogue_of(layer: Layer, reader: AffineReader) -> Epilogue:
@@ -114,6 +111,9 @@ def epilogue_of(layer: Layer, reader: AffineReader) -> Epilogue:
                 factors = reader.constant(other)
                 if factors is None or factors.shape[:-1].numel() != 1:
                     break
+                if isinstance(other, Node) and not reader.constants.may_merge(layer.matrix, other):
+                    break
+                found.sources.append(other)
                 found.factors = found.factors * factors.reshape(-1, 1)
             elif is_bias(other, last) and other < layer.product and arguments(user)["alpha"] == 1:
                 found.bias = other
@@ -143,7 +143,7 @@ def is_bias(node: Any, product: Node) -> bool:
     )
 
 
-def _einsum_layer(node: Node, weights: Container[Node]) -> Layer | None:
+def _einsum_layer(node: Node, weights: Container[Node] | None) -> Layer | None:
     equation, operands = arguments(node)["equation"], arguments(node)["tensors"]
     parts = re.fullmatch(r"([\w.]*)(\w),(\w\w)->\1(\w)", equation.replace(" ", ""))
     if parts is None or not _is_matrix(operands[1], weights):
@@ -159,8 +159,8 @@ def _einsum_layer(node: Node, weights: Container[Node]) -> Layer | None:
     return Layer(node, operands[0], operands[1], by_output)
 
 
-def _is_matrix(node: Node, weights: Container[Node]) -> bool:
-    return node in weights and value(node).dim() == 2
+def _is_matrix(node: Node, weights: Container[Node] | None) -> bool:
+    return (weights is None or node in weights) and value(node).dim() == 2
 
 
 def _before_batching(node: Any) -> Any:

@@ -4,7 +4,7 @@ import operator
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -36,7 +36,9 @@ class Origin(NamedTuple):
     name: str
 
 
-def origins(program: ExportedProgram) -> dict[Node, Origin]:
+def origins(
+    program: ExportedProgram, dtypes: Collection[torch.dtype] = CODE_DTYPES
+) -> dict[Node, Origin]:
     """The nodes that depend on a quantized weight and on no input, each with its largest weight."""
     changing = updated_tensors(program)
     inputs = program.graph.find_nodes(op="placeholder")
@@ -46,7 +48,7 @@ def origins(program: ExportedProgram) -> dict[Node, Origin]:
             stored = value(node)
             # Export splits a tensor subclass into parameters with such names.
             name = re.sub(r"parametrizations\.|\.original\d+", "", spec.target)
-            is_weight = stored.dtype in CODE_DTYPES and _is_matrix(stored)
+            is_weight = stored.dtype in dtypes and _is_matrix(stored)
             known[node] = Origin(stored.numel(), name) if is_weight else None
     _spread(program.graph, known)
     return {node: origin for node, origin in known.items() if origin}

@@ -7,14 +7,11 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ..graph.nodes import arguments, same_sizes, value
-from ..graph.rewrite import insert
 from ..ops.schemas import FLOAT8
+from .nodes import VIEWS, arguments, permutation, same_sizes, skip_copies, value
+from .rewrite import insert
 
 aten = torch.ops.aten
-
-_VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
-_COPIES = (*_VIEWS, aten.alias.default, aten.clone.default, aten.expand.default, aten.slice.Tensor)
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class Operand:
         node = self.node
         if (source := skip_copies(node)) is not node:
             return replace(self, node=source)
-        if dims := _permutation(node):
+        if dims := permutation(node):
             return Operand(arguments(node)["self"], tuple(dims[dim] for dim in self.order))
         if node.target == aten._to_copy.default:
             source = arguments(node)["self"]
@@ -73,34 +70,9 @@ class Operand:
         return replace(self, node=heads) if heads else None
 
 
-def skip_copies(node: Node) -> Node:
-    """The first node that has the same elements in the same shape."""
-    while node.target in _COPIES:
-        source = arguments(node)["self"]
-        if not same_sizes(value(source).shape, value(node).shape):
-            break
-        node = source
-    return node
-
-
 def _widens(before: torch.Tensor, after: torch.Tensor) -> bool:
     is_narrow = before.dtype in (*FLOAT8, torch.float16, torch.bfloat16)
     return is_narrow and after.is_floating_point() and before.element_size() < after.element_size()
-
-
-def _permutation(node: Node) -> list[int] | None:
-    rank = value(node).dim()
-    if node.target == aten.permute.default:
-        return [dim % rank for dim in arguments(node)["dims"]]
-    if node.target == aten.transpose.int:
-        _, a, b = arguments(node).values()
-    elif node.target == aten.t.default:
-        a, b = 0, 1
-    else:
-        return None
-    dims = list(range(rank))
-    dims[a], dims[b] = dims[b], dims[a]
-    return dims
 
 
 def _unrepeated(node: Node, dim: int) -> Node | None:
@@ -114,13 +86,13 @@ def _unrepeated(node: Node, dim: int) -> Node | None:
         source: Node = arguments(node)["self"]
         one_head = [*sizes[:dim], 1, *sizes[dim + 1 :]]
         return source if same_sizes(value(source).shape, one_head) else None
-    if node.target not in _VIEWS:
+    if node.target not in VIEWS:
         return None
     # [..., heads, ...] -> [..., heads, 1, ...] -> [..., heads, n, ...] -> [..., heads * n, ...]
     grouped = skip_copies(arguments(node)["self"])
     single = _unrepeated(grouped, dim + 1) if value(grouped).dim() == len(sizes) + 1 else None
     single = single and skip_copies(single)
-    if single is None or single.target not in (*_VIEWS, aten.unsqueeze.default):
+    if single is None or single.target not in (*VIEWS, aten.unsqueeze.default):
         return None
     source = arguments(single)["self"]
     sizes[dim] = value(single).shape[dim]

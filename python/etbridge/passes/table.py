@@ -1,0 +1,104 @@
+"""Every pass of `lower`, in order, with when it runs."""
+
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from .attention import fuse_attention
+from .cache_writes import index_cache_writes
+from .caches import update_caches_in_place
+from .convolutions import convolutions_to_linear
+from .copies import remove_copies
+from .float8 import fuse_float8_linear
+from .folding import fold_constants
+from .gelu import fuse_gelu
+from .layouts import order_views
+from .padding import keep_circular_padding
+from .quantized import pack_quantized_weights
+from .upsampling import fuse_upsampling
+
+
+class Stage(Enum):
+    ATEN = auto()  # Before decomposition.
+    EDGE = auto()  # After it, and before partitioning.
+    PARTITIONED = auto()  # On what no delegate took.
+
+
+@dataclass(frozen=True)
+class Context:
+    """What `lower` knows of a method. A pass gets each field that it has a parameter for.
+
+    Attributes:
+        xnnpack: whether that delegate follows.
+        other_backend: whether another does. Which layers it takes is not to be known beforehand.
+        kept_whole: the operators that a backend asks for as they are.
+        state: the buffers that any method updates.
+        tied: the quantized tables that several methods store.
+    """
+
+    xnnpack: bool
+    other_backend: bool
+    kept_whole: Collection[Any]
+    state: Collection[str]
+    tied: Collection[torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A function from a program to another. `skip` knows it by the function's name."""
+
+    function: Callable[..., ExportedProgram]
+    stage: Stage
+    runs_if: Callable[[Context], bool] = lambda _: True
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def __call__(self, program: ExportedProgram, context: Context) -> ExportedProgram:
+        _, *options = inspect.signature(self.function).parameters
+        return self.function(program, **{name: getattr(context, name) for name in options})
+
+
+def _no_other_backend(context: Context) -> bool:
+    return not context.other_backend
+
+
+def _attention_is_ours(context: Context) -> bool:
+    return torch.ops.aten.scaled_dot_product_attention.default not in context.kept_whole
+
+
+def _only_xnnpack(context: Context) -> bool:
+    return context.xnnpack and not context.other_backend
+
+
+PASSES: Sequence[Pass] = (
+    Pass(keep_circular_padding, Stage.ATEN),
+    Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),
+    Pass(fuse_float8_linear, Stage.ATEN),
+    Pass(fuse_attention, Stage.ATEN, _attention_is_ours),
+    Pass(fuse_gelu, Stage.ATEN),
+    Pass(index_cache_writes, Stage.ATEN),
+    Pass(fold_constants, Stage.ATEN),
+    Pass(convolutions_to_linear, Stage.ATEN, _no_other_backend),
+    # Our kernel multiplies the gaps of a stride too.
+    Pass(fuse_upsampling, Stage.ATEN, _only_xnnpack),
+    Pass(remove_copies, Stage.EDGE),
+    Pass(fold_constants, Stage.EDGE),
+    Pass(order_views, Stage.PARTITIONED),
+    Pass(update_caches_in_place, Stage.PARTITIONED),
+)
+
+
+def run_stage(
+    stage: Stage, program: ExportedProgram, context: Context, skip: Collection[str]
+) -> ExportedProgram:
+    for each in PASSES:
+        if each.stage is stage and each.name not in skip and each.runs_if(context):
+            program = each(program, context)
+    return program
