@@ -24,6 +24,7 @@ KERNELS = [
     ("reduce, argmax and argmin", r"vectorize.*_loops::run.*Position", "f?cmg"),
     ("quantize and dequantize", r"vectorize.*quantize::formula", "fmul|fdiv"),
     ("softmax and norms", r"vectorize.*norm::(rows|columns)", "fmul"),
+    ("pool", r"vectorize.*pool::Windows>::fold", "fadd|fcmg"),
     ("linear, float8", r"vectorize.*row_major::\w+>::multiply", "fmla"),
     ("linear, packed", r"vectorize.*packed::\w+>::multiply", "fmla"),
     ("linear, decoding", r"vectorize.*(packed|row_major)::\w+>::decode", "scvtf|fcvtl"),

@@ -79,6 +79,10 @@ pub use ops::norm::{
 pub use ops::pad::Padded;
 #[cfg(feature = "pad")]
 pub use ops::pad::{Pad, PadBuilder, circular_pad, constant_pad, reflection_pad, replication_pad};
+#[cfg(feature = "pool")]
+pub use ops::pool::{
+    Divisor, PoolWindow, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool,
+};
 #[cfg(feature = "quantize")]
 pub use ops::quantize::{
     Granularity, MappingType, QParams, choose_qparams, choose_qparams_affine, dequantize,
@@ -115,7 +119,7 @@ mod manual {
         )*};
     }
 
-    pages!(attention cast linear math pad quantize reduce rust);
+    pages!(attention cast linear math pad pool quantize reduce rust);
 
     #[cfg(feature = "executorch")]
     #[doc = include_str!("../docs/operators-in-rust.md")]

@@ -121,6 +121,12 @@ void audit_row_major_copy(const Call& done) {
   for (const char* name : {"::sum", "::mean", "::prod", "::var"}) {
     if (contains(done.op, name) && is_float(part_of(done.outs[0].dtype()))) return;
   }
+  // The mean of whole images is such a sum.
+  if (contains(done.op, "avg_pool") && is_float(done.outs[0].dtype())) {
+    const Sizes sizes = done.outs[0].sizes();
+    const auto image = sizes.end() - (contains(done.op, "2d") ? 2 : 3);
+    if (std::all_of(image, sizes.end(), [](int32_t size) { return size == 1; })) return;
+  }
   Call plain = done;
   for (Arg& arg : plain.args) {
     for (Tensor* tensor : arg.places()) *tensor = tensor->in_order({});

@@ -135,6 +135,7 @@ Results naive_linear(const Call& call) {
 
 bool takes_too_long(const Call& call) {
   if (contains(call.op, "attention")) return attention_products(call) > 1 << 23;
+  if (contains(call.op, "_pool")) return pool_work(call) > 1 << 24;
   return contains(call.op, "convolution") && convolution_products(call) > 1 << 22;
 }
 
@@ -148,6 +149,7 @@ std::string check_against_oracle(const Call& call) {
       {"norm", naive_norm},
       {"pad", naive_pad},
       {"packed", naive_packed},
+      {"pool", naive_pool},
       {"quantize", naive_quantize},
       {"reduce", naive_reduce},
   };

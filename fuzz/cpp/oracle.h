@@ -31,11 +31,13 @@ Results naive_linear(const Call& call);
 Results naive_packed(const Call& call);
 Results naive_math(const Call& call);
 Results naive_convolution(const Call& call);
+Results naive_pool(const Call& call);
 Results naive_attention(const Call& call);
 
 // About how many a call has, even if it is not valid.
 double attention_products(const Call& call);
 double convolution_products(const Call& call);
+double pool_work(const Call& call);
 
 template <class T>
 const T* arg_as(const Call& call, size_t index) {

@@ -62,7 +62,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// All of an output in row-major order, as one row to write from any dtype.
+/// Elements of an output, to write from any dtype.
 pub(crate) struct Writer<'a> {
     port: Port,
     data: &'a mut [u8],
@@ -70,6 +70,7 @@ pub(crate) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    /// All of `out` in row-major order, as one row.
     #[inline]
     pub fn new(out: &'a mut TensorViewMut<'_>, dtype: Dtype) -> Self {
         Self::of_part(&out.layout, Conversion::new(dtype, out.dtype), out.data, 0)
@@ -85,6 +86,25 @@ impl<'a> Writer<'a> {
     ) -> Self {
         let port = Port::new(empty(), row_major(layout), conversion);
         Self { port, data, origin: -(skipped as isize) }
+    }
+
+    /// The elements that these axes reach, from the one at `origin` in `data`.
+    #[inline]
+    pub fn matrix(
+        data: &'a mut [u8],
+        origin: isize,
+        rows: &[Axis<1>],
+        columns: &[Axis<1>],
+        conversion: Conversion,
+    ) -> Self {
+        let port = Port::new(rows.iter().copied(), columns.iter().copied(), conversion);
+        Self { port, data, origin }
+    }
+
+    /// Sets a tile from the start of `source`.
+    #[inline]
+    pub fn write_tile(&mut self, tile: &Tile, source: &[u8]) {
+        self.port.write(source, tile, self.data, self.origin);
     }
 
     /// Sets the elements from `first` on to those of `source`, of which there are some.

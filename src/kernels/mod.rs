@@ -33,10 +33,13 @@ pub(crate) mod norm;
 #[cfg(feature = "pad")]
 pub(crate) mod pad;
 
+#[cfg(feature = "pool")]
+pub(crate) mod pool;
+
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;
 
-#[cfg(any(feature = "quantize", feature = "reduce"))]
+#[cfg(any(feature = "pool", feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;
 
 /// Such a chip has little stack and flash, and neither the caches nor the vector registers that large

@@ -27,8 +27,11 @@ pub(crate) mod norm;
 #[cfg(feature = "pad")]
 pub(crate) mod pad;
 
+#[cfg(feature = "pool")]
+pub(crate) mod pool;
+
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;
 
-#[cfg(any(feature = "quantize", feature = "reduce"))]
+#[cfg(any(feature = "pool", feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;

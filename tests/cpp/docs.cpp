@@ -29,13 +29,14 @@ TEST(the_operator_table_lists_each_kernel_and_whether_stock_has_it) {
 // Programs hold arguments by position, so these schemas may never change.
 TEST(each_schema_of_our_own_is_on_a_page) {
   std::string pages;
-  for (const std::string family : {"attention", "linear", "pad", "quantize"}) {
+  for (const std::string family : {"attention", "linear", "pad", "pool", "quantize"}) {
     std::ifstream page(ETBRIDGE_ROOT "/docs/" + family + ".md");
     pages.append(std::istreambuf_iterator<char>(page), {});
   }
   for (const auto& kernel : etbridge::kernels()) {
     const Note note(kernel.name_);
-    if (find(Library::stock, kernel.name_) != nullptr) continue;
+    const bool is_pytorchs = std::string(kernel.name_).rfind("aten::", 0) == 0;
+    if (is_pytorchs || find(Library::stock, kernel.name_) != nullptr) continue;
     CHECK(pages.find(etbridge::schema(kernel.name_)) != std::string::npos);
   }
 }

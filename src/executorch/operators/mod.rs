@@ -16,6 +16,8 @@ mod movement;
 mod norm;
 #[cfg(feature = "pad")]
 mod pad;
+#[cfg(feature = "pool")]
+mod pool;
 #[cfg(feature = "quantize")]
 mod quantize;
 #[cfg(feature = "reduce")]
@@ -43,6 +45,8 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     norm::OPERATORS,
     #[cfg(feature = "convolution")]
     convolution::OPERATORS,
+    #[cfg(feature = "pool")]
+    pool::OPERATORS,
     #[cfg(feature = "attention")]
     attention::OPERATORS,
 ];

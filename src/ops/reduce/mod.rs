@@ -1,4 +1,4 @@
-//! Reducing tensors over any set of dimensions. Choosing scales uses the engine too.
+//! Reducing tensors over any set of dimensions. Choosing scales and global pools use the engine too.
 
 #[cfg(feature = "reduce")]
 pub(crate) mod checked;
