@@ -124,7 +124,7 @@ void audit_row_major_copy(const Call& done) {
   // The mean of whole images is such a sum.
   if (contains(done.op, "avg_pool") && is_float(done.outs[0].dtype())) {
     const Sizes sizes = done.outs[0].sizes();
-    const auto image = sizes.end() - (contains(done.op, "2d") ? 2 : 3);
+    const auto image = sizes.end() - pooled_dims(done);
     if (std::all_of(image, sizes.end(), [](int32_t size) { return size == 1; })) return;
   }
   Call plain = done;
@@ -172,9 +172,7 @@ const std::string& family_of(const std::string& op) {
   return families.at(op);
 }
 
-extern "C" void fuzz_audit_variation(const uint8_t* bytes, size_t size) {
-  Choices choices(bytes, size);
-  Operator& op = std::next(operators().begin(), choices.below(operators().size()))->second;
+static void audit_variation(Operator& op, Choices& choices) {
   Call call = vary(choices.pick(op.seeds), choices);
   if (takes_too_long(call)) return;
   if (std::getenv("ETBRIDGE_FUZZ_PRINT")) std::fprintf(stderr, "%s\n", describe(call).c_str());
@@ -191,6 +189,25 @@ extern "C" void fuzz_audit_variation(const uint8_t* bytes, size_t size) {
   Forgery forgery(call.with_blank_outs(), choices);
   if (run_watched(forgery.stack(), forgery.story()).error == Error::Ok) {
     require_same(forgery.stack().call, call.outs, forgery.story());
+  }
+}
+
+extern "C" void fuzz_audit_variation(const uint8_t* bytes, size_t size) {
+  Choices choices(bytes, size);
+  const auto chosen = std::next(operators().begin(), choices.below(operators().size()));
+  audit_variation(chosen->second, choices);
+}
+
+// An operator's name seeds its variations, which so stay the same when another operator comes.
+extern "C" void fuzz_audit_each_operator(size_t variations) {
+  for (auto& [name, op] : operators()) {
+    Random random(std::hash<std::string>()(name));
+    for (size_t round = 0; round < variations; round++) {
+      uint8_t bytes[256];
+      for (uint8_t& byte : bytes) byte = random.integer(0, 255);
+      Choices choices(bytes, sizeof bytes);
+      audit_variation(op, choices);
+    }
   }
 }
 

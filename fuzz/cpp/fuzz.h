@@ -70,6 +70,8 @@ class Forgery {
 // The name of the case file that has the operator, such as "pad".
 const std::string& family_of(const std::string& op);
 
+// How many dimensions a pool has windows along.
+size_t pooled_dims(const Call& call);
 // Whether a call has far more work than elements, as attention can.
 bool takes_too_long(const Call& call);
 

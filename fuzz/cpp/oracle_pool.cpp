@@ -12,11 +12,6 @@ struct PoolTaps {
   int64_t padded = 0;
 };
 
-size_t pooled_dims(const Call& call) {
-  const Ints* list = arg_as<Ints>(call, 1);
-  return contains(call.op, "2d") ? 2 : contains(call.op, "3d") ? 3 : list ? list->size() : 0;
-}
-
 PoolTaps pool_taps(const Call& call, size_t axis, int64_t len, int64_t outputs, int64_t output) {
   PoolTaps taps;
   if (contains(call.op, "adaptive")) {
@@ -42,6 +37,11 @@ PoolTaps pool_taps(const Call& call, size_t axis, int64_t len, int64_t outputs, 
 }
 
 }  // namespace
+
+size_t pooled_dims(const Call& call) {
+  const Ints* list = arg_as<Ints>(call, 1);
+  return contains(call.op, "2d") ? 2 : contains(call.op, "3d") ? 3 : list ? list->size() : 0;
+}
 
 double pool_work(const Call& call) {
   const Tensor* input = arg_as<Tensor>(call, 0);

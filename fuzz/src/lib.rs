@@ -25,13 +25,11 @@ extern "C" fn fuzz_select_level(index: usize) -> bool {
 fn calls_end_in_a_right_result_or_a_refusal() {
     unsafe extern "C" {
         safe fn fuzz_audit_reference_cases();
+        safe fn fuzz_audit_each_operator(variations: usize);
         safe fn fuzz_lowest_success_rate() -> f64;
     }
 
     fuzz_audit_reference_cases();
-    let mut rng = fastrand::Rng::with_seed(7);
-    for _ in 0..10_000 {
-        audit_variation(&[(); 256].map(|()| rng.u8(..)));
-    }
+    fuzz_audit_each_operator(80);
     assert!(fuzz_lowest_success_rate() > 0.2, "an operator refuses nearly all that it is given");
 }
