@@ -19,6 +19,7 @@ from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
 from .passes.layouts import order_views
 from .passes.padding import keep_circular_padding
+from .passes.pools import keep_pools, use_own_pools
 from .passes.quantized import pack_quantized_weights
 from .passes.upsampling import fuse_upsampling
 from .runtime.register import Registration, register_kernels
@@ -43,6 +44,7 @@ __all__ = [
     "fuse_upsampling",
     "index_cache_writes",
     "keep_circular_padding",
+    "keep_pools",
     "lower",
     "order_views",
     "pack_quantized_weights",
@@ -51,5 +53,6 @@ __all__ = [
     "remove_copies",
     "report",
     "update_caches_in_place",
+    "use_own_pools",
     "xnnpack_partitioner",
 ]

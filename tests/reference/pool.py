@@ -35,11 +35,13 @@ def mean(
     x: torch.Tensor, size: list[int], *rest: Any, orders: tuple[Order, Order] = (None, None)
 ) -> None:
     """The `rest` are a stride, a padding, `ceil_mode`, `count_include_pad` and a divisor."""
-    name = f"avg_pool{len(size)}d" if rest else f"_adaptive_avg_pool{len(size)}d"
+    ours = "avg_pool" if rest else "adaptive_avg_pool"
+    name = f"{'' if rest else '_'}{ours}{len(size)}d"
     exact = getattr(aten, name)(x.double() if x.is_floating_point() else x, size, *rest)
     error = 2 * torch.finfo(x.dtype).eps if x.is_floating_point() else 0
     out, tolerance = held(exact.to(x.dtype), orders[1]), Tolerance(error, 4 * error)
-    cases.add(f"aten::{name}.out", [held(x, orders[0]), size, *rest], out, tolerance)
+    for op in (f"aten::{name}.out", f"etbridge::{ours}.out"):
+        cases.add(op, [held(x, orders[0]), size, *rest], out, tolerance)
 
 
 def windows() -> None:
@@ -102,7 +104,7 @@ def values() -> None:
 def layouts() -> None:
     cases.section("Layouts, many channels, and windows that are taken in pieces")
     image, clip = tiled(torch.randn(23), 2, 19, 4, 11), tiled(torch.randn(29), 1, 17, 3, 4, 6)
-    for orders in itertools.product((None, CHANNELS_LAST), repeat=2):
+    for orders in itertools.product((None, CHANNELS_LAST), (None, CHANNELS_LAST)):
         maximum(image, [3, 3], [2], [1], [1], False, orders=orders)
         mean(image[:1], [3, 3], [4, 2], [1], False, False, None, orders=orders)
         mean(image, [1, 1], orders=orders)

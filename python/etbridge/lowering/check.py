@@ -44,7 +44,13 @@ _COPIES = {
     aten.view_copy.default,
 }
 
-_CORE_ATEN = EXIRATenDialectVerifier(core_aten_ops_exception_list=[aten.var_mean.correction])
+_CORE_ATEN = EXIRATenDialectVerifier(
+    core_aten_ops_exception_list=[
+        aten.adaptive_max_pool2d.default,
+        aten.adaptive_max_pool3d.default,
+        aten.var_mean.correction,
+    ]
+)
 
 
 _MX = (

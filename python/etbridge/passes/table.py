@@ -19,6 +19,7 @@ from .folding import fold_constants
 from .gelu import fuse_gelu
 from .layouts import order_views
 from .padding import keep_circular_padding
+from .pools import keep_pools, use_own_pools
 from .quantized import pack_quantized_weights
 from .upsampling import fuse_upsampling
 
@@ -79,6 +80,7 @@ def _only_xnnpack(context: Context) -> bool:
 
 PASSES: Sequence[Pass] = (
     Pass(keep_circular_padding, Stage.ATEN),
+    Pass(keep_pools, Stage.ATEN, _no_other_backend),
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),
     Pass(fuse_float8_linear, Stage.ATEN),
     Pass(fuse_attention, Stage.ATEN, _attention_is_ours),
@@ -90,6 +92,7 @@ PASSES: Sequence[Pass] = (
     Pass(fuse_upsampling, Stage.ATEN, _only_xnnpack),
     Pass(remove_copies, Stage.EDGE),
     Pass(fold_constants, Stage.EDGE),
+    Pass(use_own_pools, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),
     Pass(update_caches_in_place, Stage.PARTITIONED),
 )

@@ -5,15 +5,17 @@ use crate::executorch::operator::Operator;
 use crate::{Divisor, Error, ErrorKind, Output, PoolWindow, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
-    "aten::_adaptive_avg_pool2d.out(Tensor self, SymInt[2] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool::<2>,
-    "aten::_adaptive_avg_pool3d.out(Tensor self, SymInt[3] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool::<3>,
+    "aten::_adaptive_avg_pool2d.out(Tensor self, SymInt[2] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool_in::<2>,
+    "aten::_adaptive_avg_pool3d.out(Tensor self, SymInt[3] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool_in::<3>,
     "aten::adaptive_max_pool2d.out(Tensor self, int[2] output_size, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))" => adaptive_max_pool_with_indices::<2>,
     "aten::adaptive_max_pool3d.out(Tensor self, int[3] output_size, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))" => adaptive_max_pool_with_indices::<3>,
-    "aten::avg_pool2d.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool::<2>,
-    "aten::avg_pool3d.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool::<3>,
+    "aten::avg_pool2d.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool_in::<2>,
+    "aten::avg_pool3d.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool_in::<3>,
     "aten::max_pool2d_with_indices.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))" => max_pool_with_indices::<2>,
     "aten::max_pool3d_with_indices.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))" => max_pool_with_indices::<3>,
+    "etbridge::adaptive_avg_pool.out(Tensor self, SymInt[] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool,
     "etbridge::adaptive_max_pool.out(Tensor self, SymInt[] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_max_pool,
+    "etbridge::avg_pool.out(Tensor self, SymInt[] kernel_size, SymInt[] stride, SymInt[] padding, bool ceil_mode, bool count_include_pad, int? divisor_override, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool,
     "etbridge::max_pool.out(Tensor self, SymInt[] kernel_size, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool ceil_mode, *, Tensor(a!) out) -> Tensor(a!)" => max_pool,
 };
 
@@ -27,7 +29,11 @@ fn window_size<const N: usize>(sizes: &[i64]) -> Result<[i64; N], Error> {
     if let [all] = *sizes { Ok([all; N]) } else { each(sizes, "kernel_size") }
 }
 
-fn adaptive_avg_pool<const N: usize>(
+fn adaptive_avg_pool(input: &TensorView, output_size: &[i64], out: Output) -> Result<(), Error> {
+    crate::adaptive_avg_pool(input, output_size, out)
+}
+
+fn adaptive_avg_pool_in<const N: usize>(
     input: &TensorView,
     output_size: &[i64],
     out: Output,
@@ -48,7 +54,7 @@ fn adaptive_max_pool_with_indices<const N: usize>(
     crate::adaptive_max_pool(input, &each::<N>(output_size, "output_size")?, out, Some(indices))
 }
 
-fn avg_pool<const N: usize>(
+fn avg_pool(
     input: &TensorView,
     kernel_size: &[i64],
     stride: &[i64],
@@ -58,10 +64,23 @@ fn avg_pool<const N: usize>(
     divisor_override: Option<i64>,
     out: Output,
 ) -> Result<(), Error> {
-    let size = window_size::<N>(kernel_size)?;
-    let window = PoolWindow::new(&size).stride(stride).padding(padding).ceil_mode(ceil_mode);
+    let window = PoolWindow::new(kernel_size).stride(stride).padding(padding).ceil_mode(ceil_mode);
     let counted = if count_include_pad { Divisor::Padded } else { Divisor::Unpadded };
     crate::avg_pool(input, &window, divisor_override.map_or(counted, Divisor::Fixed), out)
+}
+
+fn avg_pool_in<const N: usize>(
+    input: &TensorView,
+    kernel_size: &[i64],
+    stride: &[i64],
+    padding: &[i64],
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: Option<i64>,
+    out: Output,
+) -> Result<(), Error> {
+    let size = &window_size::<N>(kernel_size)?;
+    avg_pool(input, size, stride, padding, ceil_mode, count_include_pad, divisor_override, out)
 }
 
 fn max_pool(
