@@ -23,6 +23,7 @@ from .passes.pools import keep_pools, use_own_pools
 from .passes.quantized import pack_quantized_weights
 from .passes.upsampling import fuse_upsampling
 from .runtime.register import Registration, register_kernels
+from .runtime.verify import VerificationError, verify
 from .weights.widening import WideningWarning
 from .xnnpack.partitioner import xnnpack_partitioner
 
@@ -32,6 +33,7 @@ __all__ = [
     "PackedWeight",
     "Registration",
     "Report",
+    "VerificationError",
     "WideningWarning",
     "check",
     "convolutions_to_linear",
@@ -54,5 +56,6 @@ __all__ = [
     "report",
     "update_caches_in_place",
     "use_own_pools",
+    "verify",
     "xnnpack_partitioner",
 ]

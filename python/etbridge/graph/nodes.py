@@ -15,6 +15,7 @@ from ..ops.schemas import FLOAT8
 
 aten = torch.ops.aten
 
+_MODULE = "etbridge_module"
 VIEWS = (aten.view.default, aten._unsafe_view.default, aten.reshape.default)
 _COPIES = (*VIEWS, aten.alias.default, aten.clone.default, aten.expand.default, aten.slice.Tensor)
 
@@ -100,6 +101,20 @@ def annotate(node: Node, key: str, note: object) -> None:
 
 def annotation(node: Node, key: str) -> Any:
     return node.meta.get("custom", {}).get(key)
+
+
+def module_of(node: Node) -> tuple[str, str]:
+    """The path and the class of the innermost module that made the call."""
+    stack = node.meta.get("nn_module_stack") or {"": annotation(node, _MODULE) or ("", "")}
+    path, kind = list(stack.values())[-1]
+    return path, str(kind)
+
+
+def forget_source(node: Node) -> None:
+    """Keeps a delegate from taking the call for the kind of layer that it came from."""
+    annotate(node, _MODULE, list(module_of(node)))
+    for key in ("source_fn_stack", "torch_fn", "nn_module_stack"):
+        node.meta.pop(key, None)
 
 
 def touches_float8(node: Node) -> bool:

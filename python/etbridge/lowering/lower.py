@@ -17,6 +17,7 @@ from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPa
 from torch.export import ExportedProgram
 
 from ..graph.constants import updated_tensors
+from ..graph.methods import by_method
 from ..graph.nodes import calls
 from ..graph.rewrite import duplicate, editable
 from ..passes.padding import ATEN_PADS
@@ -48,7 +49,7 @@ def lower(
 
     Raises `LoweringError` for a node that cannot run. No argument is changed.
     """
-    programs = _by_method(exported_program)
+    programs = by_method(exported_program)
     backends = _per_method("partitioners", partitioners, programs)
     transforms = _per_method("transform_passes", transform_passes, programs)
     _check_names("skip", skip, dict.fromkeys(each.name for each in PASSES))
@@ -102,24 +103,12 @@ class _Stage(ExportedProgramPassBase):
         return ExportedProgramPassResult(self._run(program), True)
 
 
-def _by_method(
-    given: ExportedProgram | Mapping[str, ExportedProgram],
-) -> dict[str, ExportedProgram]:
-    programs = dict(given) if isinstance(given, Mapping) else {"forward": given}
-    for program in programs.values():
-        if not isinstance(program, ExportedProgram):
-            raise TypeError(
-                f"expected the result of torch.export.export, got {type(program).__name__}"
-            )
-    return programs
-
-
 def _per_method(
     argument: str, given: Sequence[Any] | Mapping[str, Sequence[Any]], methods: Collection[str]
 ) -> dict[str, list[Any]]:
-    by_method = given if isinstance(given, Mapping) else dict.fromkeys(methods, given)
-    _check_names(argument, by_method, methods)
-    return {method: list(by_method.get(method, ())) for method in methods}
+    lists = given if isinstance(given, Mapping) else dict.fromkeys(methods, given)
+    _check_names(argument, lists, methods)
+    return {method: list(lists.get(method, ())) for method in methods}
 
 
 def _shared_state(programs: Collection[ExportedProgram]) -> set[str]:

@@ -8,7 +8,7 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 
 from ..graph.constants import Constants, size_in_bytes
-from ..graph.nodes import is_tensor, needs_own_memory, operator_of, value
+from ..graph.nodes import forget_source, is_tensor, needs_own_memory, operator_of, value
 from ..graph.rewrite import allow_any_strides, editable, tidy
 
 aten = torch.ops.aten
@@ -38,8 +38,7 @@ def fold_constants(program: ExportedProgram, state: Collection[str] = ()) -> Exp
             if operator_of(user) in (aten.mm.default, aten.addmm.default, aten.bmm.default):
                 # XNNPACK would take the product for the `Linear` that it came from, and the
                 # transposed weight for that layer's own.
-                for key in ("source_fn_stack", "torch_fn", "nn_module_stack"):
-                    user.meta.pop(key, None)
+                forget_source(user)
     if chosen:
         allow_any_strides(program.graph)
     constants.drop_unused()
