@@ -52,16 +52,19 @@ pub use dtype::{
 };
 pub use error::{Error, ErrorKind, Real};
 pub use half::{bf16, f16};
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub use kernels::product::Activation;
 #[cfg(feature = "attention")]
 pub use ops::attention::attention;
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "convolution")]
-pub use ops::convolution::{Window, convolution};
+pub use ops::convolution::{
+    Algorithm, Border, Filters, Window, convolution, convolution_packed, pack_filters,
+};
 #[cfg(feature = "linear")]
 pub use ops::linear::{
-    PackedFormat, PackedWeight, embedding_packed, linear_float8, linear_packed, pack_int4,
-    pack_panels,
+    addmm, bmm, embedding_packed, linear, linear_float8, linear_fused, linear_packed, mm,
 };
 #[cfg(feature = "math")]
 pub use ops::math;
@@ -83,6 +86,8 @@ pub use ops::pad::{Pad, PadBuilder, circular_pad, constant_pad, reflection_pad, 
 pub use ops::pool::{
     Divisor, PoolWindow, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool,
 };
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub use ops::product::{PackedFormat, PackedWeight, pack_int4, pack_panels};
 #[cfg(feature = "quantize")]
 pub use ops::quantize::{
     Granularity, MappingType, QParams, choose_qparams, choose_qparams_affine, dequantize,

@@ -78,40 +78,6 @@ pub(crate) fn split<const N: usize>(
     });
 }
 
-/// [`split`] for a matrix whose rows are `pitch` bytes, each cut into units of `unit` bytes.
-/// `work` gets the same units of every row.
-pub(crate) fn split_columns(
-    cost: usize,
-    matrix: &mut [u8],
-    pitch: usize,
-    unit: usize,
-    work: impl Fn(Range<usize>, Columns<'_>) + Sync,
-) {
-    let matrix = &Shared::new(matrix);
-    split(pitch.div_ceil(unit), cost, [], |units, []| {
-        let bytes = units.start * unit..pitch.min(units.end * unit);
-        work(units, Columns { matrix, pitch, bytes });
-    });
-}
-
-/// The same stretch of every row of a matrix, which no other thread has any of.
-pub(crate) struct Columns<'a> {
-    matrix: &'a Shared<'a>,
-    pitch: usize,
-    /// Within `0..pitch`.
-    bytes: Range<usize>,
-}
-
-impl Columns<'_> {
-    #[inline]
-    pub fn row(&mut self, row: usize) -> &mut [u8] {
-        let start = row.saturating_mul(self.pitch).min(self.matrix.len);
-        // SAFETY: `split` puts no unit in two ranges, so these bytes of a row are in no other
-        // `Columns`, and this one is borrowed for as long as they are in use.
-        unsafe { self.matrix.part(start + self.bytes.start..start + self.bytes.end) }
-    }
-}
-
 /// Bytes of which each thread takes a part.
 pub(crate) struct Shared<'a> {
     start: *mut u8,
@@ -119,12 +85,17 @@ pub(crate) struct Shared<'a> {
     borrow: core::marker::PhantomData<&'a mut [u8]>,
 }
 
-// SAFETY: the bytes are reached only through `part`, whose callers keep parts apart.
+// SAFETY: the bytes are reached only through `part` and `as_ptr`, whose callers keep parts apart.
 unsafe impl Sync for Shared<'_> {}
 
 impl<'a> Shared<'a> {
     pub fn new(data: &'a mut [u8]) -> Self {
         Self { start: data.as_mut_ptr(), len: data.len(), borrow: core::marker::PhantomData }
+    }
+
+    /// Their address. Whoever writes there has the duty of a caller of [`Self::part`].
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start
     }
 
     /// The bytes in `range`, or as many of them as there are.

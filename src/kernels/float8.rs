@@ -114,7 +114,7 @@ impl Codec for Format {
 }
 
 /// Runs `body` with the [`Decoder`] of a float8 dtype.
-#[cfg(feature = "linear")]
+#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
 macro_rules! with_decoder {
     ($dtype:expr, |$decoder:ident| $body:expr) => {
         $crate::kernels::float8::with_decoder!(@match $dtype, $decoder, $body,
@@ -131,5 +131,5 @@ macro_rules! with_decoder {
     };
 }
 
-#[cfg(feature = "linear")]
+#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
 pub(super) use with_decoder;

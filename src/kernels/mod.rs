@@ -11,15 +11,13 @@ pub(crate) mod plane;
 mod route;
 pub(crate) mod row;
 mod spaced;
-#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
-pub(crate) mod tile;
 pub(crate) mod transpose;
 
 #[cfg(feature = "attention")]
 pub(crate) mod attention;
 
-#[cfg(feature = "linear")]
-pub(crate) mod linear;
+#[cfg(feature = "convolution")]
+pub(crate) mod convolution;
 
 #[cfg(feature = "math")]
 pub(crate) mod math;
@@ -35,6 +33,9 @@ pub(crate) mod pad;
 
 #[cfg(feature = "pool")]
 pub(crate) mod pool;
+
+#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
+pub(crate) mod product;
 
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;

@@ -278,31 +278,6 @@ impl Plane {
     }
 }
 
-/// Calls the instance of a function for elements of `$size` bytes.
-macro_rules! by_size {
-    ($size:expr, $function:ident $arguments:tt) => {
-        match $size {
-            1 => $function::<1> $arguments,
-            2 => $function::<2> $arguments,
-            4 => $function::<4> $arguments,
-            8 => $function::<8> $arguments,
-            _ => $function::<16> $arguments,
-        }
-    };
-}
-
-/// Copies elements of `size` bytes to places `step` elements apart.
-pub(crate) fn scatter(source: &[u8], size: usize, target: &mut [u8], step: usize) {
-    #[inline(always)]
-    fn sized<const SIZE: usize>(source: &[u8], target: &mut [u8], step: usize) {
-        let target = target.as_chunks_mut::<SIZE>().0;
-        for (index, element) in source.as_chunks().0.iter().enumerate() {
-            target[index * step] = *element;
-        }
-    }
-    by_size!(size, sized(source, target, step));
-}
-
 /// Transposes a square, with `zip` to alternate the cells of two lines. Each round of this perfect
 /// shuffle moves one bit of a cell's row number to its column number.
 #[inline(always)]

@@ -30,6 +30,9 @@ pub(crate) mod pad;
 #[cfg(feature = "pool")]
 pub(crate) mod pool;
 
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub(crate) mod product;
+
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;
 

@@ -43,6 +43,12 @@ fn copysign(mut size: __m512, sign: __m512) -> __m512 {
     size
 }
 
+/// The mask of `count` lanes, or of all.
+#[inline(always)]
+fn first_lanes(count: usize) -> __mmask16 {
+    ((1_u32 << count.min(LANES)) - 1) as __mmask16
+}
+
 impl Backend for Avx512 {
     type F32 = [__m512; 1];
     type F64 = [__m512d; 2];
@@ -59,6 +65,18 @@ impl Backend for Avx512 {
         }
         // SAFETY: `self` proves that `is_supported` found each of those features.
         unsafe { enabled(body) }
+    }
+
+    #[inline(always)]
+    fn load_first(self, floats: &[f32]) -> Self::F32 {
+        // SAFETY: `self` proves that the CPU has this instruction, and the mask keeps it to `floats`.
+        [unsafe { _mm512_maskz_loadu_ps(first_lanes(floats.len()), floats.as_ptr()) }]
+    }
+
+    #[inline(always)]
+    fn store_first(self, [a]: Self::F32, floats: &mut [f32]) {
+        // SAFETY: as for `load_first`.
+        unsafe { _mm512_mask_storeu_ps(floats.as_mut_ptr(), first_lanes(floats.len()), a) }
     }
 
     per_register! { [0]

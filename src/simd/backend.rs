@@ -95,6 +95,21 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
         emulate::mul_add::<Self>(a, b, c)
     }
 
+    /// Up to sixteen `floats`, followed by zeros.
+    #[inline(always)]
+    fn load_first(self, floats: &[f32]) -> Self::F32 {
+        bytemuck::cast(floats.first_chunk().copied().unwrap_or_else(|| emulate::padded(floats)))
+    }
+
+    /// Sets up to sixteen `floats` to the first lanes.
+    #[inline(always)]
+    fn store_first(self, a: Self::F32, floats: &mut [f32]) {
+        match floats.first_chunk_mut::<LANES>() {
+            Some(whole) => *whole = bytemuck::cast(a),
+            None => emulate::store_part(bytemuck::cast(a), floats),
+        }
+    }
+
     #[inline(always)]
     fn copysign_f32(self, size: Self::F32, sign: Self::F32) -> Self::F32 {
         let size = self.and_i32(self.f32_to_bits(size), self.splat_i32(i32::MAX));

@@ -16,6 +16,18 @@ pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
     let _ = address;
 }
 
+/// [`prefetch`] into the second cache alone, for a line that would not last in the first.
+#[inline(always)]
+pub(crate) fn prefetch_far(address: *const u8) {
+    // SAFETY: as in `prefetch`.
+    #[cfg(sse2)]
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(sse2))]
+    let _ = address;
+}
+
 /// [`prefetch`] for as many lines as `data` has.
 #[inline(always)]
 pub(crate) fn prefetch_all<T>(data: &[T], ahead: usize) {

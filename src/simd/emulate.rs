@@ -59,3 +59,19 @@ pub(super) fn mul_add<S: Simd>(a: S::F32, b: S::F32, c: S::F32) -> S::F32 {
         f64::from_bits((sum.to_bits() - too_far) | inexact) as f32
     }))
 }
+
+/// Fewer `floats` than a vector has, followed by zeros.
+#[cold]
+#[inline(never)]
+pub(super) fn padded(floats: &[f32]) -> [f32; LANES] {
+    let mut lanes = [0.0; LANES];
+    lanes[..floats.len()].copy_from_slice(floats);
+    lanes
+}
+
+/// Sets fewer `floats` than a vector has.
+#[cold]
+#[inline(never)]
+pub(super) fn store_part(lanes: [f32; LANES], floats: &mut [f32]) {
+    floats.copy_from_slice(&lanes[..floats.len()]);
+}

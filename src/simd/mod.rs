@@ -35,7 +35,7 @@ mod vector;
 
 pub(crate) use backend::Backend;
 pub use backend::{LANES, Simd};
-pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all};
+pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all, prefetch_far};
 #[cfg(neon)]
 pub(crate) use neon::interleave;
 #[cfg(not(any(neon, sse2)))]

@@ -147,6 +147,13 @@ operators!(Mask, bool: BitAnd bitand = and_mask, BitOr bitor = or_mask);
 impl<S: Simd> F32<S> {
     constructors! {
         fn from_f16([u16; LANES]) = f16_to_f32;
+        fn load_first(&[f32]) = load_first;
+    }
+
+    /// Sets up to sixteen `floats` to the first lanes.
+    #[inline(always)]
+    pub(crate) fn store_first(self, floats: &mut [f32]) {
+        self.0.store_first(self.1, floats);
     }
 
     methods! {

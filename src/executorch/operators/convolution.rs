@@ -2,10 +2,11 @@
 #![allow(clippy::too_many_arguments, reason = "the schema decides")]
 
 use crate::executorch::operator::Operator;
-use crate::{Error, Output, TensorView, Window};
+use crate::{Activation, Algorithm, Border, Error, ErrorKind, Filters, Output, TensorView, Window};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::convolution.out(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, *, Tensor(a!) out) -> Tensor(a!)" => convolution,
+    "etbridge::convolution_packed.out(Tensor input, Tensor weight, int channels, int[] kernel_size, int[] stride, int[] padding, str padding_mode, int[] dilation, int groups, str algorithm, Tensor? bias, Tensor? residual, str activation, float[] parameters, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => convolution_packed,
 };
 
 fn convolution(
@@ -23,4 +24,57 @@ fn convolution(
     let window = Window::new().stride(stride).padding(padding).dilation(dilation).groups(groups);
     let window = if transposed { window.transposed(output_padding) } else { window };
     crate::convolution(input, weight, bias, &window, out)
+}
+
+fn convolution_packed(
+    input: &TensorView,
+    weight: TensorView,
+    channels: i64,
+    kernel_size: &[i64],
+    stride: &[i64],
+    padding: &[i64],
+    padding_mode: &str,
+    dilation: &[i64],
+    groups: i64,
+    algorithm: &str,
+    bias: Option<&TensorView>,
+    residual: Option<&TensorView>,
+    activation: &str,
+    parameters: &[f64],
+    out: Output,
+    workspace: Output,
+) -> Result<(), Error> {
+    let (expected, found) = (2 * kernel_size.len(), padding.len());
+    if found != expected {
+        return Err(ErrorKind::Length { expected, found }.at("padding"));
+    }
+    let (before, after) = padding.split_at(kernel_size.len());
+    let window = Window::new().stride(stride).padding(before).end_padding(after);
+    let window = window.dilation(dilation).groups(groups);
+    let (window, algorithm) = match algorithm {
+        "direct" => (window, Algorithm::Direct),
+        "transposed" => (window.transposed(&[]), Algorithm::Direct),
+        "winograd2" => (window, Algorithm::Winograd2),
+        "winograd4" => (window, Algorithm::Winograd4),
+        _ => {
+            let known = "direct, transposed, winograd2 or winograd4, found another name";
+            return Err(Error::invalid("algorithm", known));
+        }
+    };
+    let border = match padding_mode {
+        "zeros" => Border::Zeros,
+        "reflect" => Border::Reflect,
+        "replicate" => Border::Replicate,
+        _ => {
+            return Err(Error::invalid(
+                "padding_mode",
+                "zeros, reflect or replicate, found another name",
+            ));
+        }
+    };
+    let refusal = ErrorKind::Number { expected: "a size", found: channels }.at("channels");
+    let channels = channels.try_into().or(Err(refusal))?;
+    let filters = Filters { weight, channels, kernel_size, window, border, algorithm };
+    let activation = Activation::parse(activation, parameters)?;
+    crate::convolution_packed(input, &filters, bias, residual, activation, out, workspace)
 }

@@ -4,7 +4,7 @@ use core::iter::zip;
 use core::ops::Range;
 
 use super::{Arrangement, Lanes, MOST_KEYS};
-use crate::kernels::tile::Panel;
+use crate::kernels::product::Panel;
 use crate::simd::{F32, LANES, Shuffle, dispatch};
 
 const HIDDEN: f32 = f32::NEG_INFINITY;

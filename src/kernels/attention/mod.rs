@@ -1,22 +1,18 @@
 //! The loops of attention, but for its matrix products.
 
-mod dots;
 mod masks;
 mod softmax;
 
+use crate::kernels::product::{Lanes, dots};
 use crate::simd::LANES;
 
-pub(crate) use dots::dot_products;
 pub(crate) use masks::{Sight, apply_mask, hide_later_keys};
 pub(crate) use softmax::Softmax;
-
-/// A vector in memory.
-pub(crate) type Lanes = [f32; LANES];
 
 /// The most keys that are scored at once.
 pub(crate) const MOST_KEYS: usize = 64;
 /// The most queries that get a row each. From about so many on, lanes are the faster.
-pub(crate) const FEW_QUERIES: usize = 8;
+pub(crate) const FEW_QUERIES: usize = dots::MOST_ROWS;
 
 /// How a buffer holds some numbers for each of some queries: elements, scores or results.
 ///

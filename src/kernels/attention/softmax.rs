@@ -13,7 +13,7 @@
 use core::iter::zip;
 
 use super::{Arrangement, FEW_QUERIES, Lanes};
-use crate::kernels::tile::Update;
+use crate::kernels::product::{Epilogue, PerColumn};
 use crate::simd::{F32, LANES, Shuffle, Simd, dispatch};
 
 /// The state of some queries, in a vector for each of their rows or for each sixteen of their lanes.
@@ -36,18 +36,23 @@ impl Softmax {
 
     /// Turns the `scores` of `keys` keys into weights. Says how `totals` are to take the product of
     /// those with the values.
-    pub fn weigh(&mut self, scores: &mut [Lanes], keys: usize, totals: &mut [Lanes]) -> Update<'_> {
+    pub fn weigh(
+        &mut self,
+        scores: &mut [Lanes],
+        keys: usize,
+        totals: &mut [Lanes],
+    ) -> Epilogue<'_> {
         let update = match self.arrangement {
             Arrangement::Rows { queries } => {
                 dispatch!(|simd| self.weigh_rows(simd, queries, scores, keys, totals));
-                Update::Add
+                Epilogue::ADD
             }
             Arrangement::Lanes { vectors } => {
                 dispatch!(|simd| self.weigh_lanes(simd, vectors, scores));
-                Update::ScaleAndAdd(&self.factors)
+                Epilogue { factor: PerColumn::Each(&self.factors), ..Epilogue::ADD }
             }
         };
-        if core::mem::replace(&mut self.has_totals, true) { update } else { Update::Set }
+        if core::mem::replace(&mut self.has_totals, true) { update } else { Epilogue::SET }
     }
 
     #[inline(always)]

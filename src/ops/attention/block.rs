@@ -2,13 +2,14 @@
 
 use core::ops::Range;
 
-use bytemuck::must_cast_slice_mut;
+use bytemuck::{must_cast_slice, must_cast_slice_mut};
 
 use crate::driver::{Reader, Tile};
-use crate::kernels::attention::Lanes;
 use crate::kernels::convert::Conversion;
-use crate::kernels::tile::{Matrix, Panel, Upcoming};
+use crate::kernels::product::dots::Lines;
+use crate::kernels::product::{Lanes, Matrix, Panel, Upcoming};
 use crate::simd::LANES;
+use crate::tensor::Memory;
 use crate::tensor::axes::Axis;
 use crate::{ET_ScalarType as Dtype, TensorView};
 
@@ -81,6 +82,23 @@ impl<'a> Block<'a> {
         }
         let strides = [self.sizes[1].next_multiple_of(LANES), 1];
         Matrix::new(self.read(staging).as_flattened(), self.sizes, strides)
+    }
+
+    /// For dot products with its rows.
+    #[inline]
+    pub fn lines(&self, staging: &'a mut [Lanes]) -> Lines<'a> {
+        let Self { view, start, strides: [stride, step], .. } = *self;
+        if step == 1 {
+            return Lines {
+                memory: view.memory,
+                dtype: view.dtype,
+                start: view.origin + start,
+                stride,
+            };
+        }
+        let memory = Memory::new(must_cast_slice(self.read(staging)));
+        let stride = self.sizes[1].next_multiple_of(LANES) as isize;
+        Lines { memory, dtype: Dtype::Float, start: 0, stride }
     }
 
     /// With rows of whole vectors.

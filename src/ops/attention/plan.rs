@@ -2,7 +2,8 @@
 
 use bytemuck::cast_slice_mut;
 
-use crate::kernels::attention::{Arrangement, FEW_QUERIES, Lanes, MOST_KEYS};
+use crate::kernels::attention::{Arrangement, FEW_QUERIES, MOST_KEYS};
+use crate::kernels::product::Lanes;
 use crate::kernels::with_zeros;
 use crate::simd::LANES;
 

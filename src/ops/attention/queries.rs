@@ -8,11 +8,12 @@ use super::block::Block;
 use super::plan::{Room, SLAB};
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::attention::{
-    Arrangement, Lanes, MOST_KEYS, Sight, Softmax, apply_mask, dot_products, hide_later_keys, scale,
+    Arrangement, MOST_KEYS, Sight, Softmax, apply_mask, hide_later_keys, scale,
 };
 use crate::kernels::convert::Conversion;
 use crate::kernels::plane::Plane;
-use crate::kernels::tile::{Matrix, Panel, Upcoming, Update, multiply};
+use crate::kernels::product::tile::multiply;
+use crate::kernels::product::{Epilogue, Lanes, Matrix, Panel, Results, Upcoming, dots};
 use crate::simd::LANES;
 use crate::tensor::Memory;
 use crate::tensor::axes::steps;
@@ -107,7 +108,6 @@ impl Queries<'_> {
 
             let totals = arrangement.part(room.totals, value.sizes[1]);
             let update = softmax.weigh(scores, keys.len(), totals);
-            let [_, pitch] = arrangement.sizes(value.sizes[1]);
             let (left, right, upcoming) = match arrangement {
                 Arrangement::Rows { queries } => {
                     let strides = [keys.len().next_multiple_of(LANES), 1];
@@ -119,7 +119,8 @@ impl Queries<'_> {
                     (value.matrix(room.staging).transposed(), Panel::of_rows(scores, vectors), next)
                 }
             };
-            multiply(&left, &right, update, totals, pitch, upcoming);
+            let totals = &mut as_results(arrangement, totals, value.sizes[1]);
+            multiply(&left.into(), &right, &update, totals, upcoming);
         }
     }
 
@@ -150,16 +151,21 @@ impl Queries<'_> {
                 self.load(&columns, room.queries);
             }
             let queries = arrangement.part(room.queries, columns.len());
-            let (key, adds) = (self.key.rows(keys).columns(&columns), columns.start > 0);
+            let key = self.key.rows(keys).columns(&columns);
+            let update = if columns.start > 0 { &Epilogue::ADD } else { &Epilogue::SET };
+            let scores = &mut as_results(arrangement, scores, keys.len());
             match arrangement {
-                Arrangement::Rows { .. } => {
-                    dot_products(queries, &key.panel(room.staging), adds, scores, upcoming);
+                Arrangement::Rows { queries: count } => {
+                    let strides = [columns.len().next_multiple_of(LANES), 1];
+                    let queries =
+                        Matrix::new(queries.as_flattened(), [count, columns.len()], strides);
+                    let scores = &mut scores.part(0..count, 0..keys.len());
+                    dots::multiply(&queries, &key.lines(room.staging), update, scores, upcoming);
                 }
                 Arrangement::Lanes { vectors } => {
                     let (key, queries) =
                         (key.matrix(room.staging), Panel::of_rows(queries, vectors));
-                    let update = if adds { Update::Add } else { Update::Set };
-                    multiply(&key, &queries, update, scores, vectors, upcoming[0]);
+                    multiply(&key.into(), &queries, update, scores, upcoming[0]);
                 }
             }
         }
@@ -192,4 +198,11 @@ impl Queries<'_> {
         }
         sink(columns, rows, pitch * size);
     }
+}
+
+/// The whole vectors of a `buffer` that holds `len` numbers for each query.
+#[inline(always)]
+fn as_results(arrangement: Arrangement, buffer: &mut [Lanes], len: usize) -> Results<'_> {
+    let [rows, vectors] = arrangement.sizes(len);
+    Results::new(buffer.as_flattened_mut(), [rows, vectors * LANES], vectors * LANES)
 }

@@ -1,118 +1,111 @@
-//! The right side of a convolution's products: what each weight meets at each pixel of the result.
+//! The left side of a packed convolution: for each pixel of the result, what the weights meet.
 
 use core::ops::Range;
 
-use bytemuck::{Pod, cast_slice_mut};
+use super::image::Image;
+use crate::driver::Tile;
+use crate::kernels::convolution::MOST_DIMS;
+use crate::kernels::product::{Lanes, Left, Segment};
+use crate::ops::product::{BLOCK_ROWS, Rows};
+use crate::tensor::axes::{Axis, Offsets};
 
-use super::window::{MOST_DIMS, Slide};
-use crate::TensorView;
+/// The most taps of a run.
+const MOST_TAPS: usize = 64;
 
-/// A matrix with a row for each channel and tap of one group, and a column for each pixel.
+/// A matrix with a row for each pixel, and a column for each tap and each channel of one group.
 pub(super) struct Patches<'a> {
-    pub input: &'a TensorView<'a>,
-    /// Where the input's memory has the group's first channel.
+    pub image: &'a Image<'a>,
+    /// Where its memory has the group's first channel, and how many that has.
     pub corner: isize,
-    pub slides: &'a [Slide; MOST_DIMS],
-    pub is_transposed: bool,
+    pub channels: usize,
+    /// The axes that lead from the patch of one row to that of the next.
+    pub rows: &'a [Axis<1>],
+    /// For a transposed window, the first of the pixels, which are a stride apart. Only some taps
+    /// reach those.
+    pub phase: Option<[usize; MOST_DIMS]>,
 }
 
 impl Patches<'_> {
-    /// Fills `target` with some of the matrix, in the input's dtype and in rows of `pitch`.
-    #[inline(never)]
-    pub fn gather(
-        &self,
-        rows: Range<usize>,
-        pixels: Range<usize>,
-        pitch: usize,
-        target: &mut [u8],
-    ) {
-        target.fill(0);
-        match self.input.dtype.element_size() {
-            1 => self.gather_as::<u8>(rows, pixels, pitch, target),
-            2 => self.gather_as::<u16>(rows, pixels, pitch, cast_slice_mut(target)),
-            4 => self.gather_as::<u32>(rows, pixels, pitch, cast_slice_mut(target)),
-            _ => self.gather_as::<u64>(rows, pixels, pitch, cast_slice_mut(target)),
-        }
+    fn taps(&self) -> usize {
+        self.image.slides.iter().map(|slide| slide.taps).product()
     }
 
-    /// ```text
-    /// for each part of the pixels that is in one line of the result:
-    ///     for each tap: find the pixels for which it lies on the input
-    ///         for each channel: copy those
-    /// ```
-    fn gather_as<T: Pod>(
-        &self,
-        rows: Range<usize>,
-        pixels: Range<usize>,
-        pitch: usize,
-        target: &mut [T],
-    ) {
-        let Self { input, corner, slides: [deep, down, across], is_transposed } = *self;
-        let (all_taps, channel_step) = (deep.taps * down.taps * across.taps, input.strides()[1]);
-        // Where a line has just one, these may wrap, and are not used.
-        let (from_step, to_step) = match is_transposed {
-            true => (across.step, across.stride as usize),
-            false => (across.step.wrapping_mul(across.stride as isize), 1),
+    /// Where a `tap` of a transposed window lies for the first pixel of a `phase`, if it reaches it.
+    fn offset_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> Option<isize> {
+        let mut offset = 0;
+        for (slide, output) in self.image.slides.iter().zip(phase).rev() {
+            let distance =
+                output as i64 + slide.padding - (tap % slide.taps) as i64 * slide.dilation;
+            if distance % slide.stride != 0 {
+                return None;
+            }
+            offset += (distance / slide.stride) as isize * slide.step;
+            tap /= slide.taps;
+        }
+        Some(offset)
+    }
+
+    /// Fills the start of `segments` with those of some `steps`, and gives their number.
+    fn cut(&self, steps: &Range<usize>, segments: &mut [Segment; MOST_TAPS]) -> usize {
+        let (channels, stride) = (self.channels, self.image.channel_step);
+        let taps = steps.start / channels..steps.end.div_ceil(channels);
+        let axes = self.image.slides.each_ref().map(|slide| Axis {
+            size: slide.taps,
+            strides: [slide.step.wrapping_mul(slide.dilation as isize)],
+        });
+        let (mut count, mut end) = (0, None);
+        for (tap, [offset]) in taps.clone().zip(Offsets::within(&axes[..], [0], taps)) {
+            let offset =
+                self.phase.and_then(|phase| self.offset_in_phase(phase, tap)).unwrap_or(offset);
+            let own = steps.start.max(tap * channels)..steps.end.min((tap + 1) * channels);
+            let offset = offset + (own.start - tap * channels) as isize * stride;
+            // The taps of a line follow each other in an image that is channels-last.
+            if end == Some(offset) {
+                segments[count - 1].steps = segments[count - 1].steps.saturating_add(own.len());
+            } else {
+                segments[count] =
+                    Segment::new(offset, own.len()).expect("the tap is among the steps");
+                count += 1;
+            }
+            end = Some(offset + own.len() as isize * stride);
+        }
+        count
+    }
+}
+
+impl Rows for Patches<'_> {
+    fn steps_from(&self, step: usize) -> Range<usize> {
+        let (taps, channels) = (self.taps(), self.channels);
+        let Some(first) = step.checked_div(channels) else { return 0..0 };
+        let own = match self.phase {
+            None => first..taps.min((first + 1).next_multiple_of(MOST_TAPS)),
+            Some(phase) => (first..taps)
+                .find(|&tap| self.offset_in_phase(phase, tap).is_some())
+                .map_or(0..0, |tap| tap..tap + 1),
         };
-        let mut pixel = pixels.start;
-        while pixel < pixels.end {
-            let (line, x) = (pixel / across.outputs, pixel % across.outputs);
-            let (z, y) = (line / down.outputs, line % down.outputs);
-            let xs = x..across.outputs.min(x + pixels.end - pixel);
-            let mut tap = Tap::of(rows.start, self.slides);
-            for first_row in 0..all_taps.min(rows.len()) {
-                if let Some(z) = deep.reach(z..z + 1, tap.index[0], is_transposed)
-                    && let Some(y) = down.reach(y..y + 1, tap.index[1], is_transposed)
-                    && let Some(reach) = across.reach(xs.clone(), tap.index[2], is_transposed)
-                {
-                    let mut from = corner + tap.channel as isize * channel_step;
-                    from += z.input as isize * deep.step + y.input as isize * down.step;
-                    from += reach.input as isize * across.step;
-                    let (mut row, column) = (first_row, pixel - pixels.start + reach.output - x);
-                    while row < rows.len() {
-                        let to = &mut target[row * pitch + column..];
-                        if (from_step, to_step) == (1, 1) {
-                            to[..reach.count].copy_from_slice(input.memory.run(from, reach.count));
-                        } else {
-                            for index in 0..reach.count {
-                                let from = from + index as isize * from_step;
-                                to[index * to_step] = input.memory.run(from, 1)[0];
-                            }
-                        }
-                        (row, from) = (row + all_taps, from + channel_step);
-                    }
-                }
-                tap.advance(self.slides);
-            }
-            pixel += xs.len();
-        }
-    }
-}
-
-/// What a row of the matrix stands for.
-struct Tap {
-    channel: usize,
-    index: [usize; MOST_DIMS],
-}
-
-impl Tap {
-    fn of(row: usize, slides: &[Slide; MOST_DIMS]) -> Self {
-        let mut tap = Self { channel: row, index: [0; MOST_DIMS] };
-        for (index, slide) in tap.index.iter_mut().zip(slides).rev() {
-            (tap.channel, *index) = (tap.channel / slide.taps, tap.channel % slide.taps);
-        }
-        tap
+        step.max(own.start * channels)..own.end * channels
     }
 
-    #[inline(always)]
-    fn advance(&mut self, slides: &[Slide; MOST_DIMS]) {
-        for (index, slide) in self.index.iter_mut().zip(slides).rev() {
-            *index += 1;
-            if *index < slide.taps {
-                return;
-            }
-            *index = 0;
-        }
-        self.channel += 1;
+    fn is_matrix(&self) -> bool {
+        false
+    }
+
+    fn needs_staging(&self) -> bool {
+        false
+    }
+
+    fn lend(&self, tile: &Tile, _: &mut [Lanes], work: &mut dyn FnMut(&Left<'_>)) {
+        let mut corners = [0; BLOCK_ROWS];
+        let corners = &mut corners[..tile.rows.len()];
+        let offsets = Offsets::within(self.rows, [self.corner], tile.rows.clone());
+        corners.iter_mut().zip(offsets).for_each(|(corner, [offset])| *corner = offset);
+        let mut segments = [Segment::UNUSED; MOST_TAPS];
+        let count = self.cut(&tile.columns, &mut segments);
+        work(&Left::patches(
+            self.image.memory,
+            corners,
+            &segments[..count],
+            self.image.channel_step,
+        ));
     }
 }

@@ -1,11 +1,9 @@
 //! How the weights of a convolution move over its input.
 
-use core::ops::Range;
-
+use crate::kernels::convolution::{MOST_DIMS, Slide};
+use crate::tensor::PerAxis;
 use crate::{Error, ErrorKind, TensorView};
 
-/// The most dimensions after the channels.
-pub(super) const MOST_DIMS: usize = 3;
 /// The greatest stride, padding or dilation.
 const GREATEST: i64 = i32::MAX as i64;
 
@@ -17,6 +15,7 @@ const GREATEST: i64 = i32::MAX as i64;
 pub struct Window<'a> {
     stride: &'a [i64],
     padding: &'a [i64],
+    end_padding: Option<&'a [i64]>,
     dilation: &'a [i64],
     /// Only a transposed window has this.
     output_padding: Option<&'a [i64]>,
@@ -32,7 +31,14 @@ impl Default for Window<'_> {
 impl<'a> Window<'a> {
     /// One element at a time, with no padding, over all the channels.
     pub const fn new() -> Self {
-        Self { stride: &[], padding: &[], dilation: &[], output_padding: None, groups: 1 }
+        Self {
+            stride: &[],
+            padding: &[],
+            end_padding: None,
+            dilation: &[],
+            output_padding: None,
+            groups: 1,
+        }
     }
 
     /// How far it moves at a time.
@@ -43,6 +49,11 @@ impl<'a> Window<'a> {
     /// How many zeros the input has at each end. A transposed window crops its result by that.
     pub const fn padding(self, padding: &'a [i64]) -> Self {
         Self { padding, ..self }
+    }
+
+    /// The padding after the input, where that differs from the one before it.
+    pub const fn end_padding(self, end_padding: &'a [i64]) -> Self {
+        Self { end_padding: Some(end_padding), ..self }
     }
 
     /// How far apart its weights are.
@@ -64,16 +75,26 @@ impl<'a> Window<'a> {
         self.output_padding.is_some()
     }
 
+    /// Whether it has no stride, dilation or groups, and moves over the input.
+    pub(super) fn is_dense(&self) -> bool {
+        let mut steps = self.stride.iter().chain(self.dilation);
+        self.groups == 1 && !self.is_transposed() && steps.all(|&step| step == 1)
+    }
+
+    /// The groups, which must divide so many `channels`.
+    pub(super) fn groups_of(&self, channels: usize) -> Result<usize, Error> {
+        let (limit, found) = (channels as i64, self.groups);
+        let groups = usize::try_from(found).ok().filter(|_| found > 0 && limit % found == 0);
+        groups.ok_or(ErrorKind::Limit { expected: "a divisor of", limit, found }.at("groups"))
+    }
+
     /// The groups and the channels of the result, for so many `inputs` and a `weight` of these sizes.
     pub(super) fn channels(
         &self,
         inputs: usize,
         weight: &[usize],
     ) -> Result<(usize, usize), Error> {
-        let (limit, found) = (weight[0] as i64, self.groups);
-        let groups = usize::try_from(found).ok().filter(|_| found > 0 && limit % found == 0);
-        let groups = groups
-            .ok_or(ErrorKind::Limit { expected: "a divisor of", limit, found }.at("groups"))?;
+        let groups = self.groups_of(weight[0])?;
         let (whole, grouped) = (weight[0], weight[1].saturating_mul(groups));
         let (expected, outputs) =
             if self.is_transposed() { (whole, grouped) } else { (grouped, whole) };
@@ -83,13 +104,24 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Its movement along dimension `dim` of the input.
-    pub(super) fn slide(
+    /// Its movement over `input`, with the `taps` of each dimension, and the sizes of a result with
+    /// so many `channels`.
+    pub(super) fn slides(
         &self,
         input: &TensorView<'_>,
-        weight: &TensorView<'_>,
-        dim: usize,
-    ) -> Result<Slide, Error> {
+        taps: &[usize],
+        channels: usize,
+    ) -> Result<([Slide; MOST_DIMS], PerAxis<usize>), Error> {
+        let mut slides = [Slide::NONE; MOST_DIMS];
+        let mut sizes: PerAxis<usize> = [input.sizes()[0], channels].into_iter().collect();
+        for (index, slide) in slides[MOST_DIMS - taps.len()..].iter_mut().enumerate() {
+            *slide = self.slide(input, taps[index], 2 + index)?;
+            sizes.push(slide.outputs);
+        }
+        Ok((slides, sizes))
+    }
+
+    fn slide(&self, input: &TensorView<'_>, taps: usize, dim: usize) -> Result<Slide, Error> {
         let pick = |list: &[i64], [min, max]: [i64; 2], name| {
             let (expected, found) = (input.rank() - 2, list.len());
             let found = match *list {
@@ -104,18 +136,27 @@ impl<'a> Window<'a> {
         let stride = pick(self.stride, [1, GREATEST], "stride")?;
         let padding = pick(self.padding, [0, GREATEST], "padding")?;
         let dilation = pick(self.dilation, [1, GREATEST], "dilation")?;
+        let most_extra = if self.is_transposed() { stride.max(dilation) - 1 } else { 0 };
+        let mut end_padding = match self.end_padding {
+            // A transposed window grows its result by what is negative.
+            Some(ends @ [_, ..]) => pick(ends, [-most_extra, GREATEST], "padding")?,
+            _ => padding,
+        };
+        if let Some(extra) = self.output_padding {
+            end_padding -= pick(extra, [0, most_extra], "output_padding")?;
+        }
         let at_least = |limit: i128, found: usize, name| {
             let (limit, dim, found) = (limit.min(i64::MAX.into()) as i64, dim as u8, found as i64);
             ErrorKind::LimitInDimension { expected: "a size of at least", limit, dim, found }
                 .at(name)
         };
-        let (inputs, taps) = (input.sizes()[dim], weight.sizes()[dim]);
+        let inputs = input.sizes()[dim];
         if taps == 0 {
             return Err(at_least(1, taps, "weight"));
         }
 
         let span = (taps as i128 - 1) * i128::from(dilation) + 1;
-        let (margins, len) = (2 * i128::from(padding), inputs as i128);
+        let (margins, len) = (i128::from(padding + end_padding), inputs as i128);
         // The length that the window moves over, less its own.
         let room = match self.output_padding {
             None => len + margins - span,
@@ -128,71 +169,21 @@ impl<'a> Window<'a> {
         let outputs = match self.output_padding {
             None if room < 0 => return Err(at_least(len - i128::from(room), inputs, "input")),
             None => room / stride + 1,
-            Some(extra) => {
-                let extra = pick(extra, [0, stride.max(dilation) - 1], "output_padding")?;
-                room + span + extra - 2 * padding
-            }
+            Some(_) => room + span - padding - end_padding,
         };
         if outputs < 1 {
             return Err(ErrorKind::Number { expected: "a positive size", found: outputs }.at("out"));
         }
         let outputs = usize::try_from(outputs).or(Err(ErrorKind::TooLarge.at("out")))?;
-        Ok(Slide { inputs, outputs, taps, stride, padding, dilation, step: input.strides()[dim] })
+        let step = if input.is_empty() { 0 } else { input.strides()[dim] };
+        Ok(Slide { inputs, outputs, taps, stride, padding, end_padding, dilation, step })
     }
 }
 
-/// A window's movement along one dimension.
-#[derive(Clone, Copy)]
-pub(super) struct Slide {
-    inputs: usize,
-    pub outputs: usize,
-    /// The weights along it.
-    pub taps: usize,
-    pub stride: i64,
-    padding: i64,
-    dilation: i64,
-    /// The input's stride.
-    pub step: isize,
-}
-
-/// Some outputs, and the inputs that one tap gives them. On one side they are a stride apart.
-pub(super) struct Reach {
-    pub output: usize,
-    pub input: usize,
-    pub count: usize,
-}
-
-impl Slide {
-    /// Along a dimension that the tensors lack.
-    pub const NONE: Self =
-        Self { inputs: 1, outputs: 1, taps: 1, stride: 1, padding: 0, dilation: 1, step: 0 };
-
-    /// That of a window with only this `tap`.
-    pub fn only(self, tap: i64) -> Self {
-        Self { taps: 1, padding: self.padding - tap * self.dilation, ..self }
-    }
-
-    /// Those of `outputs` for which `tap` lies on the input, if there are any.
-    ///
-    /// ```text
-    /// place = stop * stride + tap * dilation - padding
-    /// stops are outputs and places are inputs, or if it is transposed the other way round
-    /// ```
-    #[inline(always)]
-    pub fn reach(&self, outputs: Range<usize>, tap: usize, is_transposed: bool) -> Option<Reach> {
-        let (outputs, inputs) = (outputs.start as i64..outputs.end as i64, 0..self.inputs as i64);
-        let (stops, places) = if is_transposed { (inputs, outputs) } else { (outputs, inputs) };
-        let shift = tap as i64 * self.dilation - self.padding;
-        let first_from = |place: i64| match self.stride {
-            1 => place - shift,
-            stride => -(shift - place).div_euclid(stride),
-        };
-        let first = stops.start.max(first_from(places.start));
-        let count = stops.end.min(first_from(places.end)) - first;
-        (count > 0).then(|| {
-            let (stop, place) = (first as usize, (first * self.stride + shift) as usize);
-            let (output, input) = if is_transposed { (place, stop) } else { (stop, place) };
-            Reach { output, input, count: count as usize }
-        })
+/// Checks that `input` is `[N, C, ...]` with one to three more dimensions.
+pub(super) fn check_rank(input: &TensorView<'_>) -> Result<(), Error> {
+    match input.rank() as i64 {
+        3..=5 => Ok(()),
+        found => Err(ErrorKind::Number { expected: "rank 3, 4 or 5", found }.at("input")),
     }
 }

@@ -3,22 +3,21 @@
 use core::iter::zip;
 use core::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::access::Target;
-use super::engine::check_real;
-use super::weight::PackedWeight;
+use super::layer::with_rows;
+use crate::driver::Tile;
 use crate::kernels::convert::Conversion;
-use crate::kernels::linear::packed::Runs;
-use crate::kernels::linear::{NIBBLE_OFFSET, NIBBLES};
+use crate::kernels::product::packed::Runs;
+use crate::kernels::product::{NIBBLE_OFFSET, NIBBLES};
 use crate::kernels::with_zeros;
 use crate::ops::indices::check_rows;
+use crate::ops::product::{axes_of, check_real};
 use crate::simd::LANES;
 use crate::tensor::PerAxis;
 use crate::tensor::axes::{Offsets, steps};
 use crate::{
-    ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, TensorView, TensorViewMut, bf16,
-    f16,
+    ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, PackedWeight, TensorView, bf16, f16,
 };
 
 /// The most columns that are decoded at once.
@@ -67,25 +66,23 @@ fn check_and_run(
     }
     let sizes: PerAxis<usize> =
         indices.sizes().iter().copied().chain([weight.format.columns]).collect();
-    let out = &mut TensorViewMut::blank();
-    output.resize_into(&sizes, out)?;
-
-    let rounding = Conversion::new(Dtype::Float, dtype);
-    Target::split(out, indices, out.len().saturating_mul(COST), &|batch, target| {
-        with_zeros::<{ 2 * PIECE_BYTES }, _>(2 * PIECE_BYTES, |buffer| {
-            let (values, spare) = buffer.split_at_mut(PIECE_BYTES);
-            for (row, [offset]) in Offsets::new(batch, [0]).enumerate() {
-                for columns in steps(target.columns.clone(), PIECE) {
-                    let values = &mut values[..columns.len() * size_of::<f32>()];
-                    weight.dequantize(index(indices, offset) as usize, &columns, spare, values);
-                    let rounded = &mut spare[..columns.len() * target.size];
-                    rounding.run(values, rounded);
-                    target.write(row, columns.start, rounded);
+    with_rows(output, &sizes, &mut |target| {
+        let batch = axes_of(&indices.layout, 0..indices.rank());
+        let cost = indices.len().saturating_mul(weight.format.columns).saturating_mul(COST);
+        target.split(cost, &|part| {
+            with_zeros::<{ 2 * PIECE_BYTES }, _>(2 * PIECE_BYTES, |buffer| {
+                let (values, spare) = buffer.split_at_mut(PIECE_BYTES);
+                let Tile { rows, columns } = part.tile();
+                for (row, [offset]) in zip(rows.clone(), Offsets::within(&*batch, [0], rows)) {
+                    for columns in steps(columns.clone(), PIECE) {
+                        let values = &mut values[..columns.len() * size_of::<f32>()];
+                        weight.dequantize(index(indices, offset) as usize, &columns, spare, values);
+                        part.write(&Tile::line(row, columns), values, Dtype::Float, PIECE);
+                    }
                 }
-            }
+            });
         });
-    });
-    Ok(())
+    })
 }
 
 fn index(indices: &TensorView<'_>, offset: isize) -> i64 {
@@ -106,10 +103,14 @@ impl PackedWeight<'_> {
             zip(codes, words).for_each(|(codes, words)| *codes = nibbles(words[lane]));
             dtype = Dtype::Char;
         } else {
-            let steps = &panel.codes.as_chunks::<LANES>().0[columns.clone()];
-            zip(&mut *spare, steps).for_each(|(code, step)| *code = step[lane]);
+            match dtype.element_size() {
+                1 => pick_lane::<u8>(panel.codes, columns, lane, spare),
+                2 => pick_lane::<u16>(panel.codes, columns, lane, spare),
+                _ => pick_lane::<u32>(panel.codes, columns, lane, spare),
+            }
         }
-        Conversion::new(dtype, Dtype::Float).run(&spare[..columns.len()], values);
+        let codes = &spare[..columns.len() * dtype.element_size()];
+        Conversion::new(dtype, Dtype::Float).run(codes, values);
 
         let values: &mut [f32] = cast_slice_mut(values);
         let offset = if self.dtype == Dtype::Int { NIBBLE_OFFSET } else { 0 };
@@ -126,6 +127,12 @@ impl PackedWeight<'_> {
             }
         }
     }
+}
+
+/// Copies one `lane` of some `steps` of a panel to the start of `target`.
+fn pick_lane<T: Pod>(panel: &[u8], steps: &Range<usize>, lane: usize, target: &mut [u8]) {
+    let steps = &cast_slice::<_, [T; LANES]>(panel)[steps.clone()];
+    zip(cast_slice_mut(target), steps).for_each(|(code, step)| *code = step[lane]);
 }
 
 /// The nibbles of a word from the lowest, a byte each.

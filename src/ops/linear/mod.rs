@@ -1,15 +1,12 @@
-//! Fully connected layers whose weights stay narrow, and the lookup of rows in such weights.
+//! Matrix products and fully connected layers, and the lookup of rows in packed weights.
 
-mod access;
 mod embedding;
-mod engine;
-mod float8;
-mod pack;
+mod layer;
+mod matrices;
 mod packed;
-mod weight;
+mod row_major;
 
 pub use self::embedding::embedding_packed;
-pub use self::float8::linear_float8;
-pub use self::pack::{pack_int4, pack_panels};
-pub use self::packed::linear_packed;
-pub use self::weight::{PackedFormat, PackedWeight};
+pub use self::matrices::{addmm, bmm, mm};
+pub use self::packed::{linear_fused, linear_packed};
+pub use self::row_major::{linear, linear_float8};

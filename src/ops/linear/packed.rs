@@ -1,24 +1,8 @@
-//! A fully connected layer on packed weights.
+//! Fully connected layers on packed weights.
 
-use core::ops::Range;
-
-use bytemuck::cast_slice;
-
-use super::engine::{BUFFER_BYTES, Layer, Rows, Weights, check_input};
-use super::weight::PackedWeight;
-use crate::driver::{Reader, Tile};
-use crate::kernels::convert::Conversion;
-use crate::kernels::linear::Sums;
-use crate::kernels::linear::packed::{BLOCK_BYTES, DEPTH, Strip};
-use crate::kernels::tile::{Matrix, TILE_ROWS};
-use crate::simd::LANES;
-use crate::tensor::axes::{Axis, steps};
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView};
-
-/// The rows that are converted at once, beside a decoded block.
-const STAGED_ROWS: usize = 2 * TILE_ROWS;
-const STAGED_BYTES: usize = STAGED_ROWS * DEPTH * size_of::<f32>();
-const _: () = assert!(BLOCK_BYTES + STAGED_BYTES <= BUFFER_BYTES);
+use super::layer::{depth_of, result_sizes, row_axes, with_rows};
+use crate::ops::product::{Finish, Operand, Product, check_bias, check_real, check_residual, cost};
+use crate::{Activation, Error, ErrorKind, Output, PackedWeight, TensorView};
 
 /// Computes `input · weightᵀ + bias` in `f32`, and rounds it once to the input's dtype.
 ///
@@ -50,94 +34,62 @@ pub fn linear_packed<'o>(
     bias: Option<&TensorView<'_>>,
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    check_and_run(input, weight, bias, out.into())
+    check_and_run(input, weight, [bias, None], Activation::None, out.into())
+}
+
+/// Computes `activation(input · weightᵀ + bias + residual)`, as [`linear_packed`] does its part of
+/// that. `residual` has the sizes and the dtype of `out`.
+///
+/// ```
+/// use etbridge::{Activation, ET_ScalarType, PackedWeight, Tensor, TensorView};
+///
+/// let mut panels = Tensor::new(ET_ScalarType::Float);
+/// etbridge::pack_panels(&TensorView::from_slice(&[1.0_f32, 2.0, -3.0, -4.0], &[2, 2])?, &mut panels)?;
+/// let weight = PackedWeight::of_floats(&panels.view(), 2, 2)?;
+///
+/// let input = TensorView::from_slice(&[1.0_f32, 1.0], &[2])?;
+/// let mut out = [0.0_f32; 2];
+/// etbridge::linear_fused(&input, &weight, None, Some(&input), Activation::RELU, &mut out)?;
+/// assert_eq!(out, [4.0, 0.0]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn linear_fused<'o>(
+    input: &TensorView<'_>,
+    weight: &PackedWeight<'_>,
+    bias: Option<&TensorView<'_>>,
+    residual: Option<&TensorView<'_>>,
+    activation: Activation,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    check_and_run(input, weight, [bias, residual], activation, out.into())
 }
 
 fn check_and_run(
     input: &TensorView<'_>,
     weight: &PackedWeight<'_>,
-    bias: Option<&TensorView<'_>>,
+    [bias, residual]: [Option<&TensorView<'_>>; 2],
+    activation: Activation,
     out: Output<'_>,
 ) -> Result<(), Error> {
-    let (found, expected) = (check_input(input)?, weight.format.columns);
+    check_real(input.dtype, "input")?;
+    let (found, expected) = (depth_of(input)?, weight.format.columns);
     if found != expected {
         return Err(ErrorKind::Size { dim: input.rank() - 1, expected, found }.at("input"));
     }
-    Layer { input, weights: weight, columns: weight.format.rows, scale: None }.run(bias, out)
-}
-
-impl PackedWeight<'_> {
-    /// Past the last panel, that one repeats.
-    fn strip(&self, first: usize) -> Strip<'_> {
-        let row = |vector: usize| (first + vector * LANES).min(self.format.rows - 1);
-        Strip {
-            panels: core::array::from_fn(|vector| self.panel(row(vector))),
-            dtype: self.dtype,
-            scale_dtype: self.scale_dtype,
-            group_size: self.format.group_size,
-        }
-    }
-}
-
-impl Weights for PackedWeight<'_> {
-    fn room(&self, rows: &Rows<'_>) -> usize {
-        match (self.strip(0).decodes_in_registers(rows.offsets.len()), pitch_in_place(rows)) {
-            (true, Some(_)) => 0,
-            _ => BLOCK_BYTES + STAGED_BYTES,
-        }
-    }
-
-    fn add_products(
-        &self,
-        rows: &Rows<'_>,
-        columns: Range<usize>,
-        buffer: &mut [u8],
-        sums: &mut [Sums],
-    ) {
-        let (strip, depth, count) = (self.strip(columns.start), rows.depth(), sums.len());
-        let is_in_place = pitch_in_place(rows).is_some();
-        if strip.decodes_in_registers(count) {
-            let blocks = || buffer.len() / (count * DEPTH * size_of::<f32>());
-            for terms in steps(0..depth, if is_in_place { depth } else { blocks() * DEPTH }) {
-                let activations = floats(rows, 0..count, terms.clone(), buffer);
-                strip.multiply(&activations, terms.start, sums);
-            }
-            return;
-        }
-        let (decoded, spare) = buffer.split_at_mut(BLOCK_BYTES);
-        for terms in steps(0..depth, DEPTH) {
-            let block = strip.decode(terms.clone(), decoded);
-            for band in steps(0..count, if is_in_place { count } else { STAGED_ROWS }) {
-                block.multiply(&floats(rows, band.clone(), terms.clone(), spare), &mut sums[band]);
-            }
-        }
-    }
-}
-
-/// The distance of the rows, if a tile can read them where they are.
-fn pitch_in_place(rows: &Rows<'_>) -> Option<isize> {
-    match (rows.input.dtype, rows.input.strides().last(), rows.batch) {
-        (Dtype::Float, Some(1), []) => Some(0),
-        (Dtype::Float, Some(1), [axis]) => Some(axis.strides[0]),
-        _ => None,
-    }
-}
-
-/// Some `columns` of a `band` of the rows: in place if that can be, and else in `spare`.
-fn floats<'a>(
-    rows: &Rows<'a>,
-    band: Range<usize>,
-    columns: Range<usize>,
-    spare: &'a mut [u8],
-) -> Matrix<'a> {
-    let (input, sizes) = (rows.input, [band.len(), columns.len()]);
-    if let Some(pitch) = pitch_in_place(rows) {
-        let start = input.origin + rows.offsets[band.start] + columns.start as isize;
-        return Matrix::within(input.memory, start, sizes, [pitch, 1]);
-    }
-    let line = Axis { size: rows.depth(), strides: [input.strides()[input.rank() - 1]] };
-    let widening = Conversion::new(input.dtype, Dtype::Float);
-    let tile = Tile { rows: rows.first + band.start..rows.first + band.end, columns };
-    Reader::matrix(input, 0, rows.batch, &[line], widening).read(&tile, spare);
-    Matrix::new(cast_slice(spare), sizes, [sizes[1], 1])
+    let sizes = result_sizes(input, weight.format.rows);
+    check_bias(bias, weight.format.rows)?;
+    check_residual(residual, input.dtype, &sizes)?;
+    activation.check()?;
+    out.expect_dtype(input.dtype)?;
+    with_rows(out, &sizes, &mut |target| {
+        let axes =
+            [Some(input), bias, residual].map(|view| view.map(|view| (view, row_axes(view))));
+        let [left, bias, residual] = axes.each_ref().map(|axes| {
+            axes.as_ref().map(|(view, [rows, columns])| Operand { view, start: 0, rows, columns })
+        });
+        let finish = Finish { bias, addend: residual.map(|residual| (residual, 1.0)), activation };
+        let product = Product { left: &left.expect("there is an input"), weights: weight, finish };
+        let cost = cost(target.sizes(), found);
+        target.split(cost, &|part| product.run(part));
+    })
 }

@@ -5,12 +5,12 @@ use core::iter::zip;
 use bytemuck::cast_slice_mut;
 
 use crate::driver::copy_box;
-use crate::kernels::linear::{NIBBLE_OFFSET, NIBBLES};
+use crate::kernels::product::{NIBBLE_OFFSET, NIBBLES};
 use crate::simd::LANES;
 use crate::tensor::axes::{Axis, steps};
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
 
-/// Packs 8-bit codes, scales or zero points: `out[row / 16, column, row % 16]` becomes
+/// Packs floats, 8-bit codes, scales or zero points: `out[row / 16, column, row % 16]` becomes
 /// `matrix[row, column]`, and rows that fill up the last panel are zero.
 ///
 /// `out` is contiguous and has the dtype of `matrix`.
@@ -29,7 +29,7 @@ pub fn pack_panels<'o>(matrix: &TensorView<'_>, out: impl Into<Output<'o>>) -> R
     }
     let [rows, columns] = sizes(matrix, "matrix")?;
     let (out, size) =
-        (zeroed(out.into(), matrix.dtype, rows, columns)?, matrix.dtype.element_size());
+        (zeroed_panels(out.into(), matrix.dtype, rows, columns)?, matrix.dtype.element_size());
     if matrix.is_empty() {
         return Ok(());
     }
@@ -62,7 +62,8 @@ pub fn pack_int4<'o>(codes: &TensorView<'_>, out: impl Into<Output<'o>>) -> Resu
         return Err(ErrorKind::OutOfRange { min: -8, max: 7, found: found.into() }.at("codes"));
     }
     let per_row = columns.div_ceil(NIBBLES);
-    let words: &mut [[i32; LANES]] = cast_slice_mut(zeroed(out.into(), Dtype::Int, rows, per_row)?);
+    let words: &mut [[i32; LANES]] =
+        cast_slice_mut(zeroed_panels(out.into(), Dtype::Int, rows, per_row)?);
     let (mut row, mut column) = (0, 0);
     for code in codes.iter() {
         let nibble = i32::from(code) + NIBBLE_OFFSET;
@@ -81,7 +82,7 @@ fn sizes(matrix: &TensorView<'_>, name: &'static str) -> Result<[usize; 2], Erro
 }
 
 /// Gives `output` the panels for a matrix of these sizes.
-fn zeroed(
+pub(crate) fn zeroed_panels(
     output: Output<'_>,
     dtype: Dtype,
     rows: usize,

@@ -7,6 +7,7 @@ use core::hint::black_box;
 use bytemuck::{Pod, cast_slice};
 
 use crate::kernels::float8::Decoder;
+use crate::kernels::lanes::Codec;
 use crate::simd::{F32, I32, LANES, Simd};
 
 /// The 4-bit codes in a word, and so the steps in a unit of any format.
@@ -131,16 +132,47 @@ impl<D: Decoder> Codes for D {
     }
 }
 
-/// Runs `body` with the [`Codes`] of a packed tensor's dtype.
+/// Floats of 16 bits, which have none either.
+#[derive(Clone, Copy)]
+pub(super) struct Floats<C>(pub C);
+
+impl<C: Codec<Raw = u16>> Codes for Floats<C> {
+    type Unit = [[u16; LANES]; NIBBLES];
+    type Zeros<S: Simd> = ();
+
+    #[inline(always)]
+    fn prepare<S: Simd>(_: I32<S>) {}
+
+    #[inline(always)]
+    fn of_unit<S: Simd>(self, simd: S, unit: &Self::Unit, step: usize, (): &()) -> F32<S> {
+        self.0.decode(simd, unit[step])
+    }
+
+    #[inline(always)]
+    fn of_panel<S: Simd>(self, panel: &[u8], step: usize, zeros: I32<S>) -> F32<S> {
+        self.0.decode(zeros.simd(), cast_slice(panel)[step])
+    }
+}
+
+/// Runs `body` with the [`Codes`] of a packed tensor's dtype, which is not `Float`.
 macro_rules! with_codes {
     ($dtype:expr, |$codes:ident| $body:expr) => {
         match $dtype {
             $crate::ET_ScalarType::Int => {
-                let $codes = $crate::kernels::linear::codes::Int4::new();
+                let $codes = $crate::kernels::product::codes::Int4::new();
                 $body
             }
             $crate::ET_ScalarType::Char => {
-                let $codes = $crate::kernels::linear::codes::Int8;
+                let $codes = $crate::kernels::product::codes::Int8;
+                $body
+            }
+            $crate::ET_ScalarType::Half => {
+                let $codes = $crate::kernels::product::codes::Floats($crate::kernels::lanes::Half);
+                $body
+            }
+            $crate::ET_ScalarType::BFloat16 => {
+                let $codes =
+                    $crate::kernels::product::codes::Floats($crate::kernels::lanes::BFloat16);
                 $body
             }
             float8 => $crate::kernels::float8::with_decoder!(float8, |$codes| $body),

@@ -1,17 +1,17 @@
-//! A quantized matrix in the packed layout, checked once.
+//! A matrix in the packed layout, checked once.
 
 use bytemuck::{bytes_of, must_cast_slice};
 
-use super::engine::check_real;
-use crate::kernels::linear::NIBBLES;
-use crate::kernels::linear::packed::PanelBytes;
+use super::check_real;
+use crate::kernels::product::NIBBLES;
+use crate::kernels::product::packed::PanelBytes;
 use crate::simd::LANES;
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, TensorView};
 
 /// What the tensors of a [`PackedWeight`] do not say themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PackedFormat {
-    /// The bits of a code: 4 or 8.
+    /// The bits of a code: 4, 8, 16 or 32.
     pub bits: u32,
     /// How many neighbours in a row share a scale. It divides `columns`.
     pub group_size: usize,
@@ -29,6 +29,8 @@ pub struct PackedFormat {
 ///
 /// | tensor | sizes | dtype |
 /// |---|---|---|
+/// | `weight`, 32 bits | `[P, columns, 16]` | `f32` |
+/// | `weight`, 16 bits | `[P, columns, 16]` | `f16` or `bf16` |
 /// | `weight`, 8 bits | `[P, columns, 16]` | `i8` or any float8 |
 /// | `weight`, 4 bits | `[P, columns / 8, 16]`, rounded up | `i32` |
 /// | `scale` | `[P, columns / group_size, 16]`, or `[1]` | `f32`, `f16` or `bf16` |
@@ -37,10 +39,12 @@ pub struct PackedFormat {
 /// With one scale for the whole matrix, `group_size` is `columns`.
 #[derive(Clone, Copy)]
 pub struct PackedWeight<'a> {
-    pub(super) format: PackedFormat,
-    pub(super) dtype: Dtype,
-    pub(super) scale_dtype: Dtype,
-    codes: &'a [u8],
+    pub(crate) format: PackedFormat,
+    pub(crate) dtype: Dtype,
+    pub(crate) scale_dtype: Dtype,
+    /// If not, they are all one.
+    pub(super) has_scales: bool,
+    pub(crate) codes: &'a [u8],
     /// The bytes of one panel's codes.
     panel_bytes: usize,
     scales: Table<'a>,
@@ -55,21 +59,50 @@ impl<'a> PackedWeight<'a> {
         zero_point: Option<&TensorView<'a>>,
         format: PackedFormat,
     ) -> Result<Self, Error> {
+        Self::checked(weight, Some(scale), zero_point, format)
+    }
+
+    /// A matrix of `rows` by `columns` floats that need no scale, as [`pack_panels`](crate::pack_panels)
+    /// lays them out.
+    pub fn of_floats(weight: &TensorView<'a>, rows: usize, columns: usize) -> Result<Self, Error> {
+        check_real(weight.dtype, "weight")?;
+        let bits = 8 * weight.dtype.element_size() as u32;
+        let format = PackedFormat { bits, group_size: columns.max(1), rows, columns };
+        Self::checked(weight, None, None, format)
+    }
+
+    /// [`Self::new`], where no `scale` means one.
+    pub(crate) fn checked(
+        weight: &TensorView<'a>,
+        scale: Option<&TensorView<'a>>,
+        zero_point: Option<&TensorView<'a>>,
+        format: PackedFormat,
+    ) -> Result<Self, Error> {
         let PackedFormat { bits, group_size, rows, columns } = format;
         let (dtype, panels) = (weight.dtype, rows.div_ceil(LANES));
-        let is_float8 = dtype.float8_format().is_some();
-        let steps = match bits {
-            4 if dtype == Dtype::Int => columns.div_ceil(NIBBLES),
-            8 if dtype == Dtype::Char || is_float8 => columns,
-            4 => return Err(Error::dtype("Int, as bits is 4", dtype).at("weight")),
-            8 => return Err(Error::dtype("Char or float8, as bits is 8", dtype).at("weight")),
+        let (fits, expected) = match bits {
+            4 => (dtype == Dtype::Int, "Int, as bits is 4"),
+            8 => (
+                dtype == Dtype::Char || dtype.float8_format().is_some(),
+                "Char or float8, as bits is 8",
+            ),
+            16 => {
+                (matches!(dtype, Dtype::Half | Dtype::BFloat16), "Half or BFloat16, as bits is 16")
+            }
+            32 => (dtype == Dtype::Float, "Float, as bits is 32"),
             _ => {
-                return Err(ErrorKind::Number { expected: "4 or 8", found: bits.into() }.at("bits"));
+                let found = bits.into();
+                return Err(ErrorKind::Number { expected: "4, 8, 16 or 32", found }.at("bits"));
             }
         };
+        if !fits {
+            return Err(Error::dtype(expected, dtype).at("weight"));
+        }
+        let steps = if bits == 4 { columns.div_ceil(NIBBLES) } else { columns };
         let codes = contents(weight, &[panels, steps, LANES], "weight")?;
 
-        check_real(scale.dtype, "scale")?;
+        let scale_dtype = scale.map_or(Dtype::Float, |scale| scale.dtype);
+        check_real(scale_dtype, "scale")?;
         if group_size == 0 || !columns.is_multiple_of(group_size) {
             let (limit, found) = (columns as i64, group_size as i64);
             return Err(
@@ -77,24 +110,41 @@ impl<'a> PackedWeight<'a> {
             );
         }
         let sizes = [panels, columns / group_size, LANES];
-        let is_single = scale.sizes() == [1] && sizes[1] <= 1;
+        let is_single = scale.is_none_or(|scale| scale.sizes() == [1]) && sizes[1] <= 1;
         let sizes = if is_single { &[1] } else { &sizes[..] };
-        let scales = Table::new(scale, sizes, "scale")?;
+        let scales = match scale {
+            Some(scale) => Table::new(scale, sizes, "scale")?,
+            None if is_single => {
+                Table::Single([1.0_f32.to_bits(); LANES], size_of::<[f32; LANES]>())
+            }
+            None => return Err(Error::invalid("scale", "a tensor for groups, found none")),
+        };
         let zeros = match zero_point {
             None => Table::Panels(&[], 0),
-            Some(_) if is_float8 => {
-                return Err(Error::invalid("zero_point", "none for float8, found a tensor"));
+            Some(_) if !dtype.is_integer() => {
+                return Err(Error::invalid("zero_point", "none for floats, found a tensor"));
             }
             Some(zeros) if zeros.dtype == Dtype::Char => Table::new(zeros, sizes, "zero_point")?,
             Some(zeros) => return Err(Error::dtype("Char", zeros.dtype).at("zero_point")),
         };
-        let panel_bytes = codes.len() / panels.max(1);
-        Ok(Self { format, dtype, scale_dtype: scale.dtype, codes, panel_bytes, scales, zeros })
+        let (panel_bytes, has_scales) = (codes.len() / panels.max(1), scale.is_some());
+        Ok(Self { format, dtype, scale_dtype, has_scales, codes, panel_bytes, scales, zeros })
+    }
+
+    /// So many `rows` from the first of a `panel` on, as a matrix of their own.
+    pub(crate) fn panels_from(&self, panel: usize, rows: usize) -> Self {
+        Self {
+            format: PackedFormat { rows, ..self.format },
+            codes: &self.codes[panel * self.panel_bytes..],
+            scales: self.scales.skip(panel),
+            zeros: self.zeros.skip(panel),
+            ..*self
+        }
     }
 
     /// The panel that has `row`.
     #[inline]
-    pub(super) fn panel(&self, row: usize) -> PanelBytes<'_> {
+    pub(crate) fn panel(&self, row: usize) -> PanelBytes<'_> {
         let index = row / LANES;
         PanelBytes {
             codes: &self.codes[index * self.panel_bytes..][..self.panel_bytes],
@@ -128,6 +178,13 @@ impl<'a> Table<'a> {
         }
         let word = u32::from_ne_bytes(core::array::from_fn(|byte| bytes[byte % bytes.len()]));
         Ok(Self::Single([word; LANES], LANES * bytes.len()))
+    }
+
+    fn skip(self, panels: usize) -> Self {
+        match self {
+            Self::Panels(bytes, len) => Self::Panels(&bytes[panels * len..], len),
+            Self::Single(..) => self,
+        }
     }
 
     #[inline]
