@@ -6,7 +6,7 @@ use core::slice;
 
 use super::tile::{Sums, multiply};
 use super::{Lanes, Matrix, Panel, Results, Upcoming};
-use crate::simd::{F32, LANES, Simd};
+use crate::simd::{F32, LANES, Simd, prefetch};
 
 /// A number for each column of the results.
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl Epilogue<'_> {
     #[inline]
     pub fn of_rows(self, rows: Range<usize>) -> Self {
         let Prior::Other(other) = self.prior else { return self };
-        Self { prior: Prior::Other(other.transposed().columns(rows).transposed()), ..self }
+        Self { prior: Prior::Other(other.rows(rows.start, rows.len())), ..self }
     }
 
     /// Does to `results` all but the adding of a product, for loops that do that themselves.
@@ -102,6 +102,22 @@ impl<'a> Sink<'a> {
             }
         };
         Self { epilogue, prior, results: (start, pitch), sizes, borrow: PhantomData }
+    }
+
+    /// Asks for the memory of a tile of `ROWS` by `VECTORS` at `corner`, which need not exist. A CPU
+    /// foresees loads well enough, but not stores.
+    #[inline(always)]
+    pub fn prefetch<const ROWS: usize, const VECTORS: usize>(
+        &self,
+        [first_row, first]: [usize; 2],
+    ) {
+        let (start, pitch) = self.results;
+        unrolled!(for row in 0..ROWS {
+            let row = start.wrapping_add((first_row + row).wrapping_mul(pitch) + first * LANES);
+            unrolled!(for vector in 0..VECTORS {
+                prefetch(row, (vector + 1) * size_of::<Lanes>() - 1);
+            });
+        });
     }
 
     /// Runs the epilogue on some `rows` of `sums`, and stores them from this row and vector on.

@@ -79,6 +79,13 @@ impl<'a, const CELL: usize> Matrix<'a, CELL> {
         Self { sizes: [sizes[1], sizes[0]], strides: [strides[1], strides[0]], ..self }
     }
 
+    /// So many of the rows from `first` on.
+    #[inline(always)]
+    pub fn rows(self, first: usize, count: usize) -> Self {
+        assert!(first <= self.sizes[0] && count <= self.sizes[0] - first);
+        Self { start: self.address(first, 0), sizes: [count, self.sizes[1]], ..self }
+    }
+
     /// Some of the columns.
     #[inline(always)]
     pub fn columns(self, columns: Range<usize>) -> Self {

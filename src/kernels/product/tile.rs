@@ -52,7 +52,7 @@ pub(crate) fn multiply(
 
 /// The most vectors for which the registers hold the sums of `rows`, a broadcast element, and the
 /// factors that the rows share. Six rows take one on AVX2 and NEON, and four on AVX-512.
-pub(crate) const fn widest<S: Simd>(rows: usize) -> usize {
+const fn widest<S: Simd>(rows: usize) -> usize {
     let fitting = if rows > 1 { (S::REGISTERS - 1) / (rows + 1) } else { S::REGISTERS - 2 };
     match fitting {
         // Where multiply-adds are emulated, larger tiles would add only code.
@@ -131,6 +131,7 @@ impl Product<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
+                self.sink.prefetch::<ROWS, VECTORS>([corner[0] + ROWS, corner[1]]);
                 let sums = self.sum::<S, ROWS, VECTORS>(simd, *offsets, corner[1], ahead);
                 self.sink.store(sums, 0..ROWS, corner);
             },

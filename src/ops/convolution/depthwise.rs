@@ -8,7 +8,7 @@ use crate::TensorViewMut;
 use crate::kernels::convolution::depthwise::Depthwise;
 
 /// A tap takes as long as so many multiply-adds of a product, since each needs a load of its own.
-const TAP_COST: usize = 3;
+pub(super) const TAP_COST: usize = 3;
 
 pub(super) fn run(job: &Job<'_>, image: &Image<'_>, out: &mut TensorViewMut<'_>) {
     let (fitted, Image { memory, channel_step, pixel_step, slides, .. }) = (job.fitted, image);

@@ -13,6 +13,7 @@ mod pack;
 mod packed;
 mod patches;
 mod plain;
+mod staged;
 mod window;
 mod winograd;
 

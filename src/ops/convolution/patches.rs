@@ -5,8 +5,8 @@ use core::ops::Range;
 use super::image::Image;
 use crate::driver::Tile;
 use crate::kernels::convolution::MOST_DIMS;
-use crate::kernels::product::{Lanes, Left, Segment};
-use crate::ops::product::{BLOCK_ROWS, Rows};
+use crate::kernels::product::{Lanes, Left, Matrix, Segment};
+use crate::ops::product::{BLOCK_ROWS, Rows, even_stride};
 use crate::tensor::axes::{Axis, Offsets};
 
 /// The most taps of a run.
@@ -43,6 +43,21 @@ impl Patches<'_> {
             tap /= slide.taps;
         }
         Some(offset)
+    }
+
+    /// Sets `corners` to where the rows from `first` on start, a line of pixels at a time.
+    fn find_corners(&self, first: usize, mut corners: &mut [isize]) {
+        let (&line, outer) = self.rows.split_last().unwrap_or((&Axis::SINGLE, &[]));
+        let lines = first / line.size..(first + corners.len()).div_ceil(line.size);
+        let mut skipped = first % line.size;
+        for start in Offsets::within(outer, [self.corner], lines) {
+            let own;
+            (own, corners) = corners.split_at_mut(corners.len().min(line.size - skipped));
+            own.iter_mut()
+                .zip(skipped..)
+                .for_each(|(corner, x)| [*corner] = line.advance(start, x));
+            skipped = 0;
+        }
     }
 
     /// Fills the start of `segments` with those of some `steps`, and gives their number.
@@ -95,17 +110,17 @@ impl Rows for Patches<'_> {
     }
 
     fn lend(&self, tile: &Tile, _: &mut [Lanes], work: &mut dyn FnMut(&Left<'_>)) {
-        let mut corners = [0; BLOCK_ROWS];
-        let corners = &mut corners[..tile.rows.len()];
-        let offsets = Offsets::within(self.rows, [self.corner], tile.rows.clone());
-        corners.iter_mut().zip(offsets).for_each(|(corner, [offset])| *corner = offset);
+        let (memory, stride) = (self.image.memory, self.image.channel_step);
         let mut segments = [Segment::UNUSED; MOST_TAPS];
         let count = self.cut(&tile.columns, &mut segments);
-        work(&Left::patches(
-            self.image.memory,
-            corners,
-            &segments[..count],
-            self.image.channel_step,
-        ));
+        if let (Some(pitch), [only]) = (even_stride(self.rows), &segments[..count]) {
+            let start = self.corner + tile.rows.start as isize * pitch + only.offset;
+            let sizes = [tile.rows.len(), tile.columns.len()];
+            return work(&Matrix::within(memory, start, sizes, [pitch, stride]).into());
+        }
+        let mut corners = [0; BLOCK_ROWS];
+        let corners = &mut corners[..tile.rows.len()];
+        self.find_corners(tile.rows.start, corners);
+        work(&Left::patches(memory, corners, &segments[..count], stride));
     }
 }

@@ -1,6 +1,7 @@
 //! A convolution whose weights are as PyTorch has them.
 
 use super::gathered::Gathered;
+use super::staged::Staged;
 use super::window::{Window, check_rank};
 use crate::ops::product::{Operand, Plain, Scale, Target, axes_of, cost, sum_dtype};
 use crate::tensor::axes::{Axis, merge};
@@ -57,6 +58,16 @@ fn run(
     let out = &mut TensorViewMut::blank();
     output.resize_into(&sizes, out)?;
     if out.is_empty() {
+        return Ok(());
+    }
+
+    let is_depthwise = [input.sizes()[1], outputs] == [groups; 2] && !window.is_transposed();
+    if is_depthwise
+        && dtype == Dtype::Float
+        && !input.is_empty()
+        && let Some(staged) = Staged::new([input, weight], bias, slides)
+    {
+        staged.run(out);
         return Ok(());
     }
 

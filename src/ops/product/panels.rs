@@ -13,6 +13,8 @@ use crate::tensor::Memory;
 
 /// The steps of a run of `f32` weights. A strip of so many fits in the second cache.
 const IN_PLACE_DEPTH: usize = 512;
+/// The most strips of a block of those.
+const MOST_STRIPS: usize = 4;
 /// The steps that a few rows are converted for at once.
 const STAGED_DEPTH: usize = 4 * DEPTH;
 
@@ -44,12 +46,15 @@ impl PackedWeight<'_> {
 
         let (first, step) =
             if tile.rows.end < depth { (first, tile.rows.end) } else { (first + sizes[1], 0) };
-        let upcoming = Upcoming {
-            start: self.codes.as_ptr().wrapping_add((first * depth + step) * size_of::<Lanes>()),
-            rows: (self.format.rows.div_ceil(LANES) - first).min(STRIP / LANES),
-            row_bytes: (depth - step).min(IN_PLACE_DEPTH) * size_of::<Lanes>(),
-            stride: (depth * size_of::<Lanes>()) as isize,
-        };
+        let (steps, size) = ((depth - step).min(IN_PLACE_DEPTH), size_of::<Lanes>());
+        // After the last panel of one matrix come those of the next group or point.
+        let panels = (self.codes.len() / (depth * size) - first).min(sizes[1]);
+        // Whole panels follow each other.
+        let (rows, steps) =
+            if steps == depth { (panels.min(1), panels * steps) } else { (panels, steps) };
+        let start = self.codes.as_ptr().wrapping_add((first * depth + step) * size);
+        let upcoming =
+            Upcoming { start, rows, row_bytes: steps * size, stride: (depth * size) as isize };
         (panel, upcoming)
     }
 }
@@ -63,6 +68,12 @@ impl Weights for PackedWeight<'_> {
             return Plan { width, steps, room: 0, method: Method::FewRows };
         }
         let steps = self.longest_run().min(group_size);
+        if self.dtype == Dtype::Float && !self.has_scales {
+            // Short panels go side by side, so that each row is read and written in one go.
+            let strips = (IN_PLACE_DEPTH / steps).min(MOST_STRIPS);
+            let width = (strips * STRIP).min(columns.next_multiple_of(LANES));
+            return Plan { width, steps, room: 0, method: Method::Blocks };
+        }
         let decoded = if self.dtype == Dtype::Float { 0 } else { steps };
         let is_short = group_size < DEPTH.min(self.format.columns);
         let method = if is_short { Method::ShortBlocks } else { Method::Blocks };
@@ -76,7 +87,7 @@ impl Weights for PackedWeight<'_> {
 
     fn block<'b>(&'b self, tile: &Tile, _: usize, room: &'b mut [Lanes]) -> Block<'b> {
         let vectors = tile.columns.len().div_ceil(LANES);
-        let (scales, decoded) = room.split_at_mut(vectors);
+        let (scales, decoded) = room.split_at_mut(vectors.min(room.len()));
         let mut scale = PerColumn::All(1.0);
         if self.has_scales {
             self.with_strip(&tile.columns, |strip| strip.read_scales(tile.rows.start, scales));
