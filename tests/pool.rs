@@ -31,8 +31,13 @@ impl Pool {
         // A few windows are larger than the stage, and a few rows longer than a tile.
         let (adapts, is_large) = (rng.u8(..3) == 0, rng.u8(..4) == 0);
         let longest = [[150, 24, 6], [900, 40, 12]][usize::from(is_large)][dims - 1];
-        let ways = (0..dims).map(|_| {
-            let len = rng.i64(if is_large { longest / 2 } else { 1 }..=longest);
+        let is_wide = !is_large && rng.u8(..3) == 0;
+        let ways = (0..dims).map(|dim| {
+            let len = match is_wide {
+                true if dim == dims - 1 => rng.i64(65..220),
+                true => rng.i64(2..5),
+                false => rng.i64(if is_large { longest / 2 } else { 1 }..=longest),
+            };
             sizes.push(len as usize);
             let dilation = if may_dilate && rng.u8(..4) == 0 { rng.i64(2..4) } else { 1 };
             let most = (len - 1) / dilation + 1;

@@ -112,6 +112,7 @@ def layouts() -> None:
         maximum(clip, [2, 2, 2], [], [0], [1], True, orders=(order, order))
         mean(clip, [2, 1, 2], orders=(order, order))
     maximum(tiled(torch.randn(13), 18, 1, 3, 4), [2, 2])
+    maximum(tiled(torch.randn(31), 1, 3, 4, 150), [2, 2], [], [0], [1], False)
     large = tiled(torch.randint(-9, 9, (1021,)).float(), 1, 16, 30, 41)
     maximum(large, [1, 2])
     mean(large, [1, 2])
@@ -141,6 +142,7 @@ def refusals() -> None:
     cases.refused("etbridge::max_pool.out", [x, *window, [1], False], out.half(), "out")
     cases.refused("aten::avg_pool2d.out", [x, *window, False, True, 0], out, "divisor_override")
     cases.refused("aten::avg_pool2d.out", [x.int(), *window, False, True, None], out.int(), "self")
+    cases.refused("aten::avg_pool3d.out", [x, [3], [], [1], False, True, None], out, "self")
     cases.refused("aten::adaptive_max_pool2d.out", [x, [2, 2]], [out, out.int()], "indices")
     for size in ([2], [2, -1]):
         cases.refused("aten::_adaptive_avg_pool2d.out", [x, size], out, "output_size")

@@ -1,6 +1,8 @@
 //! Pools. PyTorch has an operator for each number of dimensions, and ours take that from a list.
 #![allow(clippy::too_many_arguments, reason = "the schema decides")]
 
+use core::iter::zip;
+
 use crate::executorch::operator::Operator;
 use crate::{Divisor, Error, ErrorKind, Output, PoolWindow, TensorView};
 
@@ -80,6 +82,11 @@ fn avg_pool_in<const N: usize>(
     out: Output,
 ) -> Result<(), Error> {
     let size = &window_size::<N>(kernel_size)?;
+    // In PyTorch's `avg_pool3d` alone, padding makes no room for a window.
+    let image = input.sizes().last_chunk::<N>().filter(|_| N == 3);
+    if image.is_some_and(|image| zip(image, size).any(|(&len, &size)| (len as i64) < size)) {
+        return Err(Error::invalid("self", "images as large as the window, found smaller ones"));
+    }
     avg_pool(input, size, stride, padding, ceil_mode, count_include_pad, divisor_override, out)
 }
 

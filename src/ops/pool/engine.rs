@@ -16,7 +16,7 @@ use crate::threads::{self, Units};
 use crate::{ET_ScalarType as Dtype, TensorView, TensorViewMut};
 
 /// The most windows of a row that are folded at once.
-const MOST_COLUMNS: usize = 64;
+pub(super) const MOST_COLUMNS: usize = 64;
 /// A tap takes as long as copying so many bytes, and so does moving an element.
 const COST: usize = 2;
 

@@ -12,7 +12,7 @@ use core::iter::zip;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::engine::{Block, Job, Part, Sink, offset, spatial};
+use super::engine::{Block, Job, MOST_COLUMNS, Part, Sink, offset, spatial};
 use super::window::{MOST_DIMS, Taps};
 use crate::ET_ScalarType as Dtype;
 use crate::driver::{Reader, Tile, Writer};
@@ -24,11 +24,11 @@ use crate::tensor::axes::{Axis, steps};
 
 /// For gathered pixels. With a tile's totals, they stay in the first cache.
 const SOURCE_BYTES: usize = if IS_MICROCONTROLLER { 4 << 10 } else { 24 << 10 };
-/// For a tile's totals, and again for its places.
+/// For a tile's totals and their places.
 const TILE_BYTES: usize = if IS_MICROCONTROLLER { 1 << 10 } else { 8 << 10 };
 /// The kernel takes a whole vector from the last pixel of a buffer too.
 const SLACK_BYTES: usize = LANES * size_of::<f32>();
-const STAGE_BYTES: usize = SOURCE_BYTES + 2 * TILE_BYTES + 3 * SLACK_BYTES;
+const STAGE_BYTES: usize = SOURCE_BYTES + TILE_BYTES + 3 * SLACK_BYTES;
 
 /// Buffers for a tile, whose pixels have `lanes` elements each.
 struct Stage<'a> {
@@ -45,7 +45,8 @@ impl Part<'_> {
         let (job, channels) = (self.job, self.ranges[1].clone());
         let (lanes, size) = (channels.len().min(LANES), job.dtype.element_size());
         let room = if in_place.is_some() { usize::MAX } else { SOURCE_BYTES / (lanes * size) };
-        let tile = self.tile(room, TILE_BYTES / (lanes * size));
+        let share = if self.indices.is_some() { TILE_BYTES / 2 } else { TILE_BYTES };
+        let tile = self.tile(room, share / (lanes * size));
         let ([rows, columns], pixels) = tile.unwrap_or(([1, 1], room));
         let bytes =
             |pixels: usize| (pixels * lanes * size).next_multiple_of(CACHE_LINE) + SLACK_BYTES;
@@ -95,7 +96,9 @@ impl Part<'_> {
             len.div_ceil(len.div_ceil(low))
         };
         (cover([1, 1]) <= room).then(|| {
-            let columns = longest(self.ranges[4].len(), results, &|n| cover([1, n]) <= room);
+            // With few lanes a result spills into the next, so rows must be folded whole and in order.
+            let widest = results.min(MOST_COLUMNS);
+            let columns = longest(self.ranges[4].len(), widest, &|n| cover([1, n]) <= room);
             let rows =
                 longest(self.ranges[3].len(), results / columns, &|n| cover([n, columns]) <= room);
             ([rows, columns], cover([rows, columns]))
