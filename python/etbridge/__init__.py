@@ -14,13 +14,17 @@ from .passes.cache_writes import index_cache_writes
 from .passes.caches import update_caches_in_place
 from .passes.convolutions import convolutions_to_linear
 from .passes.copies import remove_copies
+from .passes.epilogues import fuse_epilogues
 from .passes.float8 import fuse_float8_linear
 from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
 from .passes.layouts import order_views
+from .passes.linear import pack_linear_layers
 from .passes.padding import keep_circular_padding
 from .passes.pools import keep_pools, use_own_pools
+from .passes.projections import merge_projections
 from .passes.quantized import pack_quantized_weights
+from .passes.scales import fold_scales
 from .passes.upsampling import fuse_upsampling
 from .runtime.register import Registration, register_kernels
 from .runtime.verify import VerificationError, verify
@@ -40,7 +44,9 @@ __all__ = [
     "declare_operator",
     "edge_config",
     "fold_constants",
+    "fold_scales",
     "fuse_attention",
+    "fuse_epilogues",
     "fuse_float8_linear",
     "fuse_gelu",
     "fuse_upsampling",
@@ -48,7 +54,9 @@ __all__ = [
     "keep_circular_padding",
     "keep_pools",
     "lower",
+    "merge_projections",
     "order_views",
+    "pack_linear_layers",
     "pack_quantized_weights",
     "pack_weight",
     "register_kernels",

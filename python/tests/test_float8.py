@@ -45,7 +45,8 @@ def test_a_weight_that_is_an_input_is_read_as_it_lies(name):
 
 def test_another_backend_does_not_stop_it():
     program = export(torchao_float8(8, 4), (torch.randn(3, 8),))
-    assert PACKED in instructions(etbridge.lower(program, partitioners=[OtherBackend()]))
+    lowered = etbridge.lower(program, partitioners=[OtherBackend()])
+    assert instructions(lowered) == ["etbridge::linear_fused.out"]
 
 
 def test_an_already_decomposed_program_is_fused():

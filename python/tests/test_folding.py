@@ -116,6 +116,6 @@ def test_a_normalised_weight_reaches_the_delegate_even_if_decomposed():
 
 def test_without_a_delegate_no_weight_is_transposed_on_each_call():
     model, x = Function(F.linear, weight=torch.randn(64, 64)), torch.randn(2, 64)
-    lowered = etbridge.lower(export(model, (x,)))
+    lowered = etbridge.lower(export(model, (x,)), skip=["pack_linear_layers"])
     assert instructions(lowered) == ["aten::mm.out"]
     assert_close(run(lowered, x), [model(x)])

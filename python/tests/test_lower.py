@@ -42,7 +42,7 @@ def test_torchao_4bit_needs_no_delegate():
     assert found.count("torchao::choose_qparams_affine.out") == 2
     assert found.count("torchao::quantize_affine.out") == 2
     assert found.count("torchao::dequantize_affine.out") == 2
-    assert found.count("etbridge::linear_packed.out") == 2
+    assert found.count("etbridge::linear_fused.out") == found.count(LINEAR) == 1
 
 
 def test_xnnpack_still_takes_torchao_4bit():

@@ -23,8 +23,10 @@ from ..graph.rewrite import duplicate, editable
 from ..passes.padding import ATEN_PADS
 from ..passes.quantized import shared_tables
 from ..passes.table import PASSES, Context, Stage, run_stage
+from ..weights.uses import shared_roles
 from ..weights.widening import warn_of_widening
 from ..xnnpack.partitioner import partitioner_beside
+from .arena import aligned
 from .check import check, check_formats
 
 
@@ -59,10 +61,12 @@ def lower(
     state = _shared_state(programs.values())
     delegates = xnnpack or any(_is_xnnpack(each) for given in backends.values() for each in given)
     tied = shared_tables(programs.values())
+    roles = shared_roles(programs.values(), state)
     last = {}
     for method, program in programs.items():
         others = not all(map(_is_xnnpack, backends[method]))
-        context = Context(delegates, others, _kept_whole(backends[method], program), state, tied)
+        whole = _kept_whole(backends[method], program)
+        context = Context(delegates, others, whole, state, tied, roles)
         programs[method] = run_stage(Stage.ATEN, program, context, skip)
         transforms[method].append(_Stage(Stage.EDGE, context, skip))
         last[method] = [_Stage(Stage.PARTITIONED, context, skip)]
@@ -82,7 +86,7 @@ def lower(
         importlib.import_module("executorch.kernels.quantized")  # Declares their out variants.
     check(edge)
     warn_of_widening(edge)
-    return edge.transform(last).to_executorch(backend_config)
+    return edge.transform(last).to_executorch(aligned(backend_config))
 
 
 def edge_config() -> EdgeCompileConfig:

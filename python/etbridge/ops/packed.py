@@ -1,4 +1,4 @@
-"""Quantized weights in the layout of docs/linear.md, and the two operators that read them."""
+"""Weights in the layout of docs/linear.md, and the operators that read them."""
 
 from typing import Any, NamedTuple
 
@@ -6,16 +6,18 @@ import torch
 import torch.nn.functional as F
 
 from .declare import declare_operator
+from .epilogue import finish
 from .schemas import FLOAT8
 
 # The rows of a panel, and the 4-bit values of a word. Stored files depend on both.
-_PANEL = 16
+PANEL = 16
 _NIBBLES = 8
-_SCALES = (torch.float32, torch.float16, torch.bfloat16)
+# The dtypes of scales, of float weights, and of what they multiply.
+FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 
 
 class PackedWeight(NamedTuple):
-    """The arguments that both operators take after their first, in their order."""
+    """The arguments that the operators take after their first, in their order."""
 
     weight: torch.Tensor
     scale: torch.Tensor
@@ -27,7 +29,7 @@ class PackedWeight(NamedTuple):
 
     def dequantize(self) -> torch.Tensor:
         """The matrix that this stands for, in float32."""
-        values = _from_panels(self.weight, self.rows)
+        values = from_panels(self.weight, self.rows)
         if self.bits == 4:
             shifts = 4 * torch.arange(_NIBBLES, dtype=torch.int32)
             values = ((values[..., None] >> shifts & 15) - 8).flatten(1)[:, : self.columns]
@@ -39,7 +41,7 @@ class PackedWeight(NamedTuple):
     def _spread(self, table: torch.Tensor) -> torch.Tensor:
         if table.numel() == 1:
             return table.float().reshape(1, 1)
-        return _from_panels(table, self.rows).float().repeat_interleave(self.group_size, dim=1)
+        return from_panels(table, self.rows).float().repeat_interleave(self.group_size, dim=1)
 
 
 def pack_weight(
@@ -68,10 +70,10 @@ def pack_weight(
     else:
         codes, zeros = _signed(codes, zeros, bits)
 
-    scale = _per_group(scale if scale.dtype in _SCALES else scale.float(), rows, columns)
+    scale = _per_group(scale if scale.dtype in FLOATS else scale.float(), rows, columns)
     zeros = _per_group(zeros.to(torch.int8), rows, columns)
     group_size = max(1, columns if scale.dim() == 1 else columns // scale.shape[1])
-    weight = _to_panels(_to_words(codes) if bits == 4 else codes)
+    weight = to_panels(_to_words(codes) if bits == 4 else codes)
     return PackedWeight(
         weight, scale, zeros if zeros.any() else None, bits, group_size, rows, columns
     )
@@ -125,7 +127,7 @@ def _per_group(table: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
         raise ValueError(
             f"scale: expected sizes that divide {[rows, columns]}, found {list(table.shape)}"
         )
-    return _to_panels(table.reshape(blocks, groups).repeat_interleave(rows // blocks, dim=0))
+    return to_panels(table.reshape(blocks, groups).repeat_interleave(rows // blocks, dim=0))
 
 
 def _to_words(codes: torch.Tensor) -> torch.Tensor:
@@ -136,20 +138,26 @@ def _to_words(codes: torch.Tensor) -> torch.Tensor:
     return words
 
 
-def _to_panels(matrix: torch.Tensor) -> torch.Tensor:
+def float_format(matrix: torch.Tensor) -> list[int]:
+    """The `bits`, `group_size`, `rows` and `columns` that go with the panels of a float matrix."""
     rows, columns = matrix.shape
-    panels = -(-rows // _PANEL)
-    padded = torch.cat([matrix, matrix.new_zeros(panels * _PANEL - rows, columns)])
+    return [8 * matrix.element_size(), max(columns, 1), rows, columns]
+
+
+def to_panels(matrix: torch.Tensor) -> torch.Tensor:
+    rows, columns = matrix.shape
+    panels = -(-rows // PANEL)
+    padded = torch.cat([matrix, matrix.new_zeros(panels * PANEL - rows, columns)])
     # Unlike `contiguous`, this also sets the strides of dimensions of size 1.
-    return padded.reshape(panels, _PANEL, columns).mT.clone(memory_format=torch.contiguous_format)
+    return padded.reshape(panels, PANEL, columns).mT.clone(memory_format=torch.contiguous_format)
 
 
-def _from_panels(panels: torch.Tensor, rows: int) -> torch.Tensor:
+def from_panels(panels: torch.Tensor, rows: int) -> torch.Tensor:
     return panels.mT.flatten(0, 1)[:rows]
 
 
 def _empty_product(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
-    return x.new_empty([*x.shape[:-1], PackedWeight(*arguments[:-1]).rows])
+    return x.new_empty([*x.shape[:-1], PackedWeight(*arguments[:7]).rows])
 
 
 @declare_operator(
@@ -159,9 +167,24 @@ def _empty_product(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
     fake=_empty_product,
 )
 def linear_packed(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
-    *packed, bias = arguments
-    out = F.linear(x.float(), PackedWeight(*packed).dequantize())
-    return (out if bias is None else out + bias.float()).to(x.dtype)
+    out: torch.Tensor = linear_fused(x, *arguments, None, "none", [])
+    return out
+
+
+@declare_operator(
+    "etbridge::linear_fused.out(Tensor input, Tensor weight, Tensor? scale, Tensor? zero_point,"
+    " int bits, int group_size, int rows, int columns, Tensor? bias, Tensor? residual,"
+    " str activation, float[] parameters, *, Tensor(a!) out) -> Tensor(a!)",
+    fake=_empty_product,
+)
+def linear_fused(
+    x: torch.Tensor, weight: torch.Tensor, scale: torch.Tensor | None, *arguments: Any
+) -> torch.Tensor:
+    *layout, bias, residual, activation, parameters = arguments
+    packed = PackedWeight(weight, torch.ones(1) if scale is None else scale, *layout)
+    sums = F.linear(x.float(), packed.dequantize())
+    sums = sums if bias is None else sums + bias.float()
+    return finish(sums, residual, activation, parameters).to(x.dtype).contiguous()
 
 
 def _empty_rows(indices: torch.Tensor, *arguments: Any) -> torch.Tensor:

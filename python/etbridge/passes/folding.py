@@ -10,6 +10,7 @@ from torch.fx import Node
 from ..graph.constants import Constants, size_in_bytes
 from ..graph.nodes import forget_source, is_tensor, needs_own_memory, operator_of, value
 from ..graph.rewrite import allow_any_strides, editable, tidy
+from ..graph.views import sets_order
 
 aten = torch.ops.aten
 
@@ -60,19 +61,9 @@ def _in_default_order(nodes: list[Node]) -> set[Node]:
     """Those of the constant `nodes` that ExecuTorch would keep in the default dim order."""
     found: set[Node] = set()
     for node in nodes:
-        if found.issuperset(node.all_input_nodes) and not _sets_dim_order(node):
+        if found.issuperset(node.all_input_nodes) and not sets_order(node):
             found.add(node)
     return found
-
-
-def _sets_dim_order(node: Node) -> bool:
-    if node.op == "placeholder":
-        return value(node).dim() > 3 and not value(node).is_contiguous()
-    formats = (torch.channels_last, torch.channels_last_3d)
-    order = node.kwargs.get("dim_order")
-    return node.kwargs.get("memory_format") in formats or (
-        isinstance(order, list) and order != sorted(order)
-    )
 
 
 def _choose(foldable: set[Node], constants: Constants) -> set[Node]:

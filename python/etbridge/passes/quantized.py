@@ -26,6 +26,7 @@ from ..weights.layers import (
     layer_of,
     without_regrouping,
 )
+from ..weights.uses import lookup_of
 from ..weights.widening import CODE_DTYPES, explain_widening, origins
 from ..xnnpack.partitioner import delegate_takes
 from ..xnnpack.quantized import unrounded
@@ -78,7 +79,7 @@ def shared_tables(programs: Collection[ExportedProgram]) -> list[torch.Tensor]:
     """The quantized embedding tables that more than one of `programs` stores."""
     if len(programs) == 1:
         return []
-    lookups = (_lookup(node) for program in programs for node in calls(program))
+    lookups = (lookup_of(node) for program in programs for node in calls(program))
     sizes = [value(table).shape for table, _ in filter(None, lookups)]
     tables = [
         (method, each)
@@ -117,7 +118,7 @@ class _Packer:
         return self._reasons
 
     def _read_table(self, edit: Editor, node: Node) -> None:
-        table: Any = (_lookup(node) or [None])[0]
+        table: Any = (lookup_of(node) or [None])[0]
         is_decoded = table in self._origins and value(table).dtype not in CODE_DTYPES
         if is_decoded and node.graph is self._program.graph:
             with self._noting_reason(table):
@@ -132,7 +133,7 @@ class _Packer:
 
     def _pack_table(self, edit: Editor, node: Node) -> Node | None:
         if node in self._tables:
-            with self._noting_reason(_lookup(node)[0]):
+            with self._noting_reason(lookup_of(node)[0]):
                 return self._packed_lookup(node, self._tables[node])
         return None
 
@@ -224,7 +225,7 @@ class _Packer:
         return True
 
     def _packed_lookup(self, node: Node, weight: Affine) -> Node:
-        table, indices = _lookup(node)
+        table, indices = lookup_of(node)
         dtype = value(node).dtype
         if _is_among(weight.codes, self._tied) or not _suits_stock_lookup(weight, dtype):
             return insert(node, embedding_packed, indices, *self._pack(weight, table), dtype)
@@ -283,17 +284,6 @@ def _stored(program: ExportedProgram) -> Iterator[torch.Tensor]:
             pending += [getattr(each, name) for name in each.__tensor_flatten__()[0]]
         elif isinstance(each, torch.Tensor):
             yield each
-
-
-def _lookup(node: Node) -> Any:
-    """The table and the indices, if `node` takes rows of a matrix."""
-    if node.target == aten.embedding.default:
-        return node.args[:2]
-    if node.target == aten.index_select.default:
-        table, dim, indices = arguments(node).values()
-        if value(table).dim() == 2 and dim in (0, -2) and value(indices).dim() == 1:
-            return table, indices
-    return None
 
 
 def _is_among(codes: torch.Tensor, others: Collection[torch.Tensor]) -> bool:

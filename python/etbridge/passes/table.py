@@ -9,18 +9,23 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from ..weights.uses import Roles
 from .attention import fuse_attention
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
 from .convolutions import convolutions_to_linear
 from .copies import remove_copies
+from .epilogues import fuse_epilogues
 from .float8 import fuse_float8_linear
 from .folding import fold_constants
 from .gelu import fuse_gelu
 from .layouts import order_views
+from .linear import pack_linear_layers
 from .padding import keep_circular_padding
 from .pools import keep_pools, use_own_pools
+from .projections import merge_projections
 from .quantized import pack_quantized_weights
+from .scales import fold_scales
 from .upsampling import fuse_upsampling
 
 
@@ -40,6 +45,7 @@ class Context:
         kept_whole: the operators that a backend asks for as they are.
         state: the buffers that any method updates.
         tied: the quantized tables that several methods store.
+        roles: what the methods do with the float matrices that several of them store.
     """
 
     xnnpack: bool
@@ -47,6 +53,7 @@ class Context:
     kept_whole: Collection[Any]
     state: Collection[str]
     tied: Collection[torch.Tensor]
+    roles: Roles
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,14 @@ def _attention_is_ours(context: Context) -> bool:
     return torch.ops.aten.scaled_dot_product_attention.default not in context.kept_whole
 
 
+def _no_backend(context: Context) -> bool:
+    return not (context.xnnpack or context.other_backend)
+
+
+def _weights_are_private(context: Context) -> bool:
+    return _no_backend(context) and not context.roles
+
+
 def _only_xnnpack(context: Context) -> bool:
     return context.xnnpack and not context.other_backend
 
@@ -90,6 +105,11 @@ PASSES: Sequence[Pass] = (
     Pass(convolutions_to_linear, Stage.ATEN, _no_other_backend),
     # Our kernel multiplies the gaps of a stride too.
     Pass(fuse_upsampling, Stage.ATEN, _only_xnnpack),
+    Pass(fold_scales, Stage.ATEN, _no_backend),
+    Pass(pack_linear_layers, Stage.ATEN, _no_backend),
+    Pass(fuse_epilogues, Stage.ATEN),
+    # Another method, with more rows, would store the same weights apart.
+    Pass(merge_projections, Stage.ATEN, _weights_are_private),
     Pass(remove_copies, Stage.EDGE),
     Pass(fold_constants, Stage.EDGE),
     Pass(use_own_pools, Stage.PARTITIONED),

@@ -1,0 +1,158 @@
+"""Has packed layers add their residual and apply their activation before they store a result."""
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch.export import ExportedProgram
+from torch.fx import Node
+
+from ..graph.nodes import arguments, is_tensor, same_sizes, value
+from ..graph.patterns import Call, Editor, Rule, apply_rules, named
+from ..graph.views import dimension_after, sets_order, undo, viewed
+from ..ops.packed import linear_fused, linear_packed
+
+aten = torch.ops.aten
+
+# A program cannot hold an infinity in a list. As an f32, this is one.
+_NO_BOUND = sys.float_info.max
+
+# What the kernels call each activation, and its parameters, from the arguments after its first.
+_ACTIVATIONS: dict[Any, Callable[..., tuple[Any, ...]]] = {
+    aten.relu.default: lambda: ("clamp", 0, math.inf),
+    aten.relu6.default: lambda: ("clamp", 0, 6),
+    aten.hardtanh.default: lambda least, most: ("clamp", least, most),
+    aten.clamp_min.default: lambda least: ("clamp", least, math.inf),
+    aten.clamp_max.default: lambda most: ("clamp", -math.inf, most),
+    aten.clamp.default: lambda least, most: (
+        "clamp",
+        -math.inf if least is None else least,
+        math.inf if most is None else most,
+    ),
+    aten.leaky_relu.default: lambda slope: ("leaky_relu", slope),
+    aten.gelu.default: lambda approximate: ("gelu_tanh" if approximate == "tanh" else "gelu",),
+    aten.silu.default: lambda: ("silu",),
+    aten.sigmoid.default: lambda: ("sigmoid",),
+    aten.tanh.default: lambda: ("tanh",),
+    aten.hardsigmoid.default: lambda: ("hardsigmoid",),
+    aten.hardswish.default: lambda: ("hardswish",),
+}
+# The dimension along which the outputs of each kind of layer lie.
+_LAYERS = {linear_fused: -1, linear_packed: -1}
+
+
+class _Layer(NamedTuple):
+    """A packed layer with no activation yet, whose result goes through `views` to one reader."""
+
+    call: Node
+    result: Node
+    views: list[Node]
+
+    def lacks(self, name: str) -> bool:
+        return arguments(self.call).get(name) is None
+
+    def take(self, **changes: Any) -> None:
+        given = arguments(self.call)
+        if self.call.target == linear_packed:
+            self.call.target = linear_fused
+            given |= {"residual": None, "activation": "none", "parameters": []}
+        self.call.args, self.call.kwargs = tuple((given | changes).values()), {}
+
+    def move_before(self, reader: Node) -> None:
+        for node in dict.fromkeys([self.call, self.result, *self.views]):
+            reader.prepend(node)
+
+
+def fuse_epilogues(program: ExportedProgram) -> ExportedProgram:
+    """Returns `program` with the bias, the residual and the activation that follow a packed layer
+    as its arguments. Reshapes and permutations may lie between, and the residual then gets their
+    inverse. It must come after the passes that pack, and before any decomposition."""
+    return apply_rules(program, _RULES)
+
+
+def _layer_before(node: Any, readers: int = 1) -> _Layer | None:
+    views: list[Node] = []
+    while is_tensor(node) and len(node.users) == (1 if views else readers):
+        if source := viewed(node):
+            node, views = source, [node, *views]
+            continue
+        call = node.args[0] if node.target is operator.getitem else node
+        is_open = call.target in _LAYERS and arguments(call).get("activation", "none") == "none"
+        return _Layer(call, node, views) if is_open else None
+    return None
+
+
+def _activate(edit: Editor, node: Node, x: Node) -> Node | None:
+    layer = _layer_before(x)
+    if layer is None or node.all_input_nodes != [x]:
+        return None
+    name, *numbers = _ACTIVATIONS[node.target](*list(arguments(node).values())[1:])
+    if any(map(math.isnan, numbers)) or numbers != sorted(numbers):
+        return None
+    parameters = [min(max(float(each), -_NO_BOUND), _NO_BOUND) for each in numbers]
+    layer.take(activation=name, parameters=parameters)
+    return x
+
+
+def _activate_silu(edit: Editor, node: Node, x: Node, gate: Node) -> Node | None:
+    if len(gate.users) > 1 or (layer := _layer_before(x, readers=2)) is None:
+        return None
+    layer.take(activation="silu")
+    edit.replace(node, x)
+    gate.graph.erase_node(gate)
+    return node
+
+
+def _add(edit: Editor, node: Node, x: Node, other: Node) -> Node | None:
+    layer = _layer_before(x)
+    if layer is None or other is x or not _may_stand_for(x, node):
+        return None
+    if value(other).dtype != value(x).dtype:
+        return None
+    if layer.lacks("bias") and _is_bias(other, layer):
+        changes = {"bias": other}
+    elif layer.lacks("residual") and same_sizes(value(other).shape, value(x).shape):
+        rival = _layer_before(other)
+        # Of two layers, the later one need not move.
+        if rival and rival.lacks("residual") and rival.call > layer.call:
+            return None
+        residual = undo(layer.views, other, node, layer.call.all_input_nodes[:1])
+        if residual is None:
+            return None
+        changes = {"residual": residual}
+    else:
+        return None
+    layer.move_before(node)
+    layer.take(**changes)
+    return x
+
+
+def _may_stand_for(x: Node, total: Node) -> bool:
+    """Whether the two have one dtype, shape and dim order. Strides that come from permutations are
+    no dim order, as ExecuTorch makes those copies."""
+    left, right = value(x), value(total)
+    if left.dtype != right.dtype or not same_sizes(left.shape, right.shape):
+        return False
+    return left.is_contiguous() == right.is_contiguous() or not any(map(sets_order, x.graph.nodes))
+
+
+def _is_bias(other: Node, layer: _Layer) -> bool:
+    result = value(layer.result)
+    dim: int | None = _LAYERS[layer.call.target] % result.dim()
+    for view in layer.views:
+        dim = None if dim is None else dimension_after(view, dim)
+    sizes = value([layer.result, *layer.views][-1]).shape
+    return dim == len(sizes) - 1 and same_sizes(value(other).shape, sizes[-1:])
+
+
+_X = named("x")
+_GATE = Call(aten.sigmoid.default, _X).named("gate")
+_OTHER = named("other").where(is_tensor)
+_RULES = (
+    Rule(Call(tuple(_ACTIVATIONS), _X), _activate),
+    Rule(Call(aten.mul.Tensor, _X, _GATE, commutes=True), _activate_silu),
+    Rule(Call(aten.add.Tensor, _X, _OTHER, alpha=1, commutes=True), _add),
+)
