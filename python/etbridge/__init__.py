@@ -4,7 +4,8 @@ Importing the package declares the `etbridge::` operators and the out variants o
 ones, and teaches ExecuTorch's serializer the float8 formats that it lacks.
 """
 
-from .lowering.check import LoweringError, check
+from .lowering.check import check
+from .lowering.errors import LoweringError, SharedStateWarning
 from .lowering.lower import edge_config, lower
 from .lowering.report import MethodReport, Report, report
 from .ops.declare import declare_operator
@@ -15,6 +16,7 @@ from .passes.caches import update_caches_in_place
 from .passes.convolutions import convolutions_to_linear
 from .passes.copies import remove_copies
 from .passes.epilogues import fuse_epilogues
+from .passes.first_values import store_first_values
 from .passes.float8 import fuse_float8_linear
 from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
@@ -25,7 +27,10 @@ from .passes.pools import keep_pools, use_own_pools
 from .passes.projections import merge_projections
 from .passes.quantized import pack_quantized_weights
 from .passes.scales import fold_scales
+from .passes.shared_state import start_shared_state
+from .passes.strides import pin_strides
 from .passes.upsampling import fuse_upsampling
+from .passes.write_backs import order_write_backs
 from .runtime.register import Registration, register_kernels
 from .runtime.verify import VerificationError, verify
 from .weights.widening import WideningWarning
@@ -37,6 +42,7 @@ __all__ = [
     "PackedWeight",
     "Registration",
     "Report",
+    "SharedStateWarning",
     "VerificationError",
     "WideningWarning",
     "check",
@@ -56,12 +62,16 @@ __all__ = [
     "lower",
     "merge_projections",
     "order_views",
+    "order_write_backs",
     "pack_linear_layers",
     "pack_quantized_weights",
     "pack_weight",
+    "pin_strides",
     "register_kernels",
     "remove_copies",
     "report",
+    "start_shared_state",
+    "store_first_values",
     "update_caches_in_place",
     "use_own_pools",
     "verify",

@@ -1,10 +1,13 @@
 """Many small layers side by side in one model, since lowering costs seconds whatever its size."""
 
+import copy
 import warnings
 
 import torch
 from executorch.runtime import Runtime
 from torch import nn
+from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves
 from torchao.quantization import quantize_
 
 import etbridge
@@ -45,6 +48,17 @@ def error(result, expected):
     assert result[~known].isnan().all()
     result, expected = result[known].double(), expected[known].double()
     return ((result - expected).abs().max() / expected.abs().max()).item()
+
+
+def assert_runs_as_pytorch(lowered, model, *calls, method="forward"):
+    """Each call in turn, on one loaded program. Unlike `verify`, it starts no process."""
+    etbridge.register_kernels()
+    loaded = Runtime.get().load_program(lowered.buffer).load_method(method)
+    for inputs in calls:
+        found = loaded.execute(copy.deepcopy(inputs))
+        with torch.no_grad():
+            expected = tree_leaves(model(*inputs))
+        assert_close(found[-len(expected) :], expected, atol=1e-4, rtol=1e-4, equal_nan=True)
 
 
 def run(lowered, *inputs, method="forward"):

@@ -3,8 +3,6 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
-from executorch.exir import ExecutorchBackendConfig
-from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
 from graphs import arena, instructions, randn
 from models import Function
@@ -18,9 +16,8 @@ IN_PLACE = "aten::index_put_."
 
 
 def load(model, *inputs, xnnpack=False, **options):
-    config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])])
     program = export(copy.deepcopy(model), inputs, **options)
-    lowered = etbridge.lower(program, xnnpack, backend_config=config)
+    lowered = etbridge.lower(program, xnnpack)
     etbridge.register_kernels()
     return lowered, Runtime.get().load_program(lowered.buffer).load_method("forward")
 

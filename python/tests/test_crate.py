@@ -14,8 +14,6 @@ ROOT = Path(__file__).parents[2]
 # In a process of its own, since the registry is the process's.
 SCRIPT = """
 import pathlib, sys, torch, etbridge
-from executorch.exir import ExecutorchBackendConfig
-from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
 
 crate = pathlib.Path(sys.argv[1])
@@ -65,8 +63,7 @@ class Remembers(torch.nn.Module):
         return append(self.cache, rms_norm(x, x, 0.1), 1), *before
 
 model = Remembers()
-config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["cache"])])
-program = etbridge.lower(torch.export.export(model, (torch.ones(3),)), backend_config=config)
+program = etbridge.lower(torch.export.export(model, (torch.ones(3),)))
 loaded = Runtime.get().load_program(program.buffer)
 forward = loaded.load_method("forward")
 for x in torch.randn(2, 3):

@@ -9,6 +9,7 @@ from models import Function
 from torch import nn
 from torch.export import export
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import etbridge
 
@@ -119,3 +120,20 @@ def test_without_a_delegate_no_weight_is_transposed_on_each_call():
     lowered = etbridge.lower(export(model, (x,)), skip=["pack_linear_layers"])
     assert instructions(lowered) == ["aten::mm.out"]
     assert_close(run(lowered, x), [model(x)])
+
+
+def test_a_step_that_many_results_share_is_computed_once():
+    class Counts(TorchDispatchMode):
+        norms = 0
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.norms += "norm" in function.name()
+            return function(*args, **kwargs or {})
+
+    model = Function(
+        lambda x, w: sum(x @ each for each in F.normalize(w).unbind(0)), w=torch.randn(9, 64, 64)
+    )
+    program = export(model, (torch.randn(64),)).run_decompositions({})
+    with Counts() as counts:
+        program = etbridge.fold_constants(program)
+    assert (counts.norms, set(operators(program))) == (1, {"matmul", "add"})

@@ -8,6 +8,7 @@ from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.dialects._ops import ops
 from executorch.exir.pass_base import ExportPass
 from graphs import instructions
+from layers import assert_runs_as_pytorch
 from models import (
     Function,
     float8,
@@ -79,30 +80,6 @@ def test_the_steps_serve_a_pipeline_of_ones_own():
     )
 
 
-@torch.library.custom_op("tests::undeclared", mutates_args=())
-def undeclared(x: torch.Tensor) -> torch.Tensor:
-    return x + 1
-
-
-undeclared.register_fake(torch.empty_like)
-
-
-@pytest.mark.parametrize(
-    ("function", "dtype", "message"),
-    [
-        (lambda x: torch.flip(x, [0]), torch.float8_e5m2, "'aten_flip_default'.*on float8"),
-        (lambda x: torch.linalg.qr(x)[0], torch.float32, "'aten_linalg_qr_default'.*Core ATen"),
-        (lambda x: x.tanh(), torch.complex64, "'aten_tanh_default'.*self: torch.complex64"),
-        (lambda x: undeclared(x), torch.float32, "'tests_undeclared_default'.*no out variant"),
-    ],
-)
-def test_an_error_names_the_node_and_its_source(function, dtype, message):
-    program = export(Function(function), (torch.ones(2, 2).to(dtype),))
-    with pytest.raises(etbridge.LoweringError, match=message) as raised:
-        etbridge.lower(program)
-    assert "self.function(" in str(raised.value)
-
-
 def test_a_module_is_refused():
     with pytest.raises(TypeError, match=r"torch\.export\.export, got Tanh"):
         etbridge.lower(torch.nn.Tanh())
@@ -171,3 +148,30 @@ def test_executorchs_own_options_are_passed_on():
     assert instructions(lowered) == ["aten::sin.out", "XnnpackBackend"]
     assert lowered.config_methods == {"get_width"}
     assert lowered.executorch_program.execution_plan[0].chains[0].stacktrace
+
+
+@pytest.mark.parametrize("xnnpack", [False, True])
+def test_a_declared_bound_is_kept(xnnpack):
+    model = torch.nn.Conv1d(80, 8, 3)
+    sizes = [{2: Dim("t", min=4, max=3000)}]
+    program = export(model, (torch.randn(1, 80, 64),), dynamic_shapes=sizes)
+    assert_runs_as_pytorch(etbridge.lower(program, xnnpack), model, (torch.randn(1, 80, 3000),))
+
+
+def test_a_bound_that_a_pass_narrows_is_an_error():
+    class Peeks(ExportPass):
+        def call_operator(self, op, args, kwargs, meta):
+            assert args[0].data.shape[0] < 5
+            return super().call_operator(op, args, kwargs, meta)
+
+    program = export(torch.nn.Tanh(), (torch.ones(3),), dynamic_shapes=[{0: Dim("n", max=9)}])
+    with pytest.raises(etbridge.LoweringError, match=r"may be up to 9, .* only up to 4"):
+        etbridge.lower(program, transform_passes=[Peeks()])
+
+
+def test_an_etrecord_is_made_on_request(tmp_path):
+    from executorch.devtools.etrecord import parse_etrecord
+
+    program = export(torchao_float8(8, 4), (torch.randn(2, 8),))
+    etbridge.lower(program, generate_etrecord=True).get_etrecord().save(tmp_path / "record")
+    assert "linear_packed" in str(parse_etrecord(tmp_path / "record").edge_dialect_program.graph)

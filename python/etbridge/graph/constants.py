@@ -176,13 +176,16 @@ class Constants:
                 text = repr((str(operator_of(step) or step.name), given)).encode()
             elif is_literal(self._names[step]):  # Each method numbers its own from zero.
                 data = self._values[step]
-                flat = data.flatten().clone(memory_format=torch.contiguous_format)
-                text = repr((data.dtype, data.shape)).encode()
-                text += flat.view(torch.uint8).numpy().tobytes()
+                text = repr((data.dtype, data.shape)).encode() + as_bytes(data).numpy().tobytes()
             else:
                 text = self._names[step].encode()
             self._recipes[step] = _digest(text)
         return self._recipes[node]
+
+
+def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    flat = tensor.detach().contiguous()
+    return flat.as_strided([flat.numel()], [1]).view(torch.uint8)
 
 
 def size_in_bytes(node: Node) -> int:

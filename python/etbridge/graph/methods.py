@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
+from torch.export.graph_signature import OutputKind
 
-from .constants import stored_inputs, updated_tensors
+from .constants import as_bytes, stored_inputs
+
+_WRITES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
 
 class Use(NamedTuple):
@@ -39,7 +42,8 @@ def uses(programs: Mapping[str, ExportedProgram]) -> list[Use]:
     found = []
     for method, program in programs.items():
         tensors: dict[Any, Any] = program.state_dict | program.constants
-        written = updated_tensors(program)
+        outputs = program.graph_signature.output_specs
+        written = {spec.target for spec in outputs if spec.kind in _WRITES}
         found += [
             Use(method, name, tensors[name], name in written)
             for node, name in stored_inputs(program).items()
@@ -76,8 +80,3 @@ def is_same(left: torch.Tensor, right: torch.Tensor) -> bool:
     if (left.dtype, left.shape) != (right.dtype, right.shape):
         return False
     return left.is_set_to(right) or torch.equal(as_bytes(left), as_bytes(right))
-
-
-def as_bytes(tensor: torch.Tensor) -> torch.Tensor:
-    flat = tensor.detach().contiguous()
-    return flat.as_strided([flat.numel()], [1]).view(torch.uint8)

@@ -87,6 +87,18 @@ def permutation(node: Node) -> list[int] | None:
     return dims
 
 
+def memory_of(node: Node) -> Node:
+    """The node that `node` is a view of, in PyTorch or in ExecuTorch, or else itself."""
+    while sources := node.all_input_nodes:
+        ours, theirs = (tree_leaves(each.meta.get("val"))[:1] for each in (node, sources[0]))
+        tensors = [each for each in (*ours, *theirs) if isinstance(each, torch.Tensor)]
+        is_alias = len(tensors) == 2 and torch._C._is_alias_of(*tensors)
+        if not is_alias and operator_of(node) != aten.view_copy.default:
+            break
+        node = sources[0]
+    return node
+
+
 def needs_own_memory(node: Node) -> bool:
     """Whether the result leaves the graph, or enters a branch or loop, which may write to it."""
     return any(

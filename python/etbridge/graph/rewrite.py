@@ -4,6 +4,7 @@ import copy
 from typing import Any
 
 import torch
+from torch._dispatch.python import enable_python_dispatcher
 from torch._export.utils import _is_cia_op, _is_preservable_cia_op
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
@@ -68,9 +69,15 @@ def insert(before: Node, operator: Any, *args: Any, **kwargs: Any) -> Node:
     with before.graph.inserting_before(before):
         node = before.graph.call_function(operator, args, kwargs)
     node.meta = {k: before.meta[k] for k in ("stack_trace", "nn_module_stack") if k in before.meta}
-    with fake_mode(before.graph):
-        node.meta["val"] = operator(*map_arg(args, value), **map_arg(kwargs, value))
+    trace(node)
     return node
+
+
+def trace(node: Node) -> None:
+    """Works out the dataless result of a call from those of its inputs."""
+    target: Any = node.target
+    with fake_mode(node.graph), enable_python_dispatcher():
+        node.meta["val"] = target(*map_arg(node.args, value), **map_arg(node.kwargs, value))
 
 
 def fake_mode(graph: Graph) -> FakeTensorMode:

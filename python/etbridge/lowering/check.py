@@ -1,23 +1,27 @@
 """Finds, before a program is saved, the node that would fail or go wrong on a device.
 
-It stands in for ExecuTorch's verifier, which refuses all float8, and borrows that verifier's rules
-for the operators that stock kernels run.
+It stands in for ExecuTorch's verifier, which goes by a list of operators and not by the kernels
+that exist. It borrows that verifier's dtypes for the kernels that only stock has.
 """
 
+import operator
+from collections.abc import Collection
 from typing import Any
 
 import torch
 from executorch.exir import EdgeProgramManager
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from executorch.exir.passes import to_out_var_skiplist
-from executorch.exir.verification.verifier import EXIRATenDialectVerifier
-from torch._export.verifier import SpecViolationError
+from executorch.exir.passes.executorch_prim_ops_registry import is_sym_op
+from torch._ops import HigherOrderOperator
 from torch.export import ExportedProgram
-from torch.fx import Node
+from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
-from ..graph.nodes import arguments, calls, graph_modules, operator_of, touches_float8
+from ..graph.nodes import arguments, graph_modules, operator_of, touches_float8
+from ..ops.kernels import kernel_of, our_kernels, registered_kernels
 from ..passes.padding import ATEN_PADS
+from .errors import LoweringError, node_error
 
 aten = torch.ops.aten
 
@@ -44,14 +48,39 @@ _COPIES = {
     aten.view_copy.default,
 }
 
-_CORE_ATEN = EXIRATenDialectVerifier(
-    core_aten_ops_exception_list=[
-        aten.adaptive_max_pool2d.default,
-        aten.adaptive_max_pool3d.default,
-        aten.var_mean.correction,
-    ]
-)
+# The kernels of these take complex numbers too.
+_COMPLEX = {
+    *_COPIES,
+    aten._conj_physical.default,
+    aten._fft_c2r.default,
+    aten._fft_r2c.default,
+    aten.abs.default,
+    aten.add.Scalar,
+    aten.add.Tensor,
+    aten.any.default,
+    aten.any.dim,
+    aten.any.dims,
+    aten.as_strided_copy.default,
+    aten.bmm.default,
+    aten.diagonal_copy.default,
+    aten.div.Scalar,
+    aten.div.Tensor,
+    aten.flip.default,
+    aten.logical_and.default,
+    aten.logical_not.default,
+    aten.logical_or.default,
+    aten.mean.default,
+    aten.mean.dim,
+    aten.mul.Scalar,
+    aten.mul.Tensor,
+    aten.sub.Scalar,
+    aten.sub.Tensor,
+    aten.sum.dim_IntList,
+    aten.view_as_real_copy.default,
+}
 
+# In these namespaces, a kernel is ours or stock's. In any other it is the user's.
+_KNOWN_NAMESPACES = ("aten", "dim_order_ops", "etbridge", "quantized_decomposed", "torchao")
 
 _MX = (
     "MX formats (MXFP8, MXFP4, NVFP4) are unsupported; quantize with Float8WeightOnlyConfig or"
@@ -60,18 +89,22 @@ _MX = (
 _MX_DTYPES = (torch.float8_e8m0fnu, torch.float4_e2m1fn_x2)
 
 
-class LoweringError(Exception):
-    """A node that no kernel can run. The message names it and the line that it came from."""
+def check(edge: EdgeProgramManager, kernels: Collection[str] = ()) -> None:
+    """Raises `LoweringError` for the first node outside a delegate that cannot run.
 
-
-def check(edge: EdgeProgramManager) -> None:
-    """Raises `LoweringError` for the first node outside a delegate that cannot run."""
+    `kernels` names those of PyTorch's operators that the host has kernels of its own for, such as
+    "aten::sort.values".
+    """
+    if isinstance(kernels, str):
+        raise TypeError(f"kernels: expected a list of names, got the string {kernels!r}")
+    known = registered_kernels() | our_kernels()
     for method in sorted(edge.methods):
         program = edge.exported_program(method)
         check_formats(program, method)
-        for node in calls(program):
-            if isinstance(node.target, EdgeOpOverload) and (fault := _fault(node, node.target)):
-                raise _error(node, method, fault)
+        for module in graph_modules(program):
+            for node in _running(module.graph):
+                if kernel_of(node.target) not in kernels and (fault := _fault(node, known)):
+                    raise node_error(node, method, fault)
 
 
 def check_formats(program: ExportedProgram, method: str) -> None:
@@ -86,14 +119,17 @@ def check_formats(program: ExportedProgram, method: str) -> None:
         for node in module.graph.nodes:
             for result in tree_leaves(node.meta.get("val")):
                 if fault := _format_fault(result):
-                    raise _error(node, method, fault)
+                    raise node_error(node, method, fault)
 
 
-def _error(node: Node, method: str, fault: str) -> LoweringError:
-    return LoweringError(
-        f"cannot lower node {node.name!r} ({operator_of(node) or 'an input'}) of method "
-        f"{method!r}: {fault}\n{node.stack_trace or ''}".rstrip()
-    )
+def _running(graph: Graph) -> list[Node]:
+    """The calls that reach the file. ExecuTorch drops assertions, and what only they need."""
+    needed = set()
+    for node in reversed(graph.nodes):
+        writes = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
+        if node.op == "output" or writes or node in needed:
+            needed.update([node, *node.all_input_nodes])
+    return [node for node in graph.nodes if node in needed and node.op == "call_function"]
 
 
 def _format_fault(tensor: object) -> str | None:
@@ -102,33 +138,44 @@ def _format_fault(tensor: object) -> str | None:
     return _MX if tensor.dtype in _MX_DTYPES or ".mx_formats." in type(tensor).__module__ else None
 
 
-def _fault(node: Node, target: EdgeOpOverload) -> str | None:
-    operator = target._op
-    if operator in _OURS:
+def _fault(node: Node, known: Collection[str]) -> str | None:
+    target: Any = node.target
+    if not isinstance(target, EdgeOpOverload):
+        is_built_in = target in (operator.getitem, *to_out_var_skiplist) or is_sym_op(target)
+        if is_built_in or isinstance(target, HigherOrderOperator) or hasattr(target, "_schema"):
+            return None
+        return "ExecuTorch does not compute that on sizes or numbers; make them a tensor first"
+    if target in to_out_var_skiplist or target._op in to_out_var_skiplist:
         return None
-    if operator.namespace == "aten":
-        if touches_float8(node):
-            copies = operator in _COPIES and not arguments(node).get("accumulate")
-            return None if copies else "no kernel runs it on float8; cast to a wider float first"
-        try:
-            _CORE_ATEN.check_valid_op(operator)
-        except SpecViolationError:
-            return "it is not a Core ATen operator and has no decomposition, so no kernel runs it"
-        dtypes = _dtypes(node, operator._schema)
-        if not target._schema.dtype_constraint.validate(dtypes):
-            listed = ", ".join(
-                f"{name.replace('__ret_', 'result ')}: {dtype}" for name, dtype in dtypes.items()
-            )
-            return f"ExecuTorch does not run it on these dtypes ({listed})"
-    if not (operator._schema.is_mutable or target in to_out_var_skiplist):
-        try:
-            target.to_out_variant()
-        except RuntimeError:
-            return (
-                "it has no out variant, so no kernel runs it; if it is an operator of your own,"
-                " declare it with etbridge.declare_operator"
-            )
-    return None
+    kernel = kernel_of(target)
+    if target.namespace not in _KNOWN_NAMESPACES:
+        if kernel is not None:
+            return None
+        return (
+            "it has no out variant, so no kernel runs it; if it is an operator of your own,"
+            " declare it with etbridge.declare_operator"
+        )
+    if kernel not in known:
+        missing = (
+            f"neither etbridge nor ExecuTorch has {kernel}" if kernel else "it has no out variant"
+        )
+        return f"{missing}, so no kernel runs it"
+    if target.namespace != "aten" or target._op in _OURS:
+        return None
+    return _dtype_fault(node, target, kernel in our_kernels())
+
+
+def _dtype_fault(node: Node, target: EdgeOpOverload, is_ours: bool) -> str | None:
+    if touches_float8(node):
+        copies = target._op in _COPIES and not arguments(node).get("accumulate")
+        return None if copies else "no kernel runs it on float8; cast to a wider float first"
+    dtypes = _dtypes(node, operator_of(node)._schema)
+    if any(each.is_complex for each in dtypes.values()):
+        runs = target._op in _COMPLEX
+    else:
+        runs = is_ours or target._op in _COPIES or target._schema.dtype_constraint.validate(dtypes)
+    listed = (f"{name.replace('__ret_', 'result ')}: {dtype}" for name, dtype in dtypes.items())
+    return None if runs else f"no kernel runs it on these dtypes ({', '.join(listed)})"
 
 
 def _dtypes(node: Node, schema: torch.FunctionSchema) -> dict[str, torch.dtype]:

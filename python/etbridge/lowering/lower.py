@@ -1,6 +1,6 @@
 """The whole way from an exported program to one that is ready to save."""
 
-import importlib
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -18,16 +18,19 @@ from torch.export import ExportedProgram
 
 from ..graph.constants import updated_tensors
 from ..graph.methods import by_method
-from ..graph.nodes import calls
 from ..graph.rewrite import duplicate, editable
 from ..passes.padding import ATEN_PADS
 from ..passes.quantized import shared_tables
+from ..passes.shared_state import mark_of
 from ..passes.table import PASSES, Context, Stage, run_stage
 from ..weights.uses import shared_roles
 from ..weights.widening import warn_of_widening
 from ..xnnpack.partitioner import partitioner_beside
 from .arena import aligned
+from .backend import completed, mistaken_for_constants, note_files, shares_by_name, unplanned_state
+from .bounds import keeping_bounds
 from .check import check, check_formats
+from .names import State, name_tensors
 
 
 def lower(
@@ -39,6 +42,8 @@ def lower(
     transform_passes: Sequence[Any] | Mapping[str, Sequence[Any]] = (),
     constant_methods: Mapping[str, Any] | None = None,
     backend_config: ExecutorchBackendConfig | None = None,
+    generate_etrecord: bool = False,
+    kernels: Collection[str] = (),
 ) -> ExecutorchProgramManager:
     """Lowers the result of `torch.export.export`, or a dict of them by method name.
 
@@ -46,10 +51,11 @@ def lower(
         xnnpack: whether that delegate takes the nodes that it runs well.
         skip: the names of passes to leave out, such as "fuse_attention".
         partitioners: other backends, for all methods or by method. They choose before XNNPACK.
-        transform_passes, constant_methods: as for `to_edge_transform_and_lower`.
+        transform_passes, constant_methods, generate_etrecord: as for `to_edge_transform_and_lower`.
         backend_config: as for `to_executorch`.
+        kernels: as for `check`.
 
-    Raises `LoweringError` for a node that cannot run. No argument is changed.
+    Raises `LoweringError` for what could not run, or would be wrong. No argument is changed.
     """
     programs = by_method(exported_program)
     backends = _per_method("partitioners", partitioners, programs)
@@ -57,36 +63,29 @@ def lower(
     _check_names("skip", skip, dict.fromkeys(each.name for each in PASSES))
     for method, program in programs.items():
         check_formats(program, method)
-    programs = {method: editable(program) for method, program in programs.items()}
-    state = _shared_state(programs.values())
-    delegates = xnnpack or any(_is_xnnpack(each) for given in backends.values() for each in given)
-    tied = shared_tables(programs.values())
-    roles = shared_roles(programs.values(), state)
-    last = {}
-    for method, program in programs.items():
-        others = not all(map(_is_xnnpack, backends[method]))
-        whole = _kept_whole(backends[method], program)
-        context = Context(delegates, others, whole, state, tied, roles)
-        programs[method] = run_stage(Stage.ATEN, program, context, skip)
-        transforms[method].append(_Stage(Stage.EDGE, context, skip))
-        last[method] = [_Stage(Stage.PARTITIONED, context, skip)]
-        backends[method] += [partitioner_beside(state)] if xnnpack else []
-    edge = to_edge_transform_and_lower(
-        programs,
-        transform_passes=transforms,
-        partitioner=backends,
-        constant_methods=None if constant_methods is None else dict(constant_methods),
-        compile_config=edge_config(),
-    )
-    if any(
-        getattr(node.target, "namespace", None) == "quantized_decomposed"
-        for method in programs
-        for node in calls(edge.exported_program(method))
-    ):
-        importlib.import_module("executorch.kernels.quantized")  # Declares their out variants.
-    check(edge)
-    warn_of_widening(edge)
-    return edge.transform(last).to_executorch(aligned(backend_config))
+    config = aligned(backend_config)
+    with keeping_bounds(programs), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Mutation on a buffer")  # Its first value is seen to.
+        programs = {method: editable(program) for method, program in programs.items()}
+        state = name_tensors(programs, shares_by_name(config))
+        contexts = _contexts(programs, xnnpack, backends, state, config)
+        for method, context in contexts.items():
+            note_files(programs[method], state, config)
+            programs[method] = run_stage(Stage.ATEN, programs[method], context, skip)
+            transforms[method].append(_Stage(Stage.EDGE, context, skip))
+            backends[method] += [partitioner_beside(context.state)] if xnnpack else []
+        edge = to_edge_transform_and_lower(
+            programs,
+            transform_passes=transforms,
+            partitioner=backends,
+            constant_methods=None if constant_methods is None else dict(constant_methods),
+            compile_config=edge_config(),
+            generate_etrecord=generate_etrecord,
+        )
+        check(edge, kernels)
+        warn_of_widening(edge)
+        last = {name: [_Stage(Stage.PARTITIONED, each, skip)] for name, each in contexts.items()}
+        return edge.transform(last).to_executorch(completed(config, state, programs))
 
 
 def edge_config() -> EdgeCompileConfig:
@@ -115,11 +114,32 @@ def _per_method(
     return {method: list(lists.get(method, ())) for method in methods}
 
 
-def _shared_state(programs: Collection[ExportedProgram]) -> set[str]:
-    """The buffers that any of several methods updates. Another may read them, and not fold them."""
-    if len(programs) == 1:
-        return set()
-    return {name for program in programs for name in updated_tensors(program)}
+def _contexts(
+    programs: Mapping[str, ExportedProgram],
+    xnnpack: bool,
+    backends: Mapping[str, Sequence[Partitioner]],
+    state: State,
+    config: ExecutorchBackendConfig,
+) -> dict[str, Context]:
+    delegates = xnnpack or any(_is_xnnpack(each) for given in backends.values() for each in given)
+    tied = shared_tables(programs.values())
+    shared = state.shared | mistaken_for_constants(programs, state, config)
+    marks = set(map(mark_of, shared))
+    changing = marks.union(*map(updated_tensors, programs.values())) if len(programs) > 1 else ()
+    roles = shared_roles(programs.values(), changing)
+    return {
+        method: Context(
+            xnnpack=delegates,
+            other_backend=not all(map(_is_xnnpack, backends[method])),
+            kept_whole=_kept_whole(backends[method], program),
+            state=changing,
+            shared=() if unplanned_state(config, method) else shared,
+            unstored=state.updated if unplanned_state(config, method) else shared | marks,
+            tied=tied,
+            roles=roles,
+        )
+        for method, program in programs.items()
+    }
 
 
 def _kept_whole(partitioners: Sequence[Partitioner], program: ExportedProgram) -> list[Any]:

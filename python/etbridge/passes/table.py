@@ -16,6 +16,7 @@ from .caches import update_caches_in_place
 from .convolutions import convolutions_to_linear
 from .copies import remove_copies
 from .epilogues import fuse_epilogues
+from .first_values import store_first_values
 from .float8 import fuse_float8_linear
 from .folding import fold_constants
 from .gelu import fuse_gelu
@@ -26,7 +27,10 @@ from .pools import keep_pools, use_own_pools
 from .projections import merge_projections
 from .quantized import pack_quantized_weights
 from .scales import fold_scales
+from .shared_state import start_shared_state
+from .strides import pin_strides
 from .upsampling import fuse_upsampling
+from .write_backs import order_write_backs
 
 
 class Stage(Enum):
@@ -44,6 +48,8 @@ class Context:
         other_backend: whether another does. Which layers it takes is not to be known beforehand.
         kept_whole: the operators that a backend asks for as they are.
         state: the buffers that any method updates.
+        shared: those that must not get their first value when the method is loaded.
+        unstored: those and any others whose first value is not to be stored with them.
         tied: the quantized tables that several methods store.
         roles: what the methods do with the float matrices that several of them store.
     """
@@ -52,6 +58,8 @@ class Context:
     other_backend: bool
     kept_whole: Collection[Any]
     state: Collection[str]
+    shared: Collection[str]
+    unstored: Collection[str]
     tied: Collection[torch.Tensor]
     roles: Roles
 
@@ -94,6 +102,9 @@ def _only_xnnpack(context: Context) -> bool:
 
 
 PASSES: Sequence[Pass] = (
+    Pass(pin_strides, Stage.ATEN),
+    Pass(order_write_backs, Stage.ATEN),
+    Pass(start_shared_state, Stage.ATEN),
     Pass(keep_circular_padding, Stage.ATEN),
     Pass(keep_pools, Stage.ATEN, _no_other_backend),
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),
@@ -115,6 +126,8 @@ PASSES: Sequence[Pass] = (
     Pass(use_own_pools, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),
     Pass(update_caches_in_place, Stage.PARTITIONED),
+    Pass(order_write_backs, Stage.PARTITIONED),
+    Pass(store_first_values, Stage.PARTITIONED),
 )
 
 

@@ -2,12 +2,12 @@
 
 import ctypes
 import functools
-import importlib
 import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..ops.kernels import registered_kernels
 from .build import crate_library, native_library
 
 
@@ -63,7 +63,7 @@ def _load_crate(crate: Path) -> ctypes.PyDLL:
 
 
 def _load(path: Path) -> ctypes.PyDLL:
-    _load_stock_kernels()
+    registered_kernels()  # This loads those of stock, which must come first.
     # PyDLL keeps the GIL, so that no other Python thread loads a method halfway through.
     library = ctypes.PyDLL(str(path))
     for name, result, arguments in [
@@ -75,12 +75,3 @@ def _load(path: Path) -> ctypes.PyDLL:
         function = getattr(library, f"etbridge_python_{name}")
         function.restype, function.argtypes = result, arguments
     return library
-
-
-def _load_stock_kernels() -> None:
-    """A stock library aborts the process if it finds a name taken, so none may load after us."""
-    from executorch.runtime import Runtime
-
-    registered = Runtime.get().operator_registry.operator_names
-    if not any(name.startswith("quantized_decomposed::") for name in registered):
-        importlib.import_module("executorch.kernels.quantized")

@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..graph.methods import by_method
 from ..graph.nodes import operator_of
+from ..graph.orders import is_channels_last
 from ..graph.rewrite import functional
 from .blame import describe, first_difference
 from .build import crate_library, native_library
@@ -27,6 +28,7 @@ from .reference import Reference, default_tolerance, errors
 _ROUNDS = 3
 # The most that is spent on the results of all layers, to find the first that differs.
 _DEBUG_BYTES = 1 << 30
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 File = str | os.PathLike[str]
 
@@ -180,9 +182,8 @@ def _flat(method: str, program: ExportedProgram, given: Any) -> list[Any]:
                     f"inputs: expected input {index} of {method!r} to be a tensor of {kind[0]}"
                     f" with {kind[1]} dimensions"
                 )
-            is_last = example.dim_order() == (0, 2, 3, 1)
-            layout = torch.channels_last if is_last else torch.contiguous_format
-            flat[index] = each.detach().clone(memory_format=layout)
+            layout = _CHANNELS_LAST[each.dim()] if is_channels_last(example) else None
+            flat[index] = each.detach().clone(memory_format=layout or torch.contiguous_format)
     return flat
 
 
