@@ -79,8 +79,8 @@ _COMPLEX = {
     aten.view_as_real_copy.default,
 }
 
-# In these namespaces, a kernel is ours or stock's. In any other it is the user's.
-_KNOWN_NAMESPACES = ("aten", "dim_order_ops", "etbridge", "quantized_decomposed", "torchao")
+# PyTorch declares operators here that nothing runs. Elsewhere, an out variant stands for a kernel.
+_KNOWN_NAMESPACES = ("aten", "dim_order_ops", "quantized_decomposed")
 
 _MX = (
     "MX formats (MXFP8, MXFP4, NVFP4) are unsupported; quantize with Float8WeightOnlyConfig or"

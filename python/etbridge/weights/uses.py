@@ -10,8 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ..graph.constants import Constants, stored_inputs
-from ..graph.methods import as_bytes
+from ..graph.constants import Constants, as_bytes, stored_inputs
 from ..graph.nodes import arguments, is_tensor, permutation, same_sizes, value
 from ..graph.views import viewed
 from ..ops.packed import FLOATS
