@@ -14,7 +14,7 @@ FAST_YAML = ruamel.yaml.clib==0.2.15
 TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUILD)/venv/ready)
 PEERS_READY = $(TORCH_READY:ready=peers-ready)
 
-.PHONY: test-python lint-python install-python bench-models bench-chat model-programs
+.PHONY: test-python test-xnnpack lint-python install-python bench-models bench-chat model-programs
 
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
 # Its builds share their dependencies, and its processes their bytecode. The C++ tests have the
@@ -27,6 +27,9 @@ test-python: lint-python install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
 	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)) \
 	  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON) -m pytest python/tests \
 	  $(if $(FILTER),-k '$(FILTER)')
+
+test-xnnpack:
+	XNNPACK_SEED=$(or $(SEED),1) $(MAKE) test-python FILTER=xnnpack_sweep
 
 lint-python: $(TORCH_READY) $(RUFF_TOOL) $(MYPY_TOOL)
 	$(RUFF) format --check python examples/models

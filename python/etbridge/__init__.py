@@ -34,6 +34,7 @@ from .passes.write_backs import order_write_backs
 from .runtime.register import Registration, register_kernels
 from .runtime.verify import VerificationError, verify
 from .weights.widening import WideningWarning
+from .xnnpack.layouts import order_layers, restore_orders
 from .xnnpack.partitioner import xnnpack_partitioner
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "keep_pools",
     "lower",
     "merge_projections",
+    "order_layers",
     "order_views",
     "order_write_backs",
     "pack_linear_layers",
@@ -70,6 +72,7 @@ __all__ = [
     "register_kernels",
     "remove_copies",
     "report",
+    "restore_orders",
     "start_shared_state",
     "store_first_values",
     "update_caches_in_place",

@@ -10,6 +10,7 @@ import torch
 from torch.export import ExportedProgram
 
 from ..weights.uses import Roles
+from ..xnnpack.layouts import order_layers, restore_orders
 from .attention import fuse_attention
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
@@ -97,6 +98,10 @@ def _weights_are_private(context: Context) -> bool:
     return _no_backend(context) and not context.roles
 
 
+def _xnnpack(context: Context) -> bool:
+    return context.xnnpack
+
+
 def _only_xnnpack(context: Context) -> bool:
     return context.xnnpack and not context.other_backend
 
@@ -123,8 +128,10 @@ PASSES: Sequence[Pass] = (
     Pass(merge_projections, Stage.ATEN, _weights_are_private),
     Pass(remove_copies, Stage.EDGE),
     Pass(fold_constants, Stage.EDGE),
+    Pass(order_layers, Stage.EDGE, _xnnpack),
     Pass(use_own_pools, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),
+    Pass(restore_orders, Stage.PARTITIONED, _xnnpack),
     Pass(update_caches_in_place, Stage.PARTITIONED),
     Pass(order_write_backs, Stage.PARTITIONED),
     Pass(store_first_values, Stage.PARTITIONED),

@@ -7,7 +7,7 @@ activations its own way whatever the model asks, or fails halfway through export
 from typing import Any
 
 import torch
-from executorch.backends.xnnpack.utils.quant_utils import is_dequant, is_per_token
+from executorch.backends.xnnpack.utils.quant_utils import is_dequant, is_dynamic_qdq, is_per_token
 from executorch.backends.xnnpack.utils.utils import get_param_tensor, is_param_node
 from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
@@ -21,6 +21,7 @@ torchao = torch.ops.torchao
 # The delegate's 4-bit groups are multiples of this.
 GROUP_STEP = 32
 _MISREAD = "etbridge_misread_by_xnnpack"
+_LARGEST_SCALE = "etbridge_largest_scale"
 
 
 def is_misread(node: Node, product: Node, program: ExportedProgram) -> bool:
@@ -29,15 +30,32 @@ def is_misread(node: Node, product: Node, program: ExportedProgram) -> bool:
         return False
     stored: Any = node.args[0]
     if not is_param_node(program, stored):
-        return operator_of(node).namespace == "torchao" and unrounded(node) is None
+        if operator_of(node).namespace == "torchao":
+            return unrounded(node) is None
+        is_all_of_int8 = value(stored).dtype == torch.int8 and _range(arguments(node)) == (
+            -128,
+            127,
+        )
+        return is_dynamic_qdq(node) and not is_all_of_int8
     return not _has_served_form(node, product) or _has_unserved_values(node, program)
 
 
 def mark_misread_weights(program: ExportedProgram) -> None:
-    """Notes in the graph what `is_misread` can only learn from the weights' data."""
+    """Notes in the graph what can only be learnt from the weights' data."""
     for node in calls(program):
-        if is_dequant(node) and _has_unserved_values(node, program):
-            annotate(node, _MISREAD, True)
+        if is_dequant(node) and is_param_node(program, node.args[0]):
+            annotate(node, _MISREAD, _has_unserved_values(node, program))
+            annotate(node, _LARGEST_SCALE, largest_scale(node, program))
+
+
+def largest_scale(dequantize: Node, program: ExportedProgram) -> float:
+    given = arguments(dequantize)
+    scales = _data(given.get("scale", given.get("scales")), program)
+    return (
+        float(annotation(dequantize, _LARGEST_SCALE) or 0)
+        if scales is None
+        else float(scales.max())
+    )
 
 
 def unrounded(node: Any) -> Node | None:
@@ -87,7 +105,7 @@ def _has_served_form(dequantize: Node, product: Node) -> bool:
             and value(scales).dtype == torch.float32
         )
     if "block_size" not in given and "group_size" not in given:
-        return True
+        return stored.dtype == torch.int8 and not isinstance(scales, Node)
     *rows, group = given.get("block_size") or (1, given["group_size"])
     zeros = given.get("zero_point", given.get("zero_points"))
     if rows != [1] or stored.dim() != 2 or stored.dtype != torch.int8 or zeros is None:
