@@ -83,7 +83,8 @@ impl Shape {
         window: &Window<'_>,
         algorithm: Algorithm,
     ) -> Result<Self, Error> {
-        let depth = taps.iter().try_fold(inputs / groups, |depth, &taps| depth.checked_mul(taps));
+        // The taps are counted first, as they are later even where there are no channels.
+        let depth = taps.iter().copied().chain([inputs / groups]).try_fold(1, usize::checked_mul);
         let depth = depth.ok_or(ErrorKind::TooLarge.at("weight"))?;
         let is_depthwise =
             groups > 1 && [inputs, outputs] == [groups; 2] && !window.is_transposed();

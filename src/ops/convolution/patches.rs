@@ -30,6 +30,27 @@ impl Patches<'_> {
         self.image.slides.iter().map(|slide| slide.taps).product()
     }
 
+    /// The first tap of a transposed window from `tap` on that reaches the pixels of a `phase`.
+    fn next_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> Option<usize> {
+        'search: while tap < self.taps() {
+            let mut inner = 1;
+            for (slide, output) in self.image.slides.iter().zip(phase).rev() {
+                let index = tap / inner % slide.taps;
+                let distance = output as i64 + slide.padding - index as i64 * slide.dilation;
+                // Trying each tap for each phase would take the square of a long window's time.
+                let missing = distance.rem_euclid(slide.stride) as usize;
+                if missing > 0 {
+                    let skipped = missing.div_ceil(slide.dilation as usize).min(slide.taps - index);
+                    tap = (tap / inner + skipped) * inner;
+                    continue 'search;
+                }
+                inner *= slide.taps;
+            }
+            return Some(tap);
+        }
+        None
+    }
+
     /// Where a `tap` of a transposed window lies for the first pixel of a `phase`, if it reaches it.
     fn offset_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> Option<isize> {
         let mut offset = 0;
@@ -94,9 +115,7 @@ impl Rows for Patches<'_> {
         let Some(first) = step.checked_div(channels) else { return 0..0 };
         let own = match self.phase {
             None => first..taps.min((first + 1).next_multiple_of(MOST_TAPS)),
-            Some(phase) => (first..taps)
-                .find(|&tap| self.offset_in_phase(phase, tap).is_some())
-                .map_or(0..0, |tap| tap..tap + 1),
+            Some(phase) => self.next_in_phase(phase, first).map_or(0..0, |tap| tap..tap + 1),
         };
         step.max(own.start * channels)..own.end * channels
     }

@@ -163,7 +163,9 @@ impl Product<'_> {
         let mut epilogue = self.finish.start(tile, room.biases, results);
         let mut run = self.run_from(0);
         if run.is_empty() {
-            Epilogue { bounds: activation.bounds(), ..epilogue }.apply(results);
+            // A sum of no terms is zero, and not the negative one that stands for no bias.
+            let bias = if self.finish.bias.is_some() { epilogue.bias } else { PerColumn::All(0.0) };
+            Epilogue { bias, bounds: activation.bounds(), ..epilogue }.apply(results);
         }
         while !run.is_empty() {
             let next = self.run_from(run.end);

@@ -63,7 +63,10 @@ impl Weights for PackedWeight<'_> {
     fn plan(&self, [rows, columns]: [usize; 2], is_matrix: bool) -> Plan {
         let (width, group_size) =
             (STRIP.min(columns.next_multiple_of(LANES)), self.format.group_size);
-        if is_matrix && decodes_in_registers(self.dtype, group_size, rows) {
+        if is_matrix
+            && self.format.columns > 0
+            && decodes_in_registers(self.dtype, group_size, rows)
+        {
             let steps = if rows <= 2 { STAGED_DEPTH } else { DEPTH };
             return Plan { width, steps, room: 0, method: Method::FewRows };
         }
