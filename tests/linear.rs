@@ -9,17 +9,18 @@ use etbridge::{
     linear_float8,
 };
 
-/// The dot product as docs/linear.md says that it is summed.
-fn documented_dot(x: &[f32], weights: &[f32]) -> f32 {
-    x.chunks(512).zip(weights.chunks(512)).fold(0.0, |sum, (x, weights)| {
+/// `bias` plus the scaled dot product, as docs/linear.md says that it is summed for so many `rows`.
+fn documented_sum(rows: usize, x: &[f32], weights: &[f32], scale: f32, bias: f32) -> f32 {
+    let (run, width) = if rows <= 6 && x.len() >= 32 { (512, 16) } else { (128, 1) };
+    x.chunks(run).zip(weights.chunks(run)).fold(bias, |sum, (x, weights)| {
         let mut lanes = [0.0; 16];
         for (k, (x, weight)) in x.iter().zip(weights).enumerate() {
-            lanes[k % 16] = x.mul_add(*weight, lanes[k % 16]);
+            lanes[k % width] = x.mul_add(*weight, lanes[k % width]);
         }
-        for half in [8, 4, 2, 1] {
+        for half in [8, 4, 2, 1].into_iter().filter(|&half| half < width) {
             (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
         }
-        sum + lanes[0]
+        lanes[0].mul_add(scale, sum)
     })
 }
 
@@ -59,12 +60,16 @@ fn check<X: DType, W: DType, P: DType>(
     let expected = Vec::from_iter((0..sizes.iter().product()).map(|flat: usize| {
         let (row, column) = (flat / n, flat % n);
         let (x, weights) = (&xs[row * k..][..k], &weights[column * k..][..k]);
-        let dot = documented_dot(x, weights);
-        let terms = || x.iter().zip(weights).map(|(&x, &weight)| f64::from(x) * f64::from(weight));
-        let error = (f64::from(dot) - terms().sum::<f64>()).abs();
-        assert!(error <= 3e-7 * terms().map(f64::abs).sum::<f64>());
-        let scaled = dot * scales[column % scales.len()];
-        X::from_f64(biases.as_ref().map_or(scaled, |biases| scaled + biases[column]).into())
+        // Adding a negative zero changes nothing.
+        let nothing = if k > 0 { -0.0 } else { 0.0 };
+        let bias = biases.as_ref().map_or(nothing, |biases| biases[column]);
+        let scale = scales[column % scales.len()];
+        let sum = documented_sum(batch.iter().product(), x, weights, scale, bias);
+        let products = x.iter().zip(weights).map(|(&x, &weight)| f64::from(x) * f64::from(weight));
+        let terms = products.map(|product| product * f64::from(scale)).chain([bias.into()]);
+        let error = (f64::from(sum) - terms.clone().sum::<f64>()).abs();
+        assert!(error <= 3e-7 * terms.map(f64::abs).sum::<f64>());
+        X::from_f64(sum.into())
     }));
 
     let mut out =
@@ -106,12 +111,15 @@ fn any_rank_layout_and_dtype() {
 #[test]
 fn sizes_around_every_tile_and_block() {
     let rng = &mut Rng::with_seed(2);
-    for (round, k) in [1, 15, 16, 17, 496, 511, 512, 513, 528, 1024, 1100].into_iter().enumerate() {
-        for rows in 1..6 {
+    for (round, k) in [1, 15, 16, 17, 31, 32, 128, 129, 496, 511, 512, 513, 528, 1024, 1100]
+        .into_iter()
+        .enumerate()
+    {
+        for rows in 1..9 {
             DTYPES[(round + rows) % 5](rng, &[rows], 9, k, rows != round % 6);
         }
     }
-    for (round, rows) in [65, 66, 67, 68, 133].into_iter().enumerate() {
+    for (round, rows) in [65, 66, 67, 192, 193].into_iter().enumerate() {
         for n in [1, 31, 32, 33, 65] {
             DTYPES[round](rng, &[rows], n, 16, n != 33);
         }
@@ -136,7 +144,10 @@ fn every_code_has_its_value_and_non_finite_ones_propagate() {
         let weight = TensorView::from_slice(&codes, &[256, 32]).unwrap();
         let one = TensorView::from_slice(&[1.0_f32], &[]).unwrap();
         for_each_level(|level| {
-            for (rows, factor) in [(1, 1.0), (4, 1.0), (1, 0.0), (4, 0.0), (4, 1e-40)] {
+            for (rows, factor) in [1, 4, 7]
+                .into_iter()
+                .flat_map(|rows| [1.0, 0.0, 1e-40].map(|factor| (rows, factor)))
+            {
                 let (x, mut out) = (vec![factor; rows * 32], vec![7.0_f32; rows * 256]);
                 let x = TensorView::from_slice::<f32>(&x, &[rows, 32]).unwrap();
                 without_allocating(|| linear_float8(&x, &weight, &one, None, &mut out[..]))

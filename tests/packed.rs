@@ -103,9 +103,10 @@ impl Quantized {
         &self.elements[row * self.format.columns..][..self.format.columns]
     }
 
-    /// The dot product in the documented order, which is checked against one in `f64`.
-    fn dot(&self, x: &[f32], row: usize) -> f32 {
-        let (mut result, mut sum, mut exact, mut size) = (0.0, 0.0, 0.0, 0.0);
+    /// `start` plus the dot product, in the documented order, which is checked against one in `f64`.
+    fn dot(&self, x: &[f32], row: usize, start: f32) -> f32 {
+        let (mut result, mut sum) = (start, 0.0);
+        let (mut exact, mut size) = (f64::from(start), f64::from(start.abs()));
         for (k, (&x, &(weight, scale))) in x.iter().zip(self.row(row)).enumerate() {
             sum = x.mul_add(weight, sum);
             if (k + 1) % self.format.group_size == 0 || (k + 1) % 128 == 0 {
@@ -143,8 +144,10 @@ fn check_layer<X: DType, B: DType>(
     let bias = rng.bool().then(|| Strided::<B>::random(rng, &[n], number));
     let (xs, biases) = (singles(&x.to_vec()), bias.as_ref().map(|bias| singles(&bias.to_vec())));
     let expected = Vec::from_iter((0..sizes.iter().product()).map(|at: usize| {
-        let dot = matrix.dot(&xs[at / n * k..][..k], at % n);
-        X::from_f64(biases.as_ref().map_or(dot, |biases| dot + biases[at % n]).into())
+        // Adding a negative zero changes nothing.
+        let nothing = if k > 0 { -0.0 } else { 0.0 };
+        let bias = biases.as_ref().map_or(nothing, |biases| biases[at % n]);
+        X::from_f64(matrix.dot(&xs[at / n * k..][..k], at % n, bias).into())
     }));
     let (mut out, weight) = (dense::<X>(rng, &sizes, plain), matrix.packed().unwrap());
     let (x, bias) = (x.view(), bias.as_ref().map(Strided::view));
@@ -293,7 +296,7 @@ fn a_weight_that_does_not_fit_its_format_is_refused() {
         spoil(&mut matrix);
         matrix.packed().unwrap_err().to_string()
     };
-    assert_eq!(refusal(|m| m.format.bits = 3), "bits: expected 4 or 8, found 3");
+    assert_eq!(refusal(|m| m.format.bits = 3), "bits: expected 4, 8, 16 or 32, found 3");
     assert_eq!(
         refusal(|m| m.format.bits = 8),
         "weight: expected Char or float8, as bits is 8, found Int"
@@ -331,7 +334,7 @@ fn a_weight_that_does_not_fit_its_format_is_refused() {
     );
     assert_eq!(
         refusal(|m| (m.weight, m.format.bits) = (zeros(D::Float8_e5m2, &[2, 24, 16]), 8)),
-        "zero_point: expected none for float8, found a tensor"
+        "zero_point: expected none for floats, found a tensor"
     );
     let matrix = Quantized::new(&mut Rng::with_seed(7), 1, [20, 3, 8]);
     let reversed = matrix.weight.view().flip(&[0]).unwrap();
