@@ -13,7 +13,7 @@ from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention
 from .passes.cache_writes import index_cache_writes
 from .passes.caches import update_caches_in_place
-from .passes.convolutions import convolutions_to_linear
+from .passes.convolutions import pack_convolutions
 from .passes.copies import remove_copies
 from .passes.epilogues import fuse_epilogues
 from .passes.first_values import store_first_values
@@ -22,14 +22,17 @@ from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
 from .passes.layouts import order_views
 from .passes.linear import pack_linear_layers
+from .passes.norms import group_instance_norms
 from .passes.padding import keep_circular_padding
+from .passes.patches import convolutions_to_linear
 from .passes.pools import keep_pools, use_own_pools
-from .passes.projections import merge_projections
+from .passes.projections import merge_projections, split_projections
 from .passes.quantized import pack_quantized_weights
+from .passes.reductions import reduce_channels_last
 from .passes.scales import fold_scales
 from .passes.shared_state import start_shared_state
 from .passes.strides import pin_strides
-from .passes.upsampling import fuse_upsampling
+from .passes.winograd import use_winograd
 from .passes.write_backs import order_write_backs
 from .runtime.register import Registration, register_kernels
 from .runtime.verify import VerificationError, verify
@@ -56,7 +59,7 @@ __all__ = [
     "fuse_epilogues",
     "fuse_float8_linear",
     "fuse_gelu",
-    "fuse_upsampling",
+    "group_instance_norms",
     "index_cache_writes",
     "keep_circular_padding",
     "keep_pools",
@@ -65,18 +68,22 @@ __all__ = [
     "order_layers",
     "order_views",
     "order_write_backs",
+    "pack_convolutions",
     "pack_linear_layers",
     "pack_quantized_weights",
     "pack_weight",
     "pin_strides",
+    "reduce_channels_last",
     "register_kernels",
     "remove_copies",
     "report",
     "restore_orders",
+    "split_projections",
     "start_shared_state",
     "store_first_values",
     "update_caches_in_place",
     "use_own_pools",
+    "use_winograd",
     "verify",
     "xnnpack_partitioner",
 ]

@@ -22,7 +22,7 @@ PACKED = "etbridge::linear_packed.out"
 def test_torchao_float8_is_fused_and_takes_a_byte_a_weight(dtype, xnnpack):
     program = export(torchao_float8(512, 256, weight_dtype=dtype), (torch.randn(2, 3, 512),))
     lowered = etbridge.lower(program, xnnpack=xnnpack)
-    assert instructions(lowered) == [PACKED, "XnnpackBackend" if xnnpack else "aten::relu.out"]
+    assert instructions(lowered) == ["etbridge::linear_fused.out"]
     assert 512 * 256 < len(lowered.buffer) < 512 * 256 + 8192
 
 

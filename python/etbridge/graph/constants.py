@@ -192,6 +192,11 @@ def size_in_bytes(node: Node) -> int:
     return value(node).numel() * value(node).element_size()
 
 
+def stored_bytes(program: ExportedProgram) -> int:
+    """The size of the stored tensors that the program reads."""
+    return sum(size_in_bytes(node) for node in stored_inputs(program) if node.users)
+
+
 def _ancestors(nodes: Iterable[Node], known: Container[Node]) -> list[Node]:
     """`nodes` and all that they are computed from, short of the `known`, in the graph's order."""
     found, pending = set(), list(nodes)

@@ -61,6 +61,11 @@ def same_sizes(left: Sequence[Any], right: Sequence[Any]) -> bool:
     )
 
 
+def example_sizes(node: Node) -> list[int]:
+    """The sizes that the node had for the example inputs. One that depends on data counts as 1."""
+    return [size if isinstance(size, int) else size.node.hint or 1 for size in value(node).shape]
+
+
 def skip_copies(node: Node) -> Node:
     """The first node that has the same elements in the same shape."""
     while node.target in _COPIES:

@@ -7,19 +7,18 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from .nodes import VIEWS, is_tensor, permutation, same_sizes, value
+from .nodes import VIEWS, arguments, is_tensor, permutation, same_sizes, value
 from .rewrite import insert
 
 aten = torch.ops.aten
 
+_SQUEEZES = (aten.squeeze.default, aten.squeeze.dim, aten.squeeze.dims)
 _RESHAPES = (
     *VIEWS,
     aten.alias.default,
     aten.clone.default,
     aten.detach.default,
-    aten.squeeze.default,
-    aten.squeeze.dim,
-    aten.squeeze.dims,
+    *_SQUEEZES,
     aten.unsqueeze.default,
 )
 _PERMUTATIONS = (aten.permute.default, aten.t.default, aten.transpose.int)
@@ -52,6 +51,33 @@ def dimension_after(view: Node, dim: int) -> int | None:
     wanted = before[dim], math.prod(before[dim + 1 :])
     found = ((size, math.prod(after[index + 1 :])) for index, size in enumerate(after))
     return next((index for index, each in enumerate(found) if same_sizes(each, wanted)), None)
+
+
+def leading_part_after(view: Node, dim: int) -> int | None:
+    """As `dimension_after`, but of a static dimension that is split, it finds the first part."""
+    if order := permutation(view):
+        return order.index(dim)
+    before, after = value(view.all_input_nodes[0]).shape, value(view).shape
+    for index, size in enumerate(after):
+        divides = isinstance(size, int) and size > 1 and before[dim] % size == 0
+        if divides and same_sizes([math.prod(after[:index])], [math.prod(before[:dim])]):
+            return index
+    return None
+
+
+def repeat_view(view: Node, x: Node, before: Node, dim: int, size: int) -> Node:
+    """`view` of another tensor, such that dimension `dim` of the result has another `size`."""
+    if view.target in VIEWS:
+        sizes = list(list(arguments(view).values())[1])
+        sizes[dim] = size
+        return insert(before, aten.reshape.default, x, sizes)
+    if view.target in _SQUEEZES:
+        # The new size may be 1 too, and must stay.
+        old, given = value(view.all_input_nodes[0]).shape, arguments(view)
+        named = given.get("dim", range(len(old)))
+        dims = [named] if isinstance(named, int) else named
+        return insert(before, aten.squeeze.dims, x, [d for d in dims if same_sizes([old[d]], [1])])
+    return insert(before, view.target, x, *view.args[1:], **view.kwargs)
 
 
 def undo(views: Sequence[Node], node: Node, before: Node, known: Sequence[Node]) -> Node | None:

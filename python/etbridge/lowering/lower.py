@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,8 @@ from executorch.exir import (
 from executorch.exir.backend.partitioner import Partitioner
 from executorch.exir.pass_base import ExportedProgramPassBase, ExportedProgramPassResult
 from torch.export import ExportedProgram
+from torch.fx import GraphModule
+from torch.fx.passes.infra.pass_base import PassBase
 
 from ..graph.constants import updated_tensors
 from ..graph.methods import by_method
@@ -68,9 +71,10 @@ def lower(
         warnings.filterwarnings("ignore", "Mutation on a buffer")  # Its first value is seen to.
         programs = {method: editable(program) for method, program in programs.items()}
         state = name_tensors(programs, shares_by_name(config))
+        for program in programs.values():
+            note_files(program, state, config)
         contexts = _contexts(programs, xnnpack, backends, state, config)
         for method, context in contexts.items():
-            note_files(programs[method], state, config)
             programs[method] = run_stage(Stage.ATEN, programs[method], context, skip)
             transforms[method].append(_Stage(Stage.EDGE, context, skip))
             backends[method] += [partitioner_beside(context.state)] if xnnpack else []
@@ -85,7 +89,9 @@ def lower(
         check(edge, kernels)
         warn_of_widening(edge)
         last = {name: [_Stage(Stage.PARTITIONED, each, skip)] for name, each in contexts.items()}
-        return edge.transform(last).to_executorch(completed(config, state, programs))
+        hooks = {name: _SpecsStage(config, name, each, skip) for name, each in contexts.items()}
+        config = replace(completed(config, state, programs), sym_shape_eval_pass=hooks)
+        return edge.transform(last).to_executorch(config)
 
 
 def edge_config() -> EdgeCompileConfig:
@@ -104,6 +110,20 @@ class _Stage(ExportedProgramPassBase):
 
     def call(self, program: ExportedProgram) -> ExportedProgramPassResult:
         return ExportedProgramPassResult(self._run(program), True)
+
+
+class _SpecsStage(PassBase):
+    """Our last stage, and then the pass of `config` that gives dynamic sizes their bounds."""
+
+    def __init__(
+        self, config: ExecutorchBackendConfig, method: str, context: Context, skip: Collection[str]
+    ) -> None:
+        given, default = config.sym_shape_eval_pass, ExecutorchBackendConfig.sym_shape_eval_pass
+        self._bound_sizes = given.get(method, default) if isinstance(given, dict) else given
+        self._context, self._skip = context, skip
+
+    def call(self, module: GraphModule) -> Any:
+        return self._bound_sizes(run_stage(Stage.SPECS, module, self._context, self._skip))
 
 
 def _per_method(
@@ -137,6 +157,7 @@ def _contexts(
             unstored=state.updated if unplanned_state(config, method) else shared | marks,
             tied=tied,
             roles=roles,
+            methods=len(programs),
         )
         for method, program in programs.items()
     }

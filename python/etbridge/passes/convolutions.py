@@ -1,94 +1,92 @@
-"""Makes linear layers of the convolutions that are faster as those."""
+"""Packs the weights of convolutions, so that no call has to."""
 
-from collections.abc import Collection
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
 import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ..graph.constants import Constants
-from ..graph.nodes import value
-from ..graph.patterns import Call, Editor, Rule, apply_rules
-from ..graph.rewrite import insert
-from ..weights.convolutions import Convolution, convolution_of
+from ..graph.constants import size_in_bytes, stored_bytes
+from ..graph.nodes import calls, example_sizes, value
+from ..graph.patterns import Editor, Rule
+from ..graph.rewrite import functional, insert
+from ..ops.convolution import convolution_packed
+from ..weights.convolutions import CONVOLUTION, Convolution, convolution_of
+from ..weights.growth import Offer, affordable
 
 aten = torch.ops.aten
 
-# A product with fewer inputs or outputs than this is too cheap to repay copying its windows.
-_WIDE = 64
+# The bytes that narrow groups may add to a file, or this share of its weights if that is more.
+_SPARE, _SPARE_SHARE = 2_000_000, 1 / 8
+# The kernel pads a copy of its input. Past so many floats, that may be so many times as large.
+_SMALL_COPY, _MOST_PADDING = 1 << 16, 3
 
 
-def convolutions_to_linear(
-    program: ExportedProgram, state: Collection[str] = ()
+def pack_convolutions(
+    program: ExportedProgram, xnnpack: bool = False, state: Collection[str] = (), methods: int = 1
 ) -> ExportedProgram:
-    """Returns `program` with wide 1-D convolutions and patch embeddings as linear layers.
+    """Returns `program` with each convolution on a stored weight of f32, f16 or bf16, and the
+    padding before it, as one `etbridge::convolution_packed`.
 
-    XNNPACK transposes the input and the result of each 1-D convolution. Here a chain of them keeps
-    its channels last, and each gathers its windows. `state` is as for `fold_constants`.
+    It leaves those that would be slower, or make the file much larger.
+
+    Args:
+        xnnpack: whether to leave that delegate all but large depthwise windows.
+        state: as for `fold_constants`, which should come first.
+        methods: how many methods the file will have. Each may make it larger by its share.
     """
-    rule = Rule(Call((aten.conv1d.default, aten.conv2d.default)), _as_linear)
-    return apply_rules(program, [rule], state)
+    program = functional(program)
+    if set(CONVOLUTION.operators).isdisjoint(node.target for node in calls(program)):
+        return program
+    edit = Editor(program, state)
+    by_weight: dict[Node, list[Convolution]] = defaultdict(list)
+    for node in edit.program.graph.nodes:
+        found = convolution_of(node, edit.constants)
+        if found and not _pads_too_much(found) and (not xnnpack or found.is_slow_in_xnnpack()):
+            by_weight[found.stored].append(found)
+    spare = max(_SPARE, _SPARE_SHARE * stored_bytes(edit.program)) / methods
+    chosen = affordable(_offers(by_weight), int(spare))
+    nodes = {each.node for stored in by_weight.keys() & chosen for each in by_weight[stored]}
+    edit.apply([Rule(CONVOLUTION, lambda edit, node: _pack(edit, node) if node in nodes else None)])
+    return edit.finish()
 
 
-def _as_linear(edit: Editor, node: Node) -> Node | None:
+def _offers(by_weight: dict[Node, list[Convolution]]) -> Iterator[Offer]:
+    for stored, found in by_weight.items():
+        dtype, size = value(stored).dtype, size_in_bytes(stored)
+        forms = {_form(each): each.filters.packed_bytes(each.inputs, dtype) for each in found}
+        readers = {each.node for each in found}
+        casts = {x for node in readers for x in node.all_input_nodes if x in stored.users}
+        is_freed = all(user in readers | casts for x in (stored, *casts) for user in x.users)
+        yield Offer(stored, size, sum(forms.values()) - size * is_freed)
+
+
+def _form(conv: Convolution) -> tuple[object, ...]:
+    """All that the packed weight depends on, besides its values."""
+    weight = value(conv.stored)
+    return conv.filters.algorithm, conv.filters.groups, weight.dtype, weight.shape
+
+
+def _pads_too_much(conv: Convolution) -> bool:
+    sizes = [1] * (1 - conv.channel_dim) + example_sizes(conv.x)
+    floats = conv.filters.workspace(sizes, value(conv.x).dtype)
+    return bool(floats > max(_SMALL_COPY, _MOST_PADDING * math.prod(sizes)))
+
+
+def _pack(edit: Editor, node: Node) -> Node | None:
+    # Its input may have been replaced since it was read.
     if (conv := convolution_of(node, edit.constants)) is None:
         return None
-    outputs = conv.weight.shape[0]
-    is_static = all(isinstance(size, int) for size in value(conv.x).shape[1:])
-    # A delegate folds a batch norm into a convolution, for nothing.
-    is_normalised = any("batch_norm" in str(user.target) for user in node.users)
-    if not is_static or is_normalised or min(outputs, conv.weight[0].numel()) < _WIDE:
-        return None
-    is_1d = len(conv.stride) == 1
-    windows = _gather_windows(conv, edit.constants) if is_1d else _cut_patches(conv)
-    if windows is None:
-        return None
-    matrix = conv.weight.mT if is_1d else conv.weight
-    weight = edit.constants.derive("matrix", [conv.stored], lambda: matrix.reshape(outputs, -1))
-    result = insert(node, aten.linear.default, windows, weight, conv.bias)
-    # The activation comes before the transposition, which can then cancel against the next one.
-    last = node
-    while len(last.users) == 1 and _is_activation(user := next(iter(last.users))):
-        result = insert(user, user.target, result, *user.args[1:], **user.kwargs)
-        last = user
-    order = [0, 2, 1] if is_1d else [0, 3, 1, 2]
-    edit.replace(last, insert(last, aten.permute.default, result, order))
-    return node
-
-
-def _gather_windows(conv: Convolution, constants: Constants) -> Node | None:
-    """The input as [batch, windows, taps * channels], unless that takes much more memory."""
-    node, (outputs, channels, taps) = conv.node, conv.weight.shape
-    length, count = value(conv.x).shape[2], value(node).shape[2]
-    if count * taps * channels > 2 * (length * channels + count * outputs):
-        return None
-    rows = insert(node, aten.permute.default, conv.x, [0, 2, 1])
-    if conv.padding[0]:
-        rows = insert(node, aten.constant_pad_nd.default, rows, [0, 0, *conv.padding * 2], 0.0)
-    index = torch.arange(count)[:, None] * conv.stride[0] + torch.arange(taps) * conv.dilation[0]
-    if not index.flatten().equal(torch.arange(value(rows).shape[1])):
-        stored = constants.derive(
-            "windows", [], index.flatten, (count, taps, conv.stride, conv.dilation)
-        )
-        rows = insert(node, aten.index_select.default, rows, 1, stored)
-    return insert(node, aten.reshape.default, rows, [-1, count, taps * channels])
-
-
-def _cut_patches(conv: Convolution) -> Node | None:
-    """The input as [batch, rows, columns, patch], if large windows tile it."""
-    node, (_, channels, height, width) = conv.node, conv.weight.shape
-    rows, columns = value(node).shape[2:]
-    tiles = (conv.stride, conv.padding, conv.dilation) == ([height, width], [0, 0], [1, 1])
-    covers = value(conv.x).shape[2:] == (rows * height, columns * width)
-    if not (tiles and covers and height * width >= _WIDE and value(conv.x).is_contiguous()):
-        return None
-    grid = insert(node, aten.reshape.default, conv.x, [-1, channels, rows, height, columns, width])
-    patches = insert(node, aten.permute.default, grid, [0, 2, 4, 1, 3, 5])
-    return insert(node, aten.reshape.default, patches, [-1, rows, columns, conv.weight[0].numel()])
-
-
-def _is_activation(node: Node) -> bool:
-    """Whether the call maps each element of its first argument, and reads no other tensor."""
-    is_pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
-    others = (*node.args[1:], *node.kwargs.values())
-    return is_pointwise and not any(isinstance(x, Node | torch.memory_format) for x in others)
+    conv = conv.with_its_padding()
+    x, filters, weight = conv.ordered_input(), conv.filters, edit.constants.get(conv.stored)
+    panels = edit.constants.derive(
+        "filters", [conv.stored], lambda: filters.pack(weight), _form(conv)
+    )
+    if not conv.channel_dim:
+        x = insert(node, aten.unsqueeze.default, x, 0)
+    both = insert(node, convolution_packed, x, panels, *filters, conv.bias, None, "none", [])
+    result = insert(node, operator.getitem, both, 0)
+    return result if conv.channel_dim else insert(node, aten.squeeze.dim, result, 0)

@@ -1,7 +1,10 @@
 """Removes the copies that change nothing, and makes views of those that change only the sizes."""
 
+import operator
+
 import torch
 from executorch.exir.dialects._ops import ops
+from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -47,7 +50,14 @@ def _bypass(edit: Editor, node: Node, x: Node) -> Node | None:
         and same_sizes(before.shape, after.shape)
         and same_sizes(before.stride(), after.stride())
     )
-    return x if same and not needs_own_memory(node) else None
+    return x if same and (not needs_own_memory(node) or _is_made_for(node, x)) else None
+
+
+def _is_made_for(copy: Node, x: Node) -> bool:
+    """Whether `x` is new memory that only `copy` reads, and so may be returned in its place."""
+    call = x.all_input_nodes[0] if x.target is operator.getitem else x
+    is_new = isinstance(call.target, EdgeOpOverload) and call.target != _VIEW
+    return is_new and len(x.users) == 1 and all(user.op == "output" for user in copy.users)
 
 
 def _merge_permutations(edit: Editor, node: Node, x: Node, first: list[int]) -> Node:

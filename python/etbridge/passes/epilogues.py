@@ -1,4 +1,4 @@
-"""Has packed layers add their residual and apply their activation before they store a result."""
+"""Has packed layers and convolutions add their residual and apply their activation."""
 
 import math
 import operator
@@ -13,6 +13,7 @@ from torch.fx import Node
 from ..graph.nodes import arguments, is_tensor, same_sizes, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.views import dimension_after, sets_order, undo, viewed
+from ..ops.convolution import convolution_packed
 from ..ops.packed import linear_fused, linear_packed
 
 aten = torch.ops.aten
@@ -41,7 +42,7 @@ _ACTIVATIONS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     aten.hardswish.default: lambda: ("hardswish",),
 }
 # The dimension along which the outputs of each kind of layer lie.
-_LAYERS = {linear_fused: -1, linear_packed: -1}
+_LAYERS = {linear_fused: -1, linear_packed: -1, convolution_packed: 1}
 
 
 class _Layer(NamedTuple):
@@ -79,9 +80,10 @@ def _layer_before(node: Any, readers: int = 1) -> _Layer | None:
         if source := viewed(node):
             node, views = source, [node, *views]
             continue
-        call = node.args[0] if node.target is operator.getitem else node
+        call: Any = node.args[0] if node.target is operator.getitem else node
         is_open = call.target in _LAYERS and arguments(call).get("activation", "none") == "none"
-        return _Layer(call, node, views) if is_open else None
+        is_whole = call is node or (len(call.users), node.args[1]) == (1, 0)
+        return _Layer(call, node, views) if is_open and is_whole else None
     return None
 
 

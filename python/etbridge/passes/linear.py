@@ -12,14 +12,13 @@ from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.rewrite import insert
 from ..ops.packed import PANEL, embedding_packed, float_format, linear_fused, to_panels
+from ..weights.growth import Offer, affordable
 from ..weights.layers import PRODUCT, is_bias, layer_of, without_regrouping
 from ..weights.uses import Role, Roles, lookup_of, roles_of, uses
 
 aten = torch.ops.aten
 
-# Panels may make a weight larger by this share of it.
-_FAIR_GROWTH = 1 / 8
-# The bytes by which all other weights together may grow: narrow ones, and those needed twice.
+# The bytes that narrow layers, and weights that are needed in two forms, may add to a file.
 _SPARE = 256 << 10
 
 
@@ -65,7 +64,7 @@ def _choose(
     matrices: dict[Hashable, Node], roles: dict[Hashable, set[Role]]
 ) -> dict[Hashable, set[Role]]:
     """For each matrix that is to be packed, the roles that will read panels."""
-    offers = []
+    offers, readers = [], {}
     for key, stored in matrices.items():
         packed = roles[key] - {Role.PLAIN}
         if Role.ROWS not in packed or Role.PLAIN in roles[key]:
@@ -75,14 +74,10 @@ def _choose(
         elements += (Role.COLUMNS in packed) * (columns + -columns % PANEL) * rows
         freed = size_in_bytes(stored) * (packed == roles[key])
         if elements:
-            offers.append((elements * value(stored).element_size() - freed, key, packed))
-    chosen, spare = {}, _SPARE
-    for growth, key, packed in sorted(offers, key=lambda offer: offer[0]):
-        if growth <= _FAIR_GROWTH * size_in_bytes(matrices[key]):
-            chosen[key] = packed
-        elif growth <= spare:
-            chosen[key], spare = packed, spare - growth
-    return chosen
+            growth = elements * value(stored).element_size() - freed
+            offers.append(Offer(key, size_in_bytes(stored), growth))
+            readers[key] = packed
+    return {key: readers[key] for key in affordable(offers, _SPARE)}
 
 
 def _multiply(edit: Editor, node: Node, panels: Node, sizes: list[int]) -> Node:

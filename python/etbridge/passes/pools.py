@@ -9,6 +9,7 @@ from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx import Node
 
+from ..graph.images import is_image
 from ..graph.nodes import arguments, operator_of, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.rewrite import insert
@@ -100,8 +101,9 @@ def _average_images(edit: Editor, node: Node, x: Node, dims: list[int] | None) -
 
 
 _IMAGES = named("x").where(_is_channels_last)
+_ALL_IMAGES = _IMAGES | named("x").where(is_image)
 _OWN_POOLS = (
     Rule(Call(tuple(_MAXIMA)), _drop_indices),
-    Rule(Call(tuple(_MEANS), _IMAGES), _average),
-    Rule(Call(aten.mean.dim, _IMAGES, named("dims"), dtype=None), _average_images),
+    Rule(Call(tuple(_MEANS), _ALL_IMAGES), _average),
+    Rule(Call(aten.mean.dim, _ALL_IMAGES, named("dims"), dtype=None), _average_images),
 )

@@ -15,6 +15,7 @@ from ..graph.nodes import arguments, same_sizes, value
 from ..graph.patterns import Editor, Rule, apply_rules
 from ..graph.rewrite import insert
 from ..graph.views import dimension_after, viewed
+from ..weights.convolutions import CONVOLUTION, convolution_of
 from ..weights.layers import PRODUCT, is_bias, layer_of
 from ..weights.uses import Role, Roles, identity
 
@@ -45,12 +46,16 @@ class _Steps:
 
 
 def fold_scales(
-    program: ExportedProgram, state: Collection[str] = (), roles: Roles | None = None
+    program: ExportedProgram,
+    xnnpack: bool = False,
+    state: Collection[str] = (),
+    roles: Roles | None = None,
 ) -> ExportedProgram:
     """Returns `program` with the batch norms, and the constant scales and shifts of each channel,
-    that follow a layer in f32 folded into it. In 16 bits the new weights would be too coarse.
+    that follow a linear layer or a convolution in f32 folded into it. In 16 bits the new weights
+    would be too coarse.
 
-    The arguments are as for `pack_linear_layers`.
+    The arguments are as for `pack_convolutions` and `pack_linear_layers`.
     """
 
     def is_private(weight: Node, constants: Constants) -> bool:
@@ -80,7 +85,26 @@ def fold_scales(
             node, aten.add.Tensor, insert(node, aten.matmul.default, layer.x, matrix), bias
         )
 
-    return apply_rules(program, [Rule(PRODUCT, fold_linear)], state)
+    def fold_convolution(edit: Editor, node: Node) -> Node | None:
+        conv = convolution_of(node, edit.constants)
+        if not conv or (xnnpack and not conv.is_slow_in_xnnpack()):
+            return None
+        weight = arguments(node)["weight"]
+        may_scale = is_private(weight, edit.constants)
+        steps = _follow(node, conv.channel_dim, conv.bias, may_scale, edit.constants)
+        if steps is None:
+            return None
+        scale, groups = steps.scale[:, None], conv.filters.groups
+        if conv.filters.is_transposed:
+            scale = scale.view(groups, -1).repeat_interleave(conv.inputs // groups, 0)
+        scale = scale.view(*scale.shape, *[1] * len(conv.filters.kernel_size))
+        x = conv.ordered_input()
+        weight, bias = _fold(edit, steps, weight, conv.bias, scale)
+        given = arguments(node) | {"input": x, "weight": weight, "bias": bias}
+        return insert(node, node.target, *given.values())
+
+    rules = [Rule(CONVOLUTION, fold_convolution)]
+    return apply_rules(program, rules if xnnpack else [*rules, Rule(PRODUCT, fold_linear)], state)
 
 
 def _fold(

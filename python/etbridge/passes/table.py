@@ -4,17 +4,18 @@ import inspect
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx import GraphModule
 
 from ..weights.uses import Roles
 from ..xnnpack.layouts import order_layers, restore_orders
 from .attention import fuse_attention
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
-from .convolutions import convolutions_to_linear
+from .convolutions import pack_convolutions
 from .copies import remove_copies
 from .epilogues import fuse_epilogues
 from .first_values import store_first_values
@@ -23,21 +24,28 @@ from .folding import fold_constants
 from .gelu import fuse_gelu
 from .layouts import order_views
 from .linear import pack_linear_layers
+from .norms import group_instance_norms
+from .orders import choose_layouts
 from .padding import keep_circular_padding
+from .patches import convolutions_to_linear
 from .pools import keep_pools, use_own_pools
-from .projections import merge_projections
+from .projections import merge_projections, split_projections
 from .quantized import pack_quantized_weights
+from .reductions import reduce_channels_last
 from .scales import fold_scales
 from .shared_state import start_shared_state
 from .strides import pin_strides
-from .upsampling import fuse_upsampling
+from .winograd import use_winograd
 from .write_backs import order_write_backs
+
+_Program = TypeVar("_Program", ExportedProgram, GraphModule)
 
 
 class Stage(Enum):
     ATEN = auto()  # Before decomposition.
     EDGE = auto()  # After it, and before partitioning.
     PARTITIONED = auto()  # On what no delegate took.
+    SPECS = auto()  # On the graph module, just before its memory is planned.
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Context:
         unstored: those and any others whose first value is not to be stored with them.
         tied: the quantized tables that several methods store.
         roles: what the methods do with the float matrices that several of them store.
+        methods: how many there are.
     """
 
     xnnpack: bool
@@ -63,13 +72,14 @@ class Context:
     unstored: Collection[str]
     tied: Collection[torch.Tensor]
     roles: Roles
+    methods: int
 
 
 @dataclass(frozen=True)
 class Pass:
     """A function from a program to another. `skip` knows it by the function's name."""
 
-    function: Callable[..., ExportedProgram]
+    function: Callable[..., Any]
     stage: Stage
     runs_if: Callable[[Context], bool] = lambda _: True
 
@@ -77,9 +87,11 @@ class Pass:
     def name(self) -> str:
         return self.function.__name__
 
-    def __call__(self, program: ExportedProgram, context: Context) -> ExportedProgram:
+    def __call__(self, program: _Program, context: Context) -> _Program:
         _, *options = inspect.signature(self.function).parameters
-        return self.function(program, **{name: getattr(context, name) for name in options})
+        given = {name: getattr(context, name) for name in options}
+        result: _Program = self.function(program, **given)
+        return result
 
 
 def _no_other_backend(context: Context) -> bool:
@@ -116,13 +128,15 @@ PASSES: Sequence[Pass] = (
     Pass(fuse_float8_linear, Stage.ATEN),
     Pass(fuse_attention, Stage.ATEN, _attention_is_ours),
     Pass(fuse_gelu, Stage.ATEN),
+    Pass(group_instance_norms, Stage.ATEN, _no_backend),
     Pass(index_cache_writes, Stage.ATEN),
     Pass(fold_constants, Stage.ATEN),
-    Pass(convolutions_to_linear, Stage.ATEN, _no_other_backend),
-    # Our kernel multiplies the gaps of a stride too.
-    Pass(fuse_upsampling, Stage.ATEN, _only_xnnpack),
-    Pass(fold_scales, Stage.ATEN, _no_backend),
+    Pass(convolutions_to_linear, Stage.ATEN, _only_xnnpack),
+    Pass(fold_scales, Stage.ATEN, _no_other_backend),
+    Pass(pack_convolutions, Stage.ATEN, _no_other_backend),
     Pass(pack_linear_layers, Stage.ATEN, _no_backend),
+    Pass(use_winograd, Stage.ATEN),
+    Pass(split_projections, Stage.ATEN),
     Pass(fuse_epilogues, Stage.ATEN),
     # Another method, with more rows, would store the same weights apart.
     Pass(merge_projections, Stage.ATEN, _weights_are_private),
@@ -130,17 +144,17 @@ PASSES: Sequence[Pass] = (
     Pass(fold_constants, Stage.EDGE),
     Pass(order_layers, Stage.EDGE, _xnnpack),
     Pass(use_own_pools, Stage.PARTITIONED),
+    Pass(reduce_channels_last, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),
     Pass(restore_orders, Stage.PARTITIONED, _xnnpack),
     Pass(update_caches_in_place, Stage.PARTITIONED),
     Pass(order_write_backs, Stage.PARTITIONED),
     Pass(store_first_values, Stage.PARTITIONED),
+    Pass(choose_layouts, Stage.SPECS),
 )
 
 
-def run_stage(
-    stage: Stage, program: ExportedProgram, context: Context, skip: Collection[str]
-) -> ExportedProgram:
+def run_stage(stage: Stage, program: _Program, context: Context, skip: Collection[str]) -> _Program:
     for each in PASSES:
         if each.stage is stage and each.name not in skip and each.runs_if(context):
             program = each(program, context)

@@ -1,37 +1,128 @@
-"""Finds the convolutions whose weight a pass may store in another form."""
+"""Reads a convolution on a stored weight, however the graph spells it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
+from torch._prims_common import suggest_memory_format
 from torch.fx import Node
 
 from ..graph.constants import Constants
-from ..graph.nodes import arguments, value
+from ..graph.nodes import arguments, is_tensor, value
+from ..graph.patterns import Call
+from ..graph.rewrite import insert
+from ..ops.convolution import Filters
+from ..ops.packed import FLOATS
+from .uses import before_widening
+
+aten = torch.ops.aten
+
+_TRANSPOSED = (
+    aten.conv_transpose1d.default,
+    aten.conv_transpose2d.input,
+    aten.conv_transpose3d.input,
+)
+_DIRECT = [getattr(aten, f"conv{rank}d") for rank in (1, 2, 3)]
+# The calls that `convolution_of` reads.
+CONVOLUTION = Call(
+    (
+        aten.convolution.default,
+        *_TRANSPOSED,
+        *(each.default for each in _DIRECT),
+        *(each.padding for each in _DIRECT),
+    )
+)
+_PADS = {
+    aten.constant_pad_nd.default: "constant",
+    **{getattr(aten, f"reflection_pad{rank}d").default: "reflect" for rank in (1, 2, 3)},
+    **{getattr(aten, f"replication_pad{rank}d").default: "replicate" for rank in (1, 2, 3)},
+}
+# XNNPACK has no fast kernel for a depthwise window of more taps.
+_MOST_DELEGATED_TAPS = 25
 
 
 @dataclass(frozen=True)
 class Convolution:
-    """One in f32, of a batch, in one group, whose weight is stored for it alone."""
+    """One of floats, with a fixed window. `x` may lack the batch."""
 
     node: Node
     x: Node
     stored: Node
-    weight: torch.Tensor
     bias: Node | None
-    stride: list[int]
-    padding: list[int]
-    dilation: list[int]
+    filters: Filters
+
+    @property
+    def channel_dim(self) -> int:
+        return value(self.x).dim() - len(self.filters.kernel_size) - 1
+
+    @property
+    def inputs(self) -> int:
+        return value(self.x).shape[self.channel_dim]
+
+    def is_slow_in_xnnpack(self) -> bool:
+        is_large = math.prod(self.filters.kernel_size) > _MOST_DELEGATED_TAPS
+        return is_large and self.filters.is_depthwise(self.inputs)
+
+    def ordered_input(self) -> Node:
+        """`x` in the dim order of the result, which is channels-last if the weight is. A weight
+        that is derived from that one is not."""
+        is_last = suggest_memory_format(value(self.stored)) == torch.channels_last
+        if not is_last or not self.channel_dim:
+            return self.x
+        return insert(self.node, aten.clone.default, self.x, memory_format=torch.channels_last)
+
+    def with_its_padding(self) -> "Convolution":
+        """The same, but reading the input of the call that pads `x`, if it can do that too."""
+        filters, rank = self.filters, len(self.filters.kernel_size)
+        if filters.is_transposed or self.x.target not in (*_PADS, aten.pad.default):
+            return self
+        given = arguments(self.x)
+        x, pad, *_ = given.values()
+        mode = _PADS.get(self.x.target) or given["mode"]
+        if not all(isinstance(each, int) and each >= 0 for each in pad) or any(pad[2 * rank :]):
+            return self
+        if mode == "constant" and not given["value"]:
+            mode = "zeros"
+        elif mode not in ("reflect", "replicate") or any(filters.padding):
+            return self
+        pad = [*pad, *[0] * 2 * rank][: 2 * rank]
+        added = zip(filters.padding, [*pad[-2::-2], *pad[::-2]], strict=True)
+        padding = [own + more for own, more in added]
+        return replace(self, x=x, filters=filters._replace(padding=padding, padding_mode=mode))
 
 
 def convolution_of(node: Node, constants: Constants) -> Convolution | None:
-    """`node`, which is a `conv1d` or a `conv2d`, as such a convolution, if it is one."""
+    """`node` as such a convolution, if it is one."""
+    if node.target not in CONVOLUTION.operators:
+        return None
     given = arguments(node)
-    x, weight = given["input"], given["weight"]
-    stored = weight.op == "placeholder" and weight in constants.sources and len(weight.users) == 1
-    if not stored or given["groups"] != 1 or value(node).dtype != torch.float32:
+    x, stored, bias = given["input"], before_widening(given["weight"]), given["bias"]
+    weight = value(stored)
+    if stored.op != "placeholder" or stored not in constants.sources or not weight.numel():
         return None
-    if value(x).dim() != value(weight).dim() or not value(weight).is_contiguous():
+    if not set(FLOATS).issuperset(value(each).dtype for each in (x, stored, node)):
         return None
-    rank = value(x).dim() - 2
-    lists = [list(given[name] * rank)[:rank] for name in ("stride", "padding", "dilation")]
-    return Convolution(node, x, weight, constants.get(weight), given["bias"], *lists)
+    taps, groups = list(weight.shape[2:]), given["groups"]
+    if not all(map(is_tensor, node.all_input_nodes)):  # The window is dynamic.
+        return None
+
+    def each_dim(name: str, default: int) -> list[int]:
+        numbers: Any = given.get(name) or [default]
+        return list(numbers) * (len(taps) // len(numbers))
+
+    stride, dilation = each_dim("stride", 1), each_dim("dilation", 1)
+    if isinstance(given["padding"], str):
+        is_same = given["padding"] == "same"
+        totals = [is_same * gap * (count - 1) for gap, count in zip(dilation, taps, strict=True)]
+        padding = [each // 2 for each in totals] + [each - each // 2 for each in totals]
+    else:
+        padding = each_dim("padding", 0) * 2
+    channels, algorithm = len(weight), "direct"
+    if node.target in _TRANSPOSED or given.get("transposed"):
+        channels, algorithm = weight.shape[1] * groups, "transposed"
+        for dim, extra in enumerate(each_dim("output_padding", 0)):
+            padding[len(taps) + dim] -= extra
+    filters = Filters(channels, taps, stride, padding, "zeros", dilation, groups, algorithm)
+    found = Convolution(node, x, stored, bias, filters)
+    return found if isinstance(found.inputs, int) else None
