@@ -7,6 +7,7 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(sse2, neon, portable, etbridge_standalone)");
     println!("cargo::rustc-check-cfg=cfg(left_out, values(\"sse2\", \"avx2\", \"avx512\"))");
+    println!("cargo::rustc-check-cfg=cfg(fused, values(any()))");
 
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     assert_eq!(target("ENDIAN"), "little", "ExecuTorch's tensors are little-endian");
@@ -20,12 +21,36 @@ fn main() {
         }
     }
 
+    let triple = env::var("TARGET").expect("cargo sets this");
+    if let Some(way) = fused_multiply_add(&triple, has("fma")) {
+        println!("cargo::rustc-cfg=fused=\"{way}\"");
+    }
+
     if sse2 {
         leave_out_simd_levels();
     }
 
     #[cfg(feature = "executorch")]
     adapter::build(selection::write());
+}
+
+/// How `src/simd/fused.rs` reaches the instruction, if the target may have it. Stable Rust does not
+/// tell the float features of ARM and RISC-V, so those are read from the target's name.
+fn fused_multiply_add(triple: &str, has_x86_fma: bool) -> Option<&'static str> {
+    let is = |cpus: &[&str]| cpus.iter().any(|cpu| triple.starts_with(cpu));
+    let is_hard_float = triple.ends_with("eabihf");
+    if has_x86_fma {
+        Some("x86")
+    } else if is(&["thumbv7em-", "thumbv8m.main-"]) && is_hard_float {
+        Some("cortex_m")
+    } else if is(&["armv7-", "thumbv7neon-"]) && triple.contains("-linux-") {
+        (is_hard_float && !triple.contains("uclibc") || triple.ends_with("androideabi"))
+            .then_some("arm_linux")
+    } else if is(&["riscv64gc-", "riscv64a23-", "riscv64-linux-", "riscv32gc-", "riscv32imafc-"]) {
+        Some("riscv")
+    } else {
+        (cfg!(feature = "std") && is(&["loongarch64-", "powerpc64le-"])).then_some("std")
+    }
 }
 
 fn variable(name: &str) -> Option<String> {

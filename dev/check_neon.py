@@ -25,10 +25,10 @@ KERNELS = [
     ("quantize and dequantize", r"vectorize.*quantize::formula", "fmul|fdiv"),
     ("softmax and norms", r"vectorize.*norm::(rows|columns)", "fmul"),
     ("pool", r"vectorize.*pool::Windows>::fold", "fadd|fcmg"),
-    ("linear, float8", r"vectorize.*row_major::\w+>::multiply", "fmla"),
-    ("linear, packed", r"vectorize.*packed::\w+>::multiply", "fmla"),
-    ("linear, decoding", r"vectorize.*(packed|row_major)::\w+>::decode", "scvtf|fcvtl"),
-    ("attention, products", r"vectorize.*(tile::multiply|dots::dot_products)", "fmla"),
+    ("products, tiles", r"vectorize.*Product>::tile<", "fmla"),
+    ("products, dots", r"vectorize.*dots::multiply", "fmla"),
+    ("products, narrow weights", r"vectorize.*Strip>::add_products", "fmla"),
+    ("convolution, depthwise", r"vectorize.*Block>::whole_tile", "fmla"),
     ("attention, softmax", r"vectorize.*Softmax>::weigh", "fmla"),
 ]
 
@@ -43,15 +43,19 @@ class Function:
     name: str
     code: dict[int, str] = field(default_factory=dict)
 
-    def vector_loop_code(self) -> Iterator[str]:
-        """The 128-bit instructions between a backward branch and its target, with no call there."""
+    def loops(self) -> Iterator[list[str]]:
+        """The instructions from the target of each backward branch up to that branch."""
         for end, text in self.code.items():
             branch = BRANCH.match(text)
             start = int(branch[1], 16) if branch else end
             if start < end and start in self.code:
-                body = [self.code.get(address, "") for address in range(start, end, 4)]
-                if not any(line.startswith(("bl\t", "blr\t", "ret")) for line in body):
-                    yield from filter(VECTOR.search, body)
+                yield [self.code.get(address, "") for address in range(start, end + 4, 4)]
+
+    def vector_loop_code(self) -> Iterator[str]:
+        """The 128-bit instructions of the loops that have no call."""
+        for loop in self.loops():
+            if not any(line.startswith(("bl\t", "blr\t", "ret")) for line in loop):
+                yield from filter(VECTOR.search, loop)
 
 
 def read_functions(lines: Iterable[str]) -> list[Function]:

@@ -18,10 +18,16 @@ ARM_RUST_TESTS ?= $(if $(QUICK),--lib,--tests)
 ARM_CPP_TESTS = $(or $(FILTER),$(if $(QUICK),reference. memory. direct. models. registry. threads.))
 QEMU = qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # The names of Rust's newer mangling tell the instances of a generic function apart.
-ARM_MAKE = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0 $(MAKE) --no-print-directory \
-  WHEEL_PLATFORM=manylinux_2_28_aarch64 BUILD=$(ARM_BUILD) RUNNER="$(QEMU)" \
+ARM_ENV = $(CROSS_ENV) RUSTFLAGS=-Csymbol-mangling-version=v0
+ARM_WHEEL = manylinux_2_28_aarch64
+ARM_EXECUTORCH = $(DOWNLOADS)/executorch-$(EXECUTORCH_VERSION)-$(ARM_WHEEL)/executorch
+ARM_MAKE = $(ARM_ENV) $(MAKE) --no-print-directory \
+  WHEEL_PLATFORM=$(ARM_WHEEL) BUILD=$(ARM_BUILD) RUNNER="$(QEMU)" \
   CMAKE_FLAGS="$(CROSS_FLAGS) -DETBRIDGE_TRAP_UNDEFINED=ON \
   --toolchain $(call absolute,dev/toolchains/aarch64-linux-gnu.cmake)"
+# Debian's has no model of either Neoverse.
+LLVM_VERSION = 22.1.2
+CONDA_LLVM = $(DOWNLOADS)/llvm-$(LLVM_VERSION)
 
 CORTEX_M_BUILD = build/cortex-m
 CORTEX_M_STACK = 65536
@@ -36,9 +42,9 @@ cmake_list = '$(subst $() ,;,$(1))'
 # The tests of casts have the sizes that overflow only there.
 I686_TESTS = $(if $(QUICK),--features=cast --test=views --test=cast,--features=all-families --tests)
 
-SCRIPTS += dev/check_neon.py
+SCRIPTS += dev/check_neon.py dev/estimate_neon.py
 
-.PHONY: test-arm test-arm-rust test-arm-cpp check-neon test-32-bit
+.PHONY: test-arm test-arm-rust test-arm-cpp check-neon estimate-neon test-32-bit
 .PHONY: cortex-m run-cortex-m test-cortex-m size-cortex-m shared-tools
 
 test-arm: test-arm-rust test-arm-cpp check-neon
@@ -56,6 +62,15 @@ check-neon: $(CROSS_RUST)
 	$(ARM_MAKE) build-etbridge_tests
 	aarch64-linux-gnu-objdump -dC --no-show-raw-insn $(ARM_BUILD)/etbridge_tests \
 	  | $(PYTHON) dev/check_neon.py
+
+# Without LTO the library holds machine code, and needs no program around it.
+estimate-neon: $(CROSS_RUST) $(CONDA_LLVM)
+	$(ARM_MAKE) $(ARM_EXECUTORCH)
+	$(ARM_ENV) cargo build --release --config profile.release.lto=false --target $(ARM_TARGET) \
+	  --target-dir $(CROSS_CARGO) --no-default-features --features linear
+	$(PYTHON) dev/estimate_neon.py $(CONDA_LLVM)/bin/llvm-mca \
+	  $(CROSS_CARGO)/$(ARM_TARGET)/release/libetbridge.rlib \
+	  $(ARM_EXECUTORCH)/lib/libexecutorch_backend_xnnpack.so
 
 # Fails if the program needs a heap, or anything else from outside that is not named here.
 cortex-m: $(CROSS_RUST) $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
@@ -96,3 +111,7 @@ shared-tools: $(CROSS_RUST) $(RUFF_TOOL) $(MYPY_TOOL)
 $(CONDA_RUST):
 	micromamba create --quiet --yes --prefix $(call absolute,$@) --channel conda-forge --no-deps \
 	  $(addsuffix =1.94.0,rust rust-src rust-std-x86_64-unknown-linux-gnu rust-std-$(ARM_TARGET))
+
+$(CONDA_LLVM):
+	micromamba create --quiet --yes --prefix $(call absolute,$@) --channel conda-forge \
+	  llvm-tools=$(LLVM_VERSION)

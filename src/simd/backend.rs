@@ -90,9 +90,18 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn low_u8(self, a: Self::I32) -> [u8; LANES];
     fn low_u16(self, a: Self::I32) -> [u16; LANES];
 
+    fn mul_add_f32(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32;
+
+    /// Whether a multiply-add is an instruction.
     #[inline(always)]
-    fn mul_add_f32(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32 {
-        emulate::mul_add::<Self>(a, b, c)
+    fn fuses(self) -> bool {
+        true
+    }
+
+    /// `a * b + c` for the hottest loops, where keeping `c` in registers is worth any code.
+    #[inline(always)]
+    fn add_product_f32(self, a: f32, b: Self::F32, c: Self::F32) -> Self::F32 {
+        self.mul_add_f32(self.splat_f32(a), b, c)
     }
 
     /// Up to sixteen `floats`, followed by zeros.

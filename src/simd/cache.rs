@@ -12,7 +12,12 @@ pub(crate) fn prefetch<T: ?Sized>(data: *const T, ahead: usize) {
     unsafe {
         core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address);
     }
-    #[cfg(not(sse2))]
+    // SAFETY: a prefetch reads nothing and cannot fault, and every 64-bit ARM CPU has this one.
+    #[cfg(neon)]
+    unsafe {
+        core::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(any(sse2, neon)))]
     let _ = address;
 }
 
@@ -24,7 +29,12 @@ pub(crate) fn prefetch_far(address: *const u8) {
     unsafe {
         core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
-    #[cfg(not(sse2))]
+    // SAFETY: as in `prefetch`.
+    #[cfg(neon)]
+    unsafe {
+        core::arch::asm!("prfm pldl2keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(any(sse2, neon)))]
     let _ = address;
 }
 

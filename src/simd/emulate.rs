@@ -2,8 +2,6 @@
 //!
 //! The long ones are not inlined, which would add much to the size. So only a baseline may use them.
 
-use bytemuck::cast;
-
 use super::{F32, I32, LANES, Simd};
 
 const F32_INFINITY: i32 = 0x7f80_0000;
@@ -46,18 +44,39 @@ pub(super) fn f32_to_f16<S: Simd>(simd: S, a: S::F32) -> [u16; LANES] {
     (magnitude | ((value.to_bits() >> 16) & 0x8000)).low_u16()
 }
 
-pub(super) fn mul_add<S: Simd>(a: S::F32, b: S::F32, c: S::F32) -> S::F32 {
-    let [a, b, c]: [[f32; LANES]; 3] = cast([a, b, c]);
-    cast(core::array::from_fn::<f32, LANES, _>(|lane| {
+/// The bits of an `f64` that an `f32` lacks, and their value halfway between two normal `f32`.
+pub(super) const EXTRA_BITS: u64 = (1 << 29) - 1;
+pub(super) const HALFWAY: u64 = 1 << 28;
+
+/// `a * b + c`, rounded once. Products are exact in `f64`, and rounding their sums twice is wrong
+/// only halfway between two `f32`, or among subnormals.
+#[inline(never)]
+#[cfg_attr(target_feature = "fma", allow(dead_code))]
+pub(super) fn mul_add(a: &[f32; LANES], b: &[f32; LANES], c: &[f32; LANES]) -> [f32; LANES] {
+    let (mut rounded, mut is_doubtful) = ([0.0_f32; LANES], false);
+    for lane in 0..LANES {
+        let sum = f64::from(a[lane]) * f64::from(b[lane]) + f64::from(c[lane]);
+        rounded[lane] = sum as f32;
+        is_doubtful |= sum.to_bits() as u32 & EXTRA_BITS as u32 == HALFWAY as u32;
+        // A sum that rounds to zero was exact.
+        is_doubtful |= (1..=f32::MIN_POSITIVE.to_bits()).contains(&rounded[lane].abs().to_bits());
+    }
+    if is_doubtful { mul_add_by_odd(a, b, c) } else { rounded }
+}
+
+/// The same in every case. Rounding an inexact sum to odd keeps the rounding to `f32` from being a
+/// second one.
+#[inline(never)]
+pub(super) fn mul_add_by_odd(a: &[f32; LANES], b: &[f32; LANES], c: &[f32; LANES]) -> [f32; LANES] {
+    core::array::from_fn(|lane| {
         let (product, addend) = (f64::from(a[lane]) * f64::from(b[lane]), f64::from(c[lane]));
         let sum = product + addend;
         let added = sum - product;
         let lost = (product - (sum - added)) + (addend - added);
-        // Rounding an inexact sum to odd keeps the rounding to `f32` from being a second one.
         let inexact = u64::from(lost.abs() > 0.0);
         let too_far = inexact & ((lost.to_bits() ^ sum.to_bits()) >> 63);
         f64::from_bits((sum.to_bits() - too_far) | inexact) as f32
-    }))
+    })
 }
 
 /// Fewer `floats` than a vector has, followed by zeros.

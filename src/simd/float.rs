@@ -91,7 +91,7 @@ impl<S: Simd> F32<S> {
         1.0 / self
     }
 
-    /// `self * factor + addend`, rounded once. Slow on SSE2 and in plain Rust, which emulate it.
+    /// `self * factor + addend`, rounded once. Slow on a CPU without the instruction.
     #[inline(always)]
     pub fn mul_add(
         self,

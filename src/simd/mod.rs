@@ -15,11 +15,15 @@ mod avx2;
 #[cfg(sse2)]
 mod avx512;
 mod cache;
+#[cfg(any(feature = "attention", feature = "convolution", feature = "linear", test))]
+pub(crate) mod chain;
 #[cfg(all(sse2, any(test, not(feature = "std"))))]
 mod cpuid;
 mod emulate;
 mod float;
 mod functions;
+#[cfg(any(portable, test))]
+mod fused;
 pub(crate) mod level;
 mod mask;
 #[cfg(neon)]

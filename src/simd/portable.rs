@@ -2,7 +2,8 @@
 
 use half::f16;
 
-use super::{Backend, LANES};
+use super::fused::Fused;
+use super::{Backend, LANES, emulate};
 
 #[derive(Clone, Copy)]
 pub struct Portable;
@@ -34,6 +35,29 @@ impl Backend for Portable {
     #[inline(never)]
     fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
         body()
+    }
+
+    #[inline(always)]
+    fn fuses(self) -> bool {
+        Fused::detect().is_some()
+    }
+
+    #[inline]
+    fn mul_add_f32(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32 {
+        match Fused::detect() {
+            Some(fused) => core::array::from_fn(|lane| fused.mul_add(a[lane], b[lane], c[lane])),
+            None => emulate::mul_add(&a, &b, &c),
+        }
+    }
+
+    /// Sums stay in registers only if no loop indexes them.
+    #[inline(always)]
+    fn add_product_f32(self, a: f32, b: Self::F32, c: Self::F32) -> Self::F32 {
+        let Some(fused) = Fused::detect() else { return self.mul_add_f32([a; LANES], b, c) };
+        macro_rules! lanes {
+            ($($lane:literal)*) => { [$(fused.mul_add(a, b[$lane], c[$lane])),*] };
+        }
+        lanes!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     }
 
     fn mask_bits(self, mask: Self::Mask) -> u16 {

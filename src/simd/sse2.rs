@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{Backend, I32, LANES, emulate};
+use super::{Backend, LANES};
 
 #[derive(Clone, Copy)]
 pub struct Sse2;
@@ -67,30 +67,20 @@ impl Backend for Sse2 {
         fn div_f64(a: F64, b: F64) -> F64 = _mm_div_pd(a, b);
     }
 
-    /// Products are exact in `f64`. Rounding their sums twice is wrong only at a tie between two
-    /// `f32`, or among subnormals, and checking for those is 1.6 times as quick as the exact way.
-    #[inline(never)]
+    #[inline(always)]
+    fn fuses(self) -> bool {
+        cfg!(target_feature = "fma")
+    }
+
+    #[cfg(target_feature = "fma")]
+    per_register! { [0 1 2 3]
+        fn mul_add_f32(a: F32, b: F32, c: F32) -> F32 = _mm_fmadd_ps(a, b, c);
+    }
+
+    #[cfg(not(target_feature = "fma"))]
+    #[inline(always)]
     fn mul_add_f32(self, a: Self::F32, b: Self::F32, c: Self::F32) -> Self::F32 {
-        let product = self.mul_f64(self.f32_to_f64(a), self.f32_to_f64(b));
-        let sum = self.add_f64(product, self.f32_to_f64(c));
-        let words: [__m128; 8] = cast(sum);
-        // SAFETY: this module is built only for targets with SSE2, and these touch no memory.
-        let [low, high]: [Self::I32; 2] = cast(unsafe {
-            [
-                per_register!(@each [0 2 4 6], i, { _mm_shuffle_ps::<0b10_00_10_00>(words[i], words[i + 1]) }),
-                per_register!(@each [0 2 4 6], i, { _mm_shuffle_ps::<0b11_01_11_01>(words[i], words[i + 1]) }),
-            ]
-        });
-        let is_tie = (I32::new(self, low) << 3).eq(I32::splat(self, i32::MIN));
-        // Wrapping keeps the order of sizes, but puts zero, which is exact, last.
-        let size = (I32::new(self, high) & i32::MAX) + i32::MAX;
-        let least_normal = (f64::from(f32::MIN_POSITIVE).to_bits() >> 32) as i32;
-        let is_subnormal = size.lt(I32::splat(self, least_normal.wrapping_add(i32::MAX)));
-        if (is_tie | is_subnormal).any() {
-            emulate::mul_add::<Self>(a, b, c)
-        } else {
-            self.f64_to_f32(sum)
-        }
+        cast(super::emulate::mul_add(&cast(a), &cast(b), &cast(c)))
     }
 
     #[inline(always)]

@@ -156,6 +156,12 @@ impl<S: Simd> F32<S> {
         self.0.store_first(self.1, floats);
     }
 
+    /// See [`Backend::add_product_f32`](super::Backend::add_product_f32).
+    #[inline(always)]
+    pub(crate) fn add_product(self, element: f32, factors: Self) -> Self {
+        Self(self.0, self.0.add_product_f32(element, factors.1, self.1))
+    }
+
     methods! {
         /// `if self < other { self } else { other }`: `other` wins ties, and wherever either is NaN.
         fn min(other) -> F32 = min_f32;

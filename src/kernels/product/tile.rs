@@ -6,7 +6,13 @@
 
 use super::upcoming::{Ahead, Schedule};
 use super::{Epilogue, Left, Panel, Results, Segment, Sink, Upcoming};
+use crate::simd::chain::{Chains, Factors};
 use crate::simd::{F32, LANES, Simd, dispatch};
+
+#[cfg(fused = "cortex_m")]
+mod cortex_m;
+#[cfg(neon)]
+mod neon;
 
 /// The rows of the tallest tile, on every CPU. Multiples of it are the fastest.
 pub(crate) const TILE_ROWS: usize = 6;
@@ -24,9 +30,9 @@ pub(super) fn add_outer_product<S: Simd, const ROWS: usize, const VECTORS: usize
     factors: [F32<S>; VECTORS],
 ) {
     unrolled!(for row in 0..ROWS {
-        let element = F32::splat(factors[0].simd(), element(row));
+        let element = element(row);
         unrolled!(for vector in 0..VECTORS {
-            sums[row][vector] = element.mul_add(factors[vector], sums[row][vector]);
+            sums[row][vector] = sums[row][vector].add_product(element, factors[vector]);
         });
     });
 }
@@ -55,7 +61,7 @@ pub(crate) fn multiply(
 const fn widest<S: Simd>(rows: usize) -> usize {
     let fitting = if rows > 1 { (S::REGISTERS - 1) / (rows + 1) } else { S::REGISTERS - 2 };
     match fitting {
-        // Where multiply-adds are emulated, larger tiles would add only code.
+        // One row of one vector is all that such registers hold beside its operands.
         _ if !S::IS_ROOMY => 1,
         TILE_VECTORS.. => TILE_VECTORS,
         _ => fitting,
@@ -79,7 +85,11 @@ impl Product<'_> {
         let schedule = &mut upcoming.spread(tiles, depth);
         while row < rows {
             row += if const { !S::IS_ROOMY } {
-                self.band::<S, 1>(simd, row, schedule)
+                if simd.fuses() {
+                    self.band::<S, 1>(simd, row, schedule)
+                } else {
+                    self.emulated_band(simd, row, schedule)
+                }
             } else {
                 match rows - row {
                     1 => self.band::<S, 1>(simd, row, schedule),
@@ -145,38 +155,129 @@ impl Product<'_> {
         simd: S,
         offsets: [isize; ROWS],
         first: usize,
-        mut ahead: Ahead,
+        ahead: Ahead,
     ) -> Sums<S, ROWS, VECTORS> {
-        let zero = F32::splat(simd, 0.0);
-        let mut sums = [[zero; VECTORS]; ROWS];
-        let ((origin, stride), [down, across]) = (self.left.origin(), self.right.strides());
-        let mut cells = self.right.address(0, first);
+        let (zero, across) = (F32::splat(simd, 0.0), self.right.strides()[1]);
+        let (mut sums, mut walk) = ([[zero; VECTORS]; ROWS], self.walk(first, ahead));
         for segment in self.segments {
-            let (mut elements, mut steps) =
-                (origin.wrapping_offset(segment.offset), segment.steps.get());
+            walk.enter(segment);
+            #[cfg(fused = "cortex_m")]
+            if const { ROWS == 1 && VECTORS == 1 } {
+                // SAFETY: the steps are those of the loop below.
+                let after =
+                    unsafe { cortex_m::add_segment(sums[0][0].to_array(), offsets[0], &mut walk) };
+                sums[0][0] = F32::from_array(simd, after);
+                continue;
+            }
+            #[cfg(neon)]
+            if const { S::IS_ROOMY && ROWS == TILE_ROWS && VECTORS == 1 }
+                && walk.stride == 1
+                && walk.steps >= neon::STEPS
+            {
+                use core::array::from_fn;
+                let before = from_fn(|row| sums[row][0].to_array());
+                // SAFETY: it has a turn of adjacent elements, and the steps are those of the loop below.
+                let after =
+                    unsafe { neon::add_turns(before, from_fn(|row| offsets[row]), &mut walk) };
+                sums = from_fn(|row| [F32::from_array(simd, after[row]); VECTORS]);
+                if walk.steps == 0 {
+                    continue;
+                }
+            }
             loop {
                 let mut factors = [zero; VECTORS];
                 unrolled!(for vector in 0..VECTORS {
                     // SAFETY: `right` has this vector, and as many steps as the segments together.
-                    let lanes = unsafe { *cells.offset(vector as isize * across).cast() };
+                    let lanes = unsafe { *walk.cells.offset(vector as isize * across).cast() };
                     factors[vector] = F32::from_array(simd, lanes);
                 });
                 add_outer_product(
                     &mut sums,
                     // SAFETY: it is a step of a segment of a row of `left`, which is in its memory.
                     #[inline(always)]
-                    |row| unsafe { *elements.wrapping_offset(offsets[row]) },
+                    |row| unsafe { *walk.elements.wrapping_offset(offsets[row]) },
                     factors,
                 );
-                ahead.step();
-                (elements, cells) = (elements.wrapping_offset(stride), cells.wrapping_offset(down));
-                steps -= 1;
-                if steps == 0 {
+                if !walk.advance() {
                     break;
                 }
             }
         }
         sums
+    }
+
+    /// [`Self::band`] for a CPU with no fused multiply-add. Its rows share the widening of each vector.
+    #[inline(never)]
+    fn emulated_band<S: Simd>(&self, simd: S, first: usize, schedule: &mut Schedule) -> usize {
+        let (rows, [depth, vectors]) =
+            (TILE_ROWS.min(self.left.sizes()[0] - first), self.right.sizes());
+        let offsets: [isize; TILE_ROWS] =
+            core::array::from_fn(|row| self.left.offsets::<1>(first + row.min(rows - 1))[0]);
+        for vector in 0..vectors {
+            let sums = &mut [Chains::ZERO; TILE_ROWS][..rows];
+            let mut walk = self.walk(vector, schedule.next(depth));
+            for segment in self.segments {
+                walk.enter(segment);
+                loop {
+                    // SAFETY: `right` has this vector, and as many steps as the segments together.
+                    let factors = Factors::new(unsafe { &*walk.cells.cast() });
+                    for (sums, &offset) in sums.iter_mut().zip(&offsets) {
+                        // SAFETY: it is a step of a segment of a row of `left`, which is in its memory.
+                        sums.add_product(
+                            unsafe { *walk.elements.wrapping_offset(offset) },
+                            &factors,
+                        );
+                    }
+                    if !walk.advance() {
+                        break;
+                    }
+                }
+            }
+            for (row, sums) in (first..).zip(sums) {
+                self.sink.store([[F32::from_array(simd, sums.to_array())]], 0..1, [row, vector]);
+            }
+        }
+        rows
+    }
+
+    /// A walk down the vector `first` of `right`, which has yet to enter a segment.
+    #[inline(always)]
+    fn walk(&self, first: usize, ahead: Ahead) -> Walk {
+        let ((origin, stride), down) = (self.left.origin(), self.right.strides()[0]);
+        let cells = self.right.address(0, first);
+        Walk { origin, elements: origin, stride, cells, down, steps: 0, ahead }
+    }
+}
+
+/// Where a tile is along the depth.
+struct Walk {
+    origin: *const f32,
+    /// Where the offsets of rows count from at this step, and the floats to the next.
+    elements: *const f32,
+    stride: isize,
+    /// Likewise, the first vector of the right side.
+    cells: *const f32,
+    down: isize,
+    /// Those left of the segment, with this one.
+    steps: usize,
+    ahead: Ahead,
+}
+
+impl Walk {
+    #[inline(always)]
+    fn enter(&mut self, segment: &Segment) {
+        self.elements = self.origin.wrapping_offset(segment.offset);
+        self.steps = segment.steps.get();
+    }
+
+    /// Moves on, and says whether the segment has that step.
+    #[inline(always)]
+    fn advance(&mut self) -> bool {
+        self.ahead.step();
+        self.elements = self.elements.wrapping_offset(self.stride);
+        self.cells = self.cells.wrapping_offset(self.down);
+        self.steps -= 1;
+        self.steps > 0
     }
 }
 
@@ -187,6 +288,7 @@ mod tests {
     use super::*;
     use crate::SimdLevel;
     use crate::kernels::product::{Matrix, PerColumn, Prior};
+    use crate::tensor::Memory;
 
     #[test]
     fn every_shape_sums_in_the_order_of_depth() {
@@ -198,7 +300,8 @@ mod tests {
         for level in SimdLevel::available() {
             level.select().unwrap();
             for (rows, vectors) in (0..=14).flat_map(|rows| (0..=7).map(move |n| (rows, n))) {
-                let (depth, strides) = (9, if vectors % 2 == 0 { [20, 2] } else { [1, 15] });
+                let (depth, strides) =
+                    (1 + (rows + vectors) % 13, [[20, 2], [1, 15], [17, 1]][vectors % 3]);
                 let sizes = [rows, (vectors * LANES).saturating_sub(rows)];
                 let left = Matrix::new(&a, [rows, depth], strides).into();
                 let right = Panel::new(&b, [depth, vectors], [PITCH, LANES]);
@@ -233,6 +336,34 @@ mod tests {
                     assert!(found == expected, "{rows} by {vectors} on {level}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn patches_sum_their_segments_in_order() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut floats = |len| (0..len).map(|_| random.f32() - 0.5).collect::<Vec<_>>();
+        let parts = [(7, 4), (-3, 3), (20, 13), (0, 8), (40, 1), (2, 6)];
+        let segments = parts.map(|(offset, steps)| Segment::new(offset, steps).unwrap());
+        let places = Vec::from_iter(parts.iter().flat_map(|&(at, steps)| at..at + steps as isize));
+        let (image, weights, corners) =
+            (floats(100), floats(places.len() * LANES), [3, 59, 9, 4, 30, 3]);
+        let left = Left::patches(Memory::new(bytemuck::cast_slice(&image)), &corners, &segments, 1);
+        let right = Panel::of_rows(weights.as_chunks().0, 1);
+        let expected = corners.map(|corner| {
+            core::array::from_fn::<_, LANES, _>(|lane| {
+                let terms = places.iter().zip(weights.chunks(LANES));
+                terms.fold(0.0, |sum, (at, cell)| {
+                    image[(corner + at) as usize].mul_add(cell[lane], sum)
+                })
+            })
+        });
+        for level in SimdLevel::available() {
+            level.select().unwrap();
+            let mut found = [[0.0; LANES]; TILE_ROWS];
+            let results = &mut Results::new(found.as_flattened_mut(), [TILE_ROWS, LANES], LANES);
+            multiply(&left, &right, &Epilogue::SET, results, Upcoming::NOTHING);
+            assert!(found == expected, "on {level}");
         }
     }
 }

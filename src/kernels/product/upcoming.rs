@@ -79,8 +79,8 @@ impl Schedule {
 /// An address that moves on with each step of a tile.
 #[derive(Clone, Copy)]
 pub(super) struct Ahead {
-    address: *const u8,
-    pace: usize,
+    pub address: *const u8,
+    pub pace: usize,
 }
 
 impl Ahead {

@@ -30,6 +30,7 @@ macro_rules! on_each_level {
 }
 
 mod accuracy;
+mod fused;
 mod primitives;
 
 #[cfg(sse2)]
