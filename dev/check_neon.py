@@ -24,6 +24,7 @@ KERNELS = [
     ("reduce, argmax and argmin", r"vectorize.*_loops::run.*Position", "f?cmg"),
     ("quantize and dequantize", r"vectorize.*quantize::formula", "fmul|fdiv"),
     ("softmax and norms", r"vectorize.*norm::(rows|columns)", "fmul"),
+    ("recurrent, gates", r"vectorize.*recurrent::(lstm|gru)", "fdiv"),
     ("pool", r"vectorize.*pool::Windows>::fold", "fadd|fcmg"),
     ("products, tiles", r"vectorize.*Product>::tile<", "fmla"),
     ("products, dots", r"vectorize.*dots::multiply", "fmla"),

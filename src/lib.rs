@@ -52,7 +52,7 @@ pub use dtype::{
 };
 pub use error::{Error, ErrorKind, Real};
 pub use half::{bf16, f16};
-#[cfg(any(feature = "convolution", feature = "linear"))]
+#[cfg(any(feature = "convolution", feature = "linear", feature = "recurrent"))]
 pub use kernels::product::Activation;
 #[cfg(feature = "attention")]
 pub use ops::attention::attention;
@@ -86,7 +86,7 @@ pub use ops::pad::{Pad, PadBuilder, circular_pad, constant_pad, reflection_pad, 
 pub use ops::pool::{
     Divisor, PoolWindow, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool,
 };
-#[cfg(any(feature = "convolution", feature = "linear"))]
+#[cfg(any(feature = "convolution", feature = "linear", feature = "recurrent"))]
 pub use ops::product::{PackedFormat, PackedWeight, pack_int4, pack_panels};
 #[cfg(feature = "quantize")]
 pub use ops::quantize::{
@@ -95,6 +95,8 @@ pub use ops::quantize::{
     quantize_affine, quantize_float8, quantize_per_channel_group, quantized_embedding,
     unpack_quantized,
 };
+#[cfg(feature = "recurrent")]
+pub use ops::recurrent::{Recurrence, gru, lstm};
 #[cfg(feature = "reduce")]
 pub use ops::reduce::{
     ReduceOp, any, argmax, argmin, max_with_indices, mean, min_with_indices, reduce, var, var_mean,
@@ -124,7 +126,7 @@ mod manual {
         )*};
     }
 
-    pages!(attention cast linear math pad pool quantize reduce rust);
+    pages!(attention cast linear math pad pool quantize recurrent reduce rust);
 
     #[cfg(feature = "executorch")]
     #[doc = include_str!("../docs/operators-in-rust.md")]

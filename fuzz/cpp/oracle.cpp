@@ -151,6 +151,7 @@ std::string check_against_oracle(const Call& call) {
       {"packed", naive_packed},
       {"pool", naive_pool},
       {"quantize", naive_quantize},
+      {"recurrent", naive_recurrent},
       {"reduce", naive_reduce},
   };
   const auto oracle = kOracles.find(family_of(call.op));

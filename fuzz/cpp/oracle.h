@@ -32,6 +32,7 @@ Results naive_packed(const Call& call);
 Results naive_math(const Call& call);
 Results naive_convolution(const Call& call);
 Results naive_pool(const Call& call);
+Results naive_recurrent(const Call& call);
 Results naive_attention(const Call& call);
 
 // About how many a call has, even if it is not valid.

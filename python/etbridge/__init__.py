@@ -28,6 +28,7 @@ from .passes.patches import convolutions_to_linear
 from .passes.pools import keep_pools, use_own_pools
 from .passes.projections import merge_projections, split_projections
 from .passes.quantized import pack_quantized_weights
+from .passes.recurrent import fuse_recurrent, keep_recurrent
 from .passes.reductions import reduce_channels_last
 from .passes.scales import fold_scales
 from .passes.shared_state import start_shared_state
@@ -59,10 +60,12 @@ __all__ = [
     "fuse_epilogues",
     "fuse_float8_linear",
     "fuse_gelu",
+    "fuse_recurrent",
     "group_instance_norms",
     "index_cache_writes",
     "keep_circular_padding",
     "keep_pools",
+    "keep_recurrent",
     "lower",
     "merge_projections",
     "order_layers",

@@ -114,7 +114,12 @@ impl Codec for Format {
 }
 
 /// Runs `body` with the [`Decoder`] of a float8 dtype.
-#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
+#[cfg(any(
+    feature = "attention",
+    feature = "convolution",
+    feature = "linear",
+    feature = "recurrent"
+))]
 macro_rules! with_decoder {
     ($dtype:expr, |$decoder:ident| $body:expr) => {
         $crate::kernels::float8::with_decoder!(@match $dtype, $decoder, $body,
@@ -131,5 +136,10 @@ macro_rules! with_decoder {
     };
 }
 
-#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
+#[cfg(any(
+    feature = "attention",
+    feature = "convolution",
+    feature = "linear",
+    feature = "recurrent"
+))]
 pub(super) use with_decoder;

@@ -34,11 +34,19 @@ pub(crate) mod pad;
 #[cfg(feature = "pool")]
 pub(crate) mod pool;
 
-#[cfg(any(feature = "attention", feature = "convolution", feature = "linear"))]
+#[cfg(any(
+    feature = "attention",
+    feature = "convolution",
+    feature = "linear",
+    feature = "recurrent"
+))]
 pub(crate) mod product;
 
 #[cfg(feature = "quantize")]
 pub(crate) mod quantize;
+
+#[cfg(feature = "recurrent")]
+pub(crate) mod recurrent;
 
 #[cfg(any(feature = "pool", feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;

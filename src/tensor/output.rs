@@ -75,7 +75,7 @@ impl<'a> Output<'a> {
     }
 
     #[inline(always)]
-    fn expect_no_gaps(&self) -> Result<(), Error> {
+    pub(crate) fn expect_no_gaps(&self) -> Result<(), Error> {
         match self.target {
             Target::Shaped(layout, _) if !layout.is_dense() => {
                 Err(Error::invalid("out", "a tensor without gaps, found a region with some"))

@@ -61,7 +61,13 @@ class OptionalTensors:
     items: Sequence[AnyTensor | None]
 
 
-List: TypeAlias = Sequence[int] | Sequence[float] | Sequence[AnyTensor] | OptionalTensors
+class NoTensors:
+    """An empty `Tensor[]`. A plain list with nothing in it is an `int[]`."""
+
+
+List: TypeAlias = (
+    Sequence[int] | Sequence[float] | Sequence[AnyTensor] | OptionalTensors | NoTensors
+)
 Arg: TypeAlias = bool | int | float | str | torch.dtype | List | AnyTensor | None
 Outs: TypeAlias = AnyTensor | Sequence[AnyTensor]
 
@@ -139,6 +145,8 @@ class CaseFile:
         if isinstance(arg, torch.Tensor | Stored):
             (stored,) = _as_list(arg)
             return _describe(stored) + self._data(stored.tensor, share=True)
+        if isinstance(arg, NoTensors):
+            return "()"
         if isinstance(arg, OptionalTensors):
             return f"?({';'.join(map(self._arg, arg.items))})"
         items: Sequence[Arg] = arg

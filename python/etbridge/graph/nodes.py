@@ -7,10 +7,11 @@ import torch
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from torch._ops import HigherOrderOperator
 from torch.export import ExportedProgram
-from torch.fx import GraphModule, Node
+from torch.fx import GraphModule, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
+from ..ops.recurrent import AtenCall
 from ..ops.schemas import FLOAT8
 
 aten = torch.ops.aten
@@ -48,6 +49,11 @@ def arguments(node: Node) -> dict[str, Any]:
     declared = operator_of(node)._schema.arguments
     given = dict(zip((each.name for each in declared), node.args, strict=False))
     return {each.name: each.default_value for each in declared} | given | dict(node.kwargs)
+
+
+def recurrent_call(node: Node) -> AtenCall:
+    """The arguments of an LSTM or a GRU, with dataless tensors for the nodes."""
+    return AtenCall(*map_arg(tuple(arguments(node).values()), value))
 
 
 def is_tensor(argument: Any) -> TypeGuard[Node]:

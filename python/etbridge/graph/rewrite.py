@@ -1,6 +1,7 @@
 """What every pass needs in order to edit a program without changing its argument."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -12,7 +13,8 @@ from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
-from .nodes import calls, graph_modules, value
+from ..ops.recurrent import ORIGINALS, STAND_INS
+from .nodes import calls, graph_modules, recurrent_call, value
 
 aten = torch.ops.aten
 
@@ -21,8 +23,11 @@ def functional(program: ExportedProgram) -> ExportedProgram:
     """`program` itself if it is free of mutation and of tensor subclasses, or else such a copy."""
     if program.dialect == "EDGE" or _is_functional(program):
         return program
-    traced: ExportedProgram = program.run_decompositions({})
-    return traced
+    if any(node.target in STAND_INS for node in calls(program)):
+        # PyTorch would trace each step of a recurrent layer, only to learn its sizes.
+        traced = _swap_recurrent(duplicate(program), STAND_INS).run_decompositions({})
+        return _swap_recurrent(traced, ORIGINALS)
+    return program.run_decompositions({})
 
 
 def editable(program: ExportedProgram) -> ExportedProgram:
@@ -92,6 +97,18 @@ def allow_any_strides(graph: Graph) -> None:
     for node in graph.nodes:
         if node.target in (aten.view.default, aten._unsafe_view.default):
             node.target = aten.reshape.default
+
+
+def _swap_recurrent(program: ExportedProgram, operators: Mapping[Any, Any]) -> ExportedProgram:
+    """Changes the operator of each recurrent layer that both PyTorch and our kernels can take."""
+    for node in calls(program):
+        if node.target in operators:
+            call = recurrent_call(node)
+            if call.is_served() and isinstance(call.length(), int):
+                node.target = operators[node.target]
+    for module in graph_modules(program):
+        module.recompile()
+    return program
 
 
 def _is_functional(program: ExportedProgram) -> bool:

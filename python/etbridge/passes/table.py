@@ -31,6 +31,7 @@ from .patches import convolutions_to_linear
 from .pools import keep_pools, use_own_pools
 from .projections import merge_projections, split_projections
 from .quantized import pack_quantized_weights
+from .recurrent import fuse_recurrent
 from .reductions import reduce_channels_last
 from .scales import fold_scales
 from .shared_state import start_shared_state
@@ -122,6 +123,7 @@ PASSES: Sequence[Pass] = (
     Pass(pin_strides, Stage.ATEN),
     Pass(order_write_backs, Stage.ATEN),
     Pass(start_shared_state, Stage.ATEN),
+    Pass(fuse_recurrent, Stage.ATEN),
     Pass(keep_circular_padding, Stage.ATEN),
     Pass(keep_pools, Stage.ATEN, _no_other_backend),
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),

@@ -20,6 +20,8 @@ mod pad;
 mod pool;
 #[cfg(feature = "quantize")]
 mod quantize;
+#[cfg(feature = "recurrent")]
+mod recurrent;
 #[cfg(feature = "reduce")]
 mod reduce;
 
@@ -47,6 +49,8 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     convolution::OPERATORS,
     #[cfg(feature = "pool")]
     pool::OPERATORS,
+    #[cfg(feature = "recurrent")]
+    recurrent::OPERATORS,
     #[cfg(feature = "attention")]
     attention::OPERATORS,
 ];

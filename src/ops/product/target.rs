@@ -106,6 +106,15 @@ impl Part<'_> {
         self.tile.clone()
     }
 
+    /// Calls `work` with pieces of about so many `columns` that cover it, from the last to the first.
+    pub fn backwards(&mut self, columns: usize, work: impl Fn(&mut Part<'_>)) {
+        let (all, width) = (&self.tile.columns, columns.max(1).next_multiple_of(STRIP));
+        for first in all.clone().step_by(width).rev() {
+            let columns = first..all.end.min(first + width);
+            work(&mut Part { tile: Tile { columns, ..self.tile() }, ..*self });
+        }
+    }
+
     /// The distance of the rows, if they are adjacent `f32` in which sums can be kept.
     pub fn float_pitch(&self) -> Option<usize> {
         let [_, rows, columns] = self.target.axes;

@@ -1,0 +1,168 @@
+//! The weights of a recurrent network, and the checks of a call.
+
+use bytemuck::cast_slice_mut;
+
+use super::Recurrence;
+use super::engine::{Call, Linear, Sizes};
+use crate::ops::product::{check_bias, check_real};
+use crate::{
+    ET_ScalarType as Dtype, Error, ErrorKind, Output, PackedWeight, TensorView, TensorViewMut,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cell {
+    Lstm,
+    Gru,
+}
+
+impl Cell {
+    pub(super) fn gates(self) -> usize {
+        match self {
+            Self::Lstm => 4,
+            Self::Gru => 3,
+        }
+    }
+}
+
+/// A list of tensors, which need not be a slice.
+pub(crate) trait Tensors {
+    fn count(&self) -> usize;
+    fn at(&self, index: usize) -> TensorView<'_>;
+}
+
+impl Tensors for &[TensorView<'_>] {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn at(&self, index: usize) -> TensorView<'_> {
+        self[index]
+    }
+}
+
+/// The arguments that are the same in every call, not yet checked.
+pub(crate) struct Network<'a> {
+    pub cell: Cell,
+    pub weights: &'a dyn Tensors,
+    pub biases: &'a dyn Tensors,
+    pub recurrence: Recurrence,
+}
+
+/// The products of one layer in one direction.
+pub(super) struct Sweep<'a> {
+    pub of_input: Linear<'a>,
+    pub of_hidden: Linear<'a>,
+    pub projection: Option<Linear<'a>>,
+}
+
+impl Network<'_> {
+    /// The `outs` are the sequence, the states that the cell has, and the workspace.
+    pub fn run<const OUTS: usize>(
+        &self,
+        input: &TensorView<'_>,
+        first: [Option<&TensorView<'_>>; 2],
+        outs: [Output<'_>; OUTS],
+    ) -> Result<(), Error> {
+        let sizes = self.check(input, first)?;
+        let floats = [sizes.workspace().ok_or(ErrorKind::TooLarge.at("workspace"))?];
+        let results = [sizes.sequence(), sizes.states()[0], sizes.states()[1]];
+        let (mut shapes, mut names) = ([&floats[..]; OUTS], ["workspace"; OUTS]);
+        for index in 0..OUTS - 1 {
+            (shapes[index], names[index]) =
+                (&results[index], ["out", "last_hidden", "last_cell"][index]);
+        }
+        for (index, out) in outs.iter().enumerate() {
+            let dtype = if index < OUTS - 1 { input.dtype } else { Dtype::Float };
+            let named = |error: Error| out.blame(error.at(names[index]));
+            out.expect_dtype(dtype).and(out.expect_no_gaps()).map_err(named)?;
+        }
+        let mut views = core::array::from_fn(|_| TensorViewMut::blank());
+        Output::resize_all(outs, shapes, names, &mut views)?;
+        let [out, last @ .., workspace] = &mut views[..] else { unreachable!("both have those") };
+        if sizes.batch > 0 {
+            Call { network: self, sizes, first }.run(
+                input,
+                out,
+                last,
+                cast_slice_mut(workspace.data),
+            );
+        }
+        Ok(())
+    }
+
+    fn check(
+        &self,
+        input: &TensorView<'_>,
+        first: [Option<&TensorView<'_>>; 2],
+    ) -> Result<Sizes, Error> {
+        let Recurrence { hidden_size, proj_size, bidirectional, batch_first } = self.recurrence;
+        check_real(input.dtype, "input")?;
+        let &[outer, inner, features] = input.sizes() else {
+            return Err(ErrorKind::Rank { expected: 3, found: input.rank() }.at("input"));
+        };
+        // Below this limit, a few sizes can be added.
+        for (size, least, name) in [(hidden_size, 1, "hidden_size"), (proj_size, 0, "proj_size")] {
+            let (max, found) = (1 << 28, i64::try_from(size).unwrap_or(i64::MAX));
+            if !(least..=max).contains(&found) {
+                return Err(ErrorKind::OutOfRange { min: least, max, found }.at(name));
+            }
+        }
+        if self.cell == Cell::Gru && proj_size > 0 {
+            let (expected, found) = ("0 for a GRU", proj_size as i64);
+            return Err(ErrorKind::Number { expected, found }.at("proj_size"));
+        }
+        let directions = 1 + usize::from(bidirectional);
+        let (count, per_layer) = (self.weights.count(), directions * self.weights_a_sweep());
+        if count == 0 || !count.is_multiple_of(per_layer) {
+            let (expected, limit) = ("a length that is a positive multiple of", per_layer as i64);
+            return Err(ErrorKind::Limit { expected, limit, found: count as i64 }.at("weights"));
+        }
+        let layers = count / per_layer;
+        let (expected, found) = (2 * layers * directions, self.biases.count());
+        if found != 0 && found != expected {
+            return Err(ErrorKind::Length { expected, found }.at("biases"));
+        }
+        let [steps, batch] = if batch_first { [inner, outer] } else { [outer, inner] };
+        let (cell, recurrence) = (self.cell, self.recurrence);
+        let sizes = Sizes { cell, recurrence, steps, batch, features, layers, directions };
+        for index in 0..layers * directions {
+            self.sweep(&sizes, index)?;
+        }
+        for ((state, shape), name) in first.into_iter().zip(sizes.states()).zip(["hidden", "cell"])
+        {
+            match state {
+                Some(state) if state.dtype != input.dtype => {
+                    Err(ErrorKind::Dtype { expected: input.dtype, found: state.dtype })
+                }
+                Some(state) => state.layout.expect_sizes(&shape),
+                None => Ok(()),
+            }
+            .map_err(|kind| kind.at(name))?;
+        }
+        Ok(sizes)
+    }
+
+    fn weights_a_sweep(&self) -> usize {
+        2 + usize::from(self.recurrence.proj_size > 0)
+    }
+
+    /// The sweep with this `index`, counted as the states count them, if its tensors fit `sizes`.
+    pub(super) fn sweep(&self, sizes: &Sizes, index: usize) -> Result<Sweep<'_>, Error> {
+        let linear = |which: usize, rows: usize, columns: usize| {
+            let weight = self.weights.at(index * self.weights_a_sweep() + which);
+            let weight = PackedWeight::of_floats(&weight, rows, columns);
+            let weight = weight.map_err(|error| error.kind().at("weights"))?;
+            let has_bias = which < 2 && self.biases.count() > 0;
+            let bias = has_bias.then(|| self.biases.at(2 * index + which));
+            check_bias(bias.as_ref(), rows).map_err(|error| error.kind().at("biases"))?;
+            Ok::<_, Error>(Linear { weight, bias })
+        };
+        let Recurrence { hidden_size, proj_size, .. } = self.recurrence;
+        let features = if index < sizes.directions { sizes.features } else { sizes.sequence()[2] };
+        Ok(Sweep {
+            of_input: linear(0, sizes.gates(), features)?,
+            of_hidden: linear(1, sizes.gates(), sizes.emitted())?,
+            projection: (proj_size > 0).then(|| linear(2, proj_size, hidden_size)).transpose()?,
+        })
+    }
+}
