@@ -7,7 +7,9 @@ EXECUTORCH_VERSION ?= 1.6.0
 # A wheel platform such as manylinux_2_28_aarch64; empty for this machine's.
 WHEEL_PLATFORM ?=
 DOWNLOADS ?= build/downloads
-BUILD ?= build/$(FLAVOR)
+# One of sse2, avx2 and avx512, for a build that has only that level.
+SIMD ?=
+BUILD ?= build/$(FLAVOR)$(addprefix -,$(SIMD))
 CMAKE_FLAGS ?=
 # If set, as in CI, the targets leave out their slow sweeps.
 QUICK ?=
@@ -40,7 +42,7 @@ CONFIGURE = $(CMAKE) -G Ninja -DCMAKE_MAKE_PROGRAM=$(call absolute,$(NINJA)) \
 CPP_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.h')
 SCRIPTS = $(wildcard benches/*.py tests/reference/*.py examples/demo/*.py)
 # A script called math.py would hide Python's own module, so that one is math_ops.py.
-GENERATORS = $(filter-out %/casefile.py,\
+GENERATORS = $(filter-out %/casefile.py %/layers.py,\
   $(wildcard tests/reference/$(or $(FAMILY),*).py tests/reference/$(FAMILY)_ops.py))
 
 # Ninja and Cargo use all the cores themselves, and the targets share their build trees.
@@ -105,7 +107,8 @@ clean:
 downloads: $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 
 configure: downloads
-	@$(CONFIGURE) -S dev -B $(BUILD) -DETBRIDGE_CRATE="$$CRATE" $(CMAKE_FLAGS) >/dev/null
+	@$(CONFIGURE) -S dev -B $(BUILD) -DETBRIDGE_CRATE="$$CRATE" \
+	  $(addprefix -DETBRIDGE_SIMD=,$(SIMD)) $(CMAKE_FLAGS) >/dev/null
 
 # Builds one target of the CMake project.
 build-%: configure

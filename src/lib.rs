@@ -126,7 +126,7 @@ mod manual {
         )*};
     }
 
-    pages!(attention cast linear math pad pool quantize recurrent reduce rust);
+    pages!(attention cast convolution linear math pad pool quantize recurrent reduce rust);
 
     #[cfg(feature = "executorch")]
     #[doc = include_str!("../docs/operators-in-rust.md")]

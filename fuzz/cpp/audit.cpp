@@ -91,7 +91,7 @@ Outcome run_watched(const Call& call, const std::string& story) {
 
 void require_same(const Call& call, const Tensors& expected, const std::string& story,
                   std::optional<Tolerance> tolerance = kExact) {
-  for (size_t i = 0; i < expected.size(); i++) {
+  for (size_t i = 0; i < call.results(); i++) {
     const std::string problem = difference(call.outs[i], expected[i], tolerance);
     require(problem.empty(), call, story, problem);
   }

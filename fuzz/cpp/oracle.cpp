@@ -110,32 +110,13 @@ Results naive_pad(const Call& call) {
   return {result};
 }
 
-Results naive_linear(const Call& call) {
-  if (contains(call.op, "_packed")) return naive_packed(call);
-  const Doubles x = numbers(call.args[0]), weight = numbers(call.args[1]);
-  const Doubles scale = numbers(call.args[2]), bias = numbers(call.args[3]);
-  const Sizes sizes = call.args[1].tensor()->sizes();
-  const size_t columns = sizes[0], depth = sizes[1];
-  Result result;
-  for (size_t position = 0; position < call.outs[0].numel(); position++) {
-    const size_t row = position / columns, column = position % columns;
-    double sum = 0, magnitude = 0;
-    for (size_t k = 0; k < depth; k++) {
-      const double term = x[row * depth + k] * weight[column * depth + k];
-      sum += term, magnitude += std::fabs(term);
-    }
-    const double factor = scale[column % scale.size()], offset = bias.empty() ? 0 : bias[column];
-    const double bound = (magnitude + 1e-30) * (std::fabs(factor) + 1e-30) + std::fabs(offset);
-    const bool tame = magnitude < 1e30 && std::fabs(factor) < 1e30 && bound < 1e30;
-    result.push_back(tame ? Element{sum * factor + offset, (depth + 4) * 0x1p-23 * (bound + 1e-30)}
-                          : kUnknown);
-  }
-  return {result};
-}
-
 bool takes_too_long(const Call& call) {
   if (contains(call.op, "attention")) return attention_products(call) > 1 << 23;
   if (contains(call.op, "_pool")) return pool_work(call) > 1 << 24;
+  if (contains(call.op, "mm.out") || contains(call.op, "linear")) {
+    return matrix_products(call) > 1 << 22;
+  }
+  if (contains(call.op, "convolution_packed")) return packed_convolution_products(call) > 1 << 22;
   return contains(call.op, "convolution") && convolution_products(call) > 1 << 22;
 }
 
@@ -143,9 +124,12 @@ std::string check_against_oracle(const Call& call) {
   static const std::map<std::string, Results (*)(const Call&)> kOracles = {
       {"attention", naive_attention},
       {"convolution", naive_convolution},
+      {"convolution_packed", naive_packed_convolution},
       {"cast", naive_copy},
+      {"fused", naive_packed},
       {"linear", naive_linear},
       {"math", naive_math},
+      {"matrices", naive_matrices},
       {"norm", naive_norm},
       {"pad", naive_pad},
       {"packed", naive_packed},

@@ -28,9 +28,11 @@ Results naive_pad(const Call& call);
 Results naive_reduce(const Call& call);
 Results naive_quantize(const Call& call);
 Results naive_linear(const Call& call);
+Results naive_matrices(const Call& call);
 Results naive_packed(const Call& call);
 Results naive_math(const Call& call);
 Results naive_convolution(const Call& call);
+Results naive_packed_convolution(const Call& call);
 Results naive_pool(const Call& call);
 Results naive_recurrent(const Call& call);
 Results naive_attention(const Call& call);
@@ -38,7 +40,12 @@ Results naive_attention(const Call& call);
 // About how many a call has, even if it is not valid.
 double attention_products(const Call& call);
 double convolution_products(const Call& call);
+double packed_convolution_products(const Call& call);
+double matrix_products(const Call& call);
 double pool_work(const Call& call);
+
+// The activation whose name is argument `index`, and whose parameters are the next, of a `sum`.
+Element activated(const Call& call, size_t index, Element sum);
 
 template <class T>
 const T* arg_as(const Call& call, size_t index) {

@@ -53,13 +53,9 @@ Results naive_convolution(const Call& call) {
       result[target].value += product, sizes[target] += std::fabs(product);
     }
   }
-  // Transposed, 16 bits are rounded twice for each tap.
-  const bool rounds = transposed && size_of(input.dtype()) == 2;
-  const double slack = rounds ? 0.008 * w.size() / std::max(own[0] * own[1], 1) + 1e-5 : 1e-5;
   for (size_t at = 0; at < result.size(); at++) {
-    result[at] = sizes[at] < (rounds ? 3e4 : 1e30)
-                     ? Element{result[at].value, slack * (sizes[at] + (rounds ? 1e-4 : 1e-31))}
-                     : kUnknown;
+    result[at] =
+        sizes[at] < 1e30 ? Element{result[at].value, 1e-5 * (sizes[at] + 1e-31)} : kUnknown;
   }
   return {result};
 }

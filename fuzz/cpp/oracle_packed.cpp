@@ -18,12 +18,14 @@ class Weight {
   // The code less its zero point.
   double offset(size_t row, size_t column) const {
     const double zero = zeros_.empty() ? 0 : of_group(zeros_, row, column);
-    if (bits_ == 8) return at(codes_, columns, row, column) - zero;
+    if (bits_ != 4) return at(codes_, columns, row, column) - zero;
     const int64_t word = at(codes_, (columns + 7) / 8, row, column / 8);
     return (word >> column % 8 * 4 & 15) - 8 - zero;
   }
 
-  double scale(size_t row, size_t column) const { return of_group(scales_, row, column); }
+  double scale(size_t row, size_t column) const {
+    return scales_.empty() ? 1 : of_group(scales_, row, column);
+  }
 
   const size_t rows, columns;
 
@@ -44,17 +46,21 @@ class Weight {
 Result layer(const Call& call) {
   const Weight weight(call);
   const Doubles x = numbers(call.args[0]), bias = numbers(call.args[8]);
+  const bool is_fused = contains(call.op, "fused");
+  const Doubles residual = is_fused ? numbers(call.args[9]) : Doubles{};
   Result result;
   for (size_t position = 0; position < call.outs[0].numel(); position++) {
     const size_t row = position % weight.rows, first = position / weight.rows * weight.columns;
     double sum = bias.empty() ? 0 : bias[row], bound = std::fabs(sum), unscaled = 0;
+    if (!residual.empty()) sum += residual[position], bound += std::fabs(residual[position]);
     for (size_t k = 0; k < weight.columns; k++) {
       const double term = x[first + k] * weight.offset(row, k), scale = weight.scale(row, k);
       sum += term * scale, unscaled += std::fabs(term);
       bound += (std::fabs(term) + 1e-30) * std::fabs(scale);
     }
     const double slack = (weight.columns + 4) * 0x1p-23 * (bound + 1e-30);
-    result.push_back(unscaled < 1e30 && bound < 1e30 ? Element{sum, slack} : kUnknown);
+    const Element element = unscaled < 1e30 && bound < 1e30 ? Element{sum, slack} : kUnknown;
+    result.push_back(is_fused ? activated(call, 10, element) : element);
   }
   return result;
 }

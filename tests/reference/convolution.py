@@ -71,12 +71,12 @@ def add_results(cases: CaseFile) -> None:
     x, weight, bias = (torch.randn(each.shape) for each in PLAIN.tensors())
     out = PLAIN.apply(x, weight, bias)
     cases.add(OP, [x, weight, bias.double(), *PLAIN.settings()], out, Tolerance(2e-6, 2e-6))
-    cases.section("Transposed in 16 bits, where each tap is rounded")
+    cases.section("Transposed in 16 bits, whose sums are rounded once")
     for dtype in (torch.float16, torch.bfloat16):
         x, weight, bias = ((each * 37 + 1).to(dtype) for each in ROUNDED.tensors())
         weight /= 16
-        with torch.backends.mkldnn.flags(enabled=False):
-            cases.add(OP, [x, weight, bias, *ROUNDED.settings()], ROUNDED.apply(x, weight, bias))
+        out = ROUNDED.apply(x.double(), weight.double(), bias.double()).to(dtype)
+        cases.add(OP, [x, weight, bias, *ROUNDED.settings()], out)
 
 
 def add_refusals(cases: CaseFile) -> None:

@@ -26,7 +26,8 @@ def add_dtypes(cases: CaseFile) -> None:
     parameters = itertools.cycle((*ACTIVATIONS, torch.float64, torch.float32))
     for dtype, float8, rows in itertools.product(ACTIVATIONS, FLOAT8, (1, 7)):
         x, weight = whole_numbers(dtype, 53, rows, 600), whole_numbers(float8, 59, 11, 600)
-        scale, bias = torch.rand(11, 1).to(next(parameters)), torch.randn(11).to(next(parameters))
+        scale = (torch.randint(1, 64, (11, 1)) / 64).to(next(parameters))
+        bias = (torch.randint(-255, 256, (11,)) / 64).to(next(parameters))
         cases.add(LINEAR, [x, weight, scale, bias], linear(x, weight, scale, bias))
 
 

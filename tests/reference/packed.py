@@ -6,22 +6,15 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from casefile import CHANNELS_LAST, FLOAT8, Arg, CaseFile, Stored, Tolerance, every_value, tiled
+from layers import REALS, panels, whole_numbers
 from torchao.quantization import quant_primitives as torchao
 
 LINEAR, EMBEDDING = "etbridge::linear_packed.out", "etbridge::embedding_packed.out"
-REALS = (torch.float32, torch.float16, torch.bfloat16)
 # The bits and dtype of the codes, and whether they have zero points.
 FORMATS = (
     *itertools.product((4, 8), [torch.int8], (True, False)),
     *itertools.product([8], FLOAT8, [False]),
 )
-
-
-def panels(matrix: torch.Tensor) -> torch.Tensor:
-    packed = torch.zeros((len(matrix) + 15) // 16, matrix.shape[1], 16, dtype=matrix.dtype)
-    for row, values in enumerate(matrix):
-        packed[row // 16, :, row % 16] = values
-    return packed
 
 
 def words(codes: torch.Tensor) -> torch.Tensor:
@@ -73,13 +66,10 @@ def exact(kind: int, rows: int, groups: int | None, group_size: int) -> Quantize
     return Quantized(codes.float().to(dtype), scale, zeros, bits, group_size)
 
 
-def whole_numbers(dtype: torch.dtype, *sizes: int) -> torch.Tensor:
-    return tiled(torch.randint(-7, 8, (53,)).float(), *sizes).to(dtype)
-
-
 def add_both(cases: CaseFile, weight: Quantized, dtype: torch.dtype, *batch: int) -> None:
     rows, columns = weight.codes.shape
-    x, bias = whole_numbers(dtype, *batch, columns), torch.randn(rows).to(dtype)
+    x = whole_numbers(dtype, *batch, columns)
+    bias = (torch.randint(-255, 256, (rows,)) / 64).to(dtype)
     cases.add(LINEAR, [x, *weight.arguments(), bias], weight.linear(x, bias))
     if rows:
         indices = torch.randint(rows, batch, dtype=torch.int32 if len(batch) % 2 else torch.int64)

@@ -64,7 +64,7 @@ bool check_gives(const Call& call, const Tensors& expected, std::optional<Tolera
   const Note note(describe(call));
   if (!check_equal(call.outs.size(), expected.size(), "outs", where)) return false;
   bool ok = true;
-  for (size_t i = 0; i < expected.size(); i++) {
+  for (size_t i = 0; i < call.results(); i++) {
     ok &= check_same(call.outs[i], expected[i], tolerance, where);
   }
   return ok;

@@ -101,6 +101,11 @@ std::vector<size_t> Call::updated() const {
   return indices;
 }
 
+size_t Call::results() const {
+  const std::vector<Parameter> parameters = parameters_of(op);
+  return outs.size() - (!parameters.empty() && parameters.back().name == "workspace");
+}
+
 std::string describe(const Arg& arg) {
   return std::visit(Overloaded{
                         [](std::monostate) { return std::string("none"); },

@@ -83,6 +83,8 @@ struct Call {
   std::vector<Tensor*> places();
   // The indices of the arguments that have stand-ins.
   std::vector<size_t> updated() const;
+  // How many of the outs have elements that mean something: all but a last one named `workspace`.
+  size_t results() const;
 };
 
 std::string describe(const Arg& arg);

@@ -8,6 +8,8 @@
 #include <map>
 #include <sstream>
 
+#include "support/schema.h"
+
 namespace support {
 namespace {
 
@@ -75,7 +77,12 @@ class Parser {
     parsed.where = where_;
     words >> parsed.call.op;
     std::string word;
-    while (words >> word && word != "->") parsed.call.args.push_back(parse_arg(word));
+    const std::vector<Parameter> parameters = parameters_of(parsed.call.op);
+    for (size_t index = 0; words >> word && word != "->"; index++) {
+      // Only the schema tells what an empty list is a list of.
+      const bool has_reals = index < parameters.size() && parameters[index].type == "float[]";
+      parsed.call.args.push_back(has_reals && word == "[]" ? Arg(Doubles{}) : parse_arg(word));
+    }
     while (words >> word) {
       if (word == "within") {
         Tolerance& tolerance = parsed.tolerance.emplace();
@@ -185,6 +192,7 @@ std::string StoredCase::mismatch(const Tensors& outs) const {
   for (size_t i = 0; i < outs.size(); i++) {
     const auto& [tensor, crc] = expected[i];
     std::string problem;
+    if (i >= call.results() && outs[i].sizes() == tensor.sizes()) continue;
     if (!crc || outs[i].sizes() != tensor.sizes()) {
       problem = difference(outs[i], tensor, tolerance);
     } else if (digest(outs[i]) != *crc) {

@@ -6,12 +6,22 @@ namespace support {
 namespace {
 
 // Repeating a short run of elements is much quicker than drawing each.
-Tensor repeated(const Tensor& sample, Sizes sizes) {
-  const Tensor tensor(sample.dtype(), std::move(sizes));
+Tensor repeated(const Tensor& sample, Sizes sizes, Order order = {}) {
+  const Tensor tensor(sample.dtype(), std::move(sizes), std::move(order));
   for (size_t at = 0; at < tensor.nbytes(); at += sample.nbytes()) {
     std::copy_n(sample.data(), std::min(sample.nbytes(), tensor.nbytes() - at), tensor.data() + at);
   }
   return tensor;
+}
+
+// A window of 3 by 3 with a padding of 1, a bias, a residual and an activation.
+Call packed_convolution(const Tensor& x, const Tensor& weight, int stride, int groups,
+                        const char* algorithm, const Tensor& out, int32_t workspace) {
+  return {"etbridge::convolution_packed.out",
+          {x, weight, out.sizes()[1], Ints{3, 3}, Ints{stride}, Ints{1, 1, 1, 1}, "zeros", Ints{1},
+           groups, algorithm, repeated(x, {out.sizes()[1]}), repeated(x, out.sizes()), "silu",
+           Doubles{}},
+          {out, Tensor(f32, {workspace})}};
 }
 
 }  // namespace
@@ -34,6 +44,10 @@ std::vector<Call> workloads(int32_t rows) {
   const Tensor per_row(f32, {rows}), per_column(f32, {width}), scalar(f32, {});
   const Ints pads = {1, 2, 2, 1};
   const std::string decomposed = "quantized_decomposed::";
+  const auto floats = [&](ScalarType dtype, Sizes shape, Order order = {}) {
+    return repeated(random.tensor(dtype, {1009}), shape, order);
+  };
+  const Tensor image = floats(f32, {1, 19, rows, 20}, kChannelsLast);
 
   return {
       {"aten::_to_copy.out", {x, false, none}, {Tensor(bf16, sizes)}},
@@ -136,6 +150,39 @@ std::vector<Call> workloads(int32_t rows) {
        {repeated(x, {rows, 40}), repeated(x, {70, 40}), repeated(x, {70, 24}), none, false, none},
        {Tensor(f32, {rows, 24})}},
 
+      packed_convolution(image, floats(f32, {2, 9 * 19, 16}), 1, 1, "direct", image.blank(),
+                         19 * (rows + 2) * 22 + 16),
+      packed_convolution(floats(f16, {1, 16, rows, 4}), floats(bf16, {5, 9 * 16, 16}), 1, 1,
+                         "direct", Tensor(f16, {1, 70, rows, 4}), 16 * (rows + 2) * 6 + 16),
+      packed_convolution(image, floats(f32, {2, 9, 16}), 1, 19, "direct", image.blank(), 0),
+      packed_convolution(image, floats(f32, {1, 9 * 19, 16}), 2, 1, "transposed",
+                         Tensor(f32, {1, 5, 2 * rows - 1, 39}), 0),
+      packed_convolution(floats(f32, {1, 40, rows, 4}), floats(f32, {36 * 3, 40, 16}), 1, 1,
+                         "winograd4", Tensor(f32, {1, 40, rows, 4}, kChannelsLast),
+                         16 * std::min((rows + 3) / 4, 64) * (36 * 6 + 2) + 16),
+
+      {"aten::mm.out", {x, floats(f32, {width, 3})}, {Tensor(f32, {rows, 3})}},
+      {"aten::mm.out", {floats(f32, {2, rows}), x}, {Tensor(f32, {2, width})}},
+      {"aten::mm.out",
+       {floats(f64, {rows, 70}), floats(f64, {70, 35})},
+       {Tensor(f64, {rows, 35}, {1, 0})}},
+      {"aten::bmm.out",
+       {floats(f32, {rows, 7, 20}), floats(f32, {rows, 20, 17})},
+       {Tensor(f32, {rows, 7, 17})}},
+      {"aten::addmm.out",
+       {floats(f16, {rows, 1}), floats(f16, {rows, 150}), floats(f16, {150, 70}, {1, 0}), 0.5, 2},
+       {Tensor(f16, {rows, 70}, {1, 0})}},
+      {"aten::linear.out",
+       {floats(f32, {20, width}), x, scales({rows})},
+       {Tensor(f32, {20, rows})}},
+      {"etbridge::linear_fused.out",
+       {x, floats(f32, {2, width, 16}), none, none, 32, width, 25, width, scales({25}),
+        floats(f32, {rows, 25}), "gelu", Doubles{}},
+       {Tensor(f32, {rows, 25})}},
+      {"etbridge::linear_fused.out",
+       {floats(bf16, {rows, 136}), floats(f16, {5, 136, 16}), none, none, 16, 136, 70, 136, none,
+        floats(bf16, {rows, 70}, {1, 0}), "clamp", Doubles{0, 6}},
+       {Tensor(bf16, {rows, 70}, {1, 0})}},
       {"etbridge::linear_float8.out",
        {random.tensor(f32, {1, width}), weight, scales({rows}), none},
        {Tensor(f32, {1, rows})}},
