@@ -52,7 +52,12 @@ pub use dtype::{
 };
 pub use error::{Error, ErrorKind, Real};
 pub use half::{bf16, f16};
-#[cfg(any(feature = "convolution", feature = "linear", feature = "recurrent"))]
+#[cfg(any(
+    feature = "convolution",
+    feature = "linear",
+    feature = "norm",
+    feature = "recurrent"
+))]
 pub use kernels::product::Activation;
 #[cfg(feature = "attention")]
 pub use ops::attention::attention;
@@ -76,7 +81,7 @@ pub use ops::movement::{
 };
 #[cfg(feature = "norm")]
 pub use ops::norm::{
-    batch_norm, batch_norm_inference, group_norm, layer_norm, log_softmax, softmax,
+    Norm, batch_norm, batch_norm_inference, group_norm, layer_norm, log_softmax, normalize, softmax,
 };
 #[cfg(all(feature = "pad", feature = "alloc"))]
 pub use ops::pad::Padded;

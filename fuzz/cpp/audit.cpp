@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-#include "fuzz.h"
+#include "oracle.h"
 #include "support/cases.h"
 
 extern "C" bool fuzz_select_level(size_t index);
@@ -126,6 +126,12 @@ void audit_row_major_copy(const Call& done) {
     const Sizes sizes = done.outs[0].sizes();
     const auto image = sizes.end() - pooled_dims(done);
     if (std::all_of(image, sizes.end(), [](int32_t size) { return size == 1; })) return;
+  }
+  // So are the statistics of images whose channels are innermost.
+  const auto* kind = arg_as<std::string>(done, 1);
+  if (contains(done.op, "group_norm") || contains(done.op, "no_stats") ||
+      (contains(done.op, "::normalize") && *kind == "group")) {
+    return;
   }
   Call plain = done;
   for (Arg& arg : plain.args) {

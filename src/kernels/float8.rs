@@ -118,6 +118,7 @@ impl Codec for Format {
     feature = "attention",
     feature = "convolution",
     feature = "linear",
+    feature = "norm",
     feature = "recurrent"
 ))]
 macro_rules! with_decoder {
@@ -140,6 +141,7 @@ macro_rules! with_decoder {
     feature = "attention",
     feature = "convolution",
     feature = "linear",
+    feature = "norm",
     feature = "recurrent"
 ))]
 pub(super) use with_decoder;

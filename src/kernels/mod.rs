@@ -38,6 +38,7 @@ pub(crate) mod pool;
     feature = "attention",
     feature = "convolution",
     feature = "linear",
+    feature = "norm",
     feature = "recurrent"
 ))]
 pub(crate) mod product;

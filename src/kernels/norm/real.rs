@@ -18,6 +18,8 @@ pub(super) trait Real:
     /// The greatest lane, in every lane. None is NaN.
     fn spread_greatest(self) -> Self;
     fn sum(self) -> f64;
+    /// One over the root of `value`, on the same instruction set as this vector.
+    fn rsqrt(self, value: f64) -> f64;
     /// For lanes that are at most 0, or NaN.
     fn exp_nonpositive(self) -> Self;
     fn scale(values: &mut [Self::Lane], factor: f64);
@@ -55,6 +57,11 @@ impl<S: Simd> Real for F32<S> {
     #[inline(always)]
     fn sum(self) -> f64 {
         self.reduce_sum().into()
+    }
+
+    #[inline(always)]
+    fn rsqrt(self, value: f64) -> f64 {
+        Real::splat(self, value).sqrt().recip().to_array()[0].into()
     }
 
     #[inline(always)]
@@ -111,6 +118,10 @@ impl Real for f64 {
 
     fn sum(self) -> f64 {
         self
+    }
+
+    fn rsqrt(self, value: f64) -> f64 {
+        1.0 / libm::sqrt(value)
     }
 
     fn exp_nonpositive(self) -> f64 {

@@ -1,5 +1,6 @@
 //! Softmax and normalisation of one row, written once for vectors of `f32` and for plain `f64`.
 
+use super::moments::{Measure, Moments, Normalizer};
 use super::real::Real;
 use crate::kernels::row::{Line, LineMut, pass};
 use crate::simd::{F32, dispatch};
@@ -95,60 +96,38 @@ fn softmax_in<V: Real>(zero: V, is_log: bool, x: Line<'_>, out: &mut LineMut<'_>
     );
 }
 
-/// How a row is normalised.
-#[derive(Clone, Copy)]
-pub(crate) struct Normalizer {
-    /// Whether rows are `f64`, and not `f32`.
-    pub wide: bool,
-    pub eps: f64,
-    /// Batch norm differs from the others in two corners, as it does in PyTorch and stock.
-    pub is_batch: bool,
-}
-
 impl Normalizer {
     /// Sets the first of `outs` to `(x - mean) * rstd * weight + bias`, and any others to `mean` and
-    /// `rstd`, the reciprocal of the standard deviation.
-    pub fn run(self, rows: [Line<'_>; 3], outs: &mut [LineMut<'_>]) {
-        with_zero!(self.wide, |zero| self.run_in(zero, rows, outs));
+    /// `rstd`, the reciprocal of the standard deviation. The rows are `f64` if `wide`, and else `f32`.
+    pub fn run(self, wide: bool, rows: [Line<'_>; 3], outs: &mut [LineMut<'_>]) {
+        with_zero!(wide, |zero| self.run_in(zero, rows, outs));
     }
 
-    /// ```text
-    /// rough = 0
-    /// slip  = sum(x - rough) / n, which is what that lacks of the mean
-    /// var   = sum((x - rough)^2) / n - slip^2
-    /// if that cancelled more than a bit: add slip to rough, and measure once more
-    /// out   = (x - rough - slip) * rstd * weight + bias
-    /// ```
     #[inline(always)]
     fn run_in<V: Real>(self, zero: V, [x, weight, bias]: [Line<'_>; 3], outs: &mut [LineMut<'_>]) {
         let len = x.len::<V::Lane>();
-        let (share, mut rough) = (1.0 / len as f64, 0.0);
-        let (slip, variance) = loop {
-            let (centre, mut slips, mut squares) = (zero.splat(rough), 0.0, 0.0);
-            pass(
-                len,
-                [x],
-                [],
-                [zero; 2],
-                #[inline(always)]
-                |[slips, squares], [x]| {
-                    ([slips + (x - centre), squares + (x - centre) * (x - centre)], [])
-                },
-                #[inline(always)]
-                |page| (slips, squares) = (slips + page[0].sum(), squares + page[1].sum()),
-            );
-            let slip = slips * share;
-            let variance = squares * share - slip * slip;
-            let is_sound = (slip * slip..f64::INFINITY).contains(&variance);
-            if is_sound || rough != 0.0 || !slip.is_finite() || V::round(slip) == 0.0 {
-                break (slip, variance);
-            }
-            rough = V::round(slip);
-        };
-        // Rounding can take it under zero. A NaN stays.
-        let variance = if variance < 0.0 { 0.0 } else { variance };
-        let is_flat = self.is_batch && variance == 0.0 && self.eps == 0.0;
-        let rstd = if is_flat { 0.0 } else { 1.0 / libm::sqrt(variance + self.eps) };
+        let Moments { rough, slip, variance } = self.moments(
+            1.0 / len as f64,
+            V::round,
+            #[inline(always)]
+            |rough| {
+                let (centre, mut sums) = (zero.splat(rough), [0.0; 2]);
+                pass(
+                    len,
+                    [x],
+                    [],
+                    [zero; 2],
+                    #[inline(always)]
+                    |[slips, squares], [x]| {
+                        ([slips + (x - centre), squares + (x - centre) * (x - centre)], [])
+                    },
+                    #[inline(always)]
+                    |page| sums = [sums[0] + page[0].sum(), sums[1] + page[1].sum()],
+                );
+                sums
+            },
+        );
+        let rstd = zero.rsqrt(self.spread(variance));
 
         let (out, stats) = outs.split_first_mut().expect("there is an out");
         let (centre, shift, scale) = (zero.splat(rough), zero.splat(slip), zero.splat(rstd));
@@ -162,7 +141,11 @@ impl Normalizer {
             |_| (),
         );
         if let [mean_out, rstd_out] = stats {
-            let mean = if len == 0 && !self.is_batch { 0.0 } else { rough + slip };
+            let mean = if len == 0 && self.measure != Measure::BatchVariance {
+                0.0
+            } else {
+                rough + V::round(slip)
+            };
             mean_out.set(V::lane(mean));
             rstd_out.set(V::lane(rstd));
         }

@@ -1,15 +1,59 @@
 //! The norms that measure their input. They differ only in which elements make a row.
 
-use super::check::{channels, check_companion, check_parameter, compute_dtype};
-use crate::driver::by_row;
-use crate::kernels::norm::rows::Normalizer;
+use super::check::channels;
+use super::plan::{Formula, Plan, Span};
+use crate::kernels::norm::moments::Measure;
 use crate::tensor::{Layout, PerAxis};
-use crate::{
-    ET_ScalarType as Dtype, Error, ErrorKind, Input, MAX_RANK, Output, TensorView, TensorViewMut,
-};
+use crate::{Activation, ET_ScalarType as Dtype, Error, ErrorKind, MAX_RANK, Output, TensorView};
 
-/// The work for an element, in bytes copied or what takes as long.
-const COST: usize = 12;
+/// Which elements [`normalize`] takes together, and what it measures of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Norm {
+    /// [`layer_norm`] over so many of the last dimensions.
+    Layer(usize),
+    /// `x / sqrt(mean(x^2) + eps) * weight + bias`, likewise.
+    Rms(usize),
+    /// [`group_norm`] with so many groups. With one for each channel, that is instance norm.
+    Group(usize),
+}
+
+/// A norm with no statistics, and an activation of its results while they are in the first cache.
+///
+/// Dtypes and parameters are as for [`layer_norm`] or [`group_norm`]. An activation needs `f32`.
+///
+/// ```
+/// use etbridge::{Activation, Norm, TensorView, normalize};
+///
+/// let input = TensorView::from_slice(&[-3.0_f32, 3.0, 0.5, 0.5], &[2, 2])?;
+/// let mut out = [0.0_f32; 4];
+/// normalize(&input, Norm::Rms(1), None, None, 0.0, Activation::RELU, &mut out)?;
+/// assert_eq!(out, [0.0, 1.0, 1.0, 1.0]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn normalize<'o>(
+    input: &TensorView<'_>,
+    norm: Norm,
+    weight: Option<&TensorView<'_>>,
+    bias: Option<&TensorView<'_>>,
+    eps: f64,
+    activation: Activation,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    activation.check()?;
+    if activation != Activation::None && input.dtype() != Dtype::Float {
+        return Err(Error::dtype("Float before an activation", input.dtype()).at("input"));
+    }
+    let measure = if let Norm::Rms(_) = norm { Measure::MeanSquare } else { Measure::Variance };
+    let formula = &Formula { activation, ..Formula::new(measure, [weight, bias], eps) };
+    match norm {
+        Norm::Layer(count) | Norm::Rms(count) => {
+            check_dimensions(input, count, "count")?;
+            in_last(input, count, formula, out.into(), None)
+        }
+        Norm::Group(groups) => in_groups(input, (groups, "count"), formula, out.into(), None),
+    }
+}
 
 /// `(x - mean) / sqrt(var + eps) * weight + bias`, over the last dimensions, whose sizes are `shape`.
 ///
@@ -48,12 +92,9 @@ pub(crate) fn layer_norm_over<'o>(
     out: Output<'o>,
     stats: Option<[Output<'o>; 2]>,
 ) -> Result<(), Error> {
-    let (rank, count) = (input.rank(), shape.len());
-    if !(1..=rank).contains(&count) {
-        let (expected, limit, found) = ("a length from 1 to the rank,", rank as i64, count as i64);
-        return Err(ErrorKind::Limit { expected, limit, found }.at("normalized_shape"));
-    }
-    let (kept, row) = input.sizes().split_at(rank - count);
+    let count = shape.len();
+    check_dimensions(input, count, "normalized_shape")?;
+    let row = &input.sizes()[input.rank() - count..];
     for (dim, (&size, found)) in row.iter().zip(shape).enumerate() {
         if size as i64 != found {
             let (limit, dim) = (size as i64, dim as u8);
@@ -62,15 +103,34 @@ pub(crate) fn layer_norm_over<'o>(
             return Err(kind.at("normalized_shape"));
         }
     }
+    in_last(input, count, &Formula::new(Measure::Variance, affine, eps), out, stats)
+}
+
+fn check_dimensions(input: &TensorView<'_>, count: usize, name: &'static str) -> Result<(), Error> {
+    if (1..=input.rank()).contains(&count) {
+        return Ok(());
+    }
+    let (expected, limit) = ("a length from 1 to the rank,", input.rank() as i64);
+    Err(ErrorKind::Limit { expected, limit, found: count as i64 }.at(name))
+}
+
+fn in_last<'o>(
+    input: &TensorView<'_>,
+    count: usize,
+    formula: &Formula<'_>,
+    out: Output<'o>,
+    stats: Option<[Output<'o>; 2]>,
+) -> Result<(), Error> {
+    let (kept, row) = input.sizes().split_at(input.rank() - count);
     let plan = Plan {
         parameters: row,
         stats: kept.iter().copied().chain(row.iter().map(|_| 1)).collect(),
         sizes: input.sizes(),
         spread: row.iter().copied().collect(),
         along: u32::MAX << kept.len(),
-        is_batch: false,
+        span: Span::Last,
     };
-    plan.run(input, affine, eps, out, stats)
+    plan.run(input, formula, out, stats)
 }
 
 /// Normalises each of the `groups` of channels of each item, of an `input` of `[N, C, ...]`.
@@ -96,21 +156,21 @@ pub fn group_norm<'o>(
     out: impl Into<Output<'o>>,
     stats: Option<[Output<'o>; 2]>,
 ) -> Result<(), Error> {
-    in_groups(input, groups, [weight, bias], eps, out.into(), stats)
+    let formula = Formula::new(Measure::Variance, [weight, bias], eps);
+    in_groups(input, (groups, "group"), &formula, out.into(), stats)
 }
 
 fn in_groups<'o>(
     input: &TensorView<'_>,
-    groups: usize,
-    affine: [Option<&TensorView<'_>>; 2],
-    eps: f64,
+    (groups, name): (usize, &'static str),
+    formula: &Formula<'_>,
     out: Output<'o>,
     stats: Option<[Output<'o>; 2]>,
 ) -> Result<(), Error> {
     let channels = channels(input)?;
     if groups == 0 || !channels.is_multiple_of(groups) {
         let (limit, found) = (channels as i64, groups as i64);
-        return Err(ErrorKind::Limit { expected: "a divisor of", limit, found }.at("group"));
+        return Err(ErrorKind::Limit { expected: "a divisor of", limit, found }.at(name));
     }
     // Any layout can have a dimension split, and those of size one left out.
     let rest = input.sizes()[2..].iter().copied().filter(|&size| size != 1);
@@ -122,7 +182,7 @@ fn in_groups<'o>(
     let sizes: PerAxis<usize> = split.into_iter().chain(rest.clone()).collect();
     if channels == 0 {
         // Then any number divides them.
-        Layout::contiguous(&sizes).map_err(|error| error.at("group"))?;
+        Layout::contiguous(&sizes).map_err(|error| error.at(name))?;
     }
     let plan = Plan {
         parameters: &[channels],
@@ -130,9 +190,9 @@ fn in_groups<'o>(
         sizes: &sizes,
         spread: split[1..].iter().copied().chain(rest.map(|_| 1)).collect(),
         along: u32::MAX << 2,
-        is_batch: false,
+        span: Span::Groups(groups),
     };
-    plan.run(input, affine, eps, out, stats)
+    plan.run(input, formula, out, stats)
 }
 
 /// Normalises each channel of an `input` of `[N, C, ...]` by its own mean and variance, as in
@@ -162,79 +222,7 @@ pub fn batch_norm<'o>(
         sizes: input.sizes(),
         spread: (1..input.rank()).map(|dim| if dim == 1 { channels } else { 1 }).collect(),
         along: !(1 << 1),
-        is_batch: true,
+        span: Span::Batch,
     };
-    plan.run(input, [weight, bias], eps, out.into(), stats)
-}
-
-/// The shapes of a norm.
-struct Plan<'a> {
-    /// The sizes that the weight and the bias must have.
-    parameters: &'a [usize],
-    /// The sizes of the statistics.
-    stats: PerAxis<usize>,
-    /// The sizes that the input and the out are viewed with.
-    sizes: &'a [usize],
-    /// The sizes that the weight and the bias are viewed with, to broadcast to those.
-    spread: PerAxis<usize>,
-    /// A bit for each of those dimensions along which a row runs.
-    along: u32,
-    is_batch: bool,
-}
-
-impl Plan<'_> {
-    fn run<'o>(
-        &self,
-        input: &TensorView<'_>,
-        [weight, bias]: [Option<&TensorView<'_>>; 2],
-        eps: f64,
-        out: Output<'o>,
-        stats: Option<[Output<'o>; 2]>,
-    ) -> Result<(), Error> {
-        let dtype = compute_dtype(input, "input")?;
-        check_parameter(input, weight, self.parameters, "weight")?;
-        check_parameter(input, bias, self.parameters, "bias")?;
-        out.expect_dtype(input.dtype())?;
-        let has_stats = stats.is_some();
-        let views = &mut core::array::from_fn(|_| TensorViewMut::blank());
-        if let Some([mean, rstd]) = stats {
-            for (stat, name) in [(&mean, "mean"), (&rstd, "rstd")] {
-                check_companion(input.dtype(), stat.dtype())
-                    .map_err(|kind| stat.blame(kind.at(name)))?;
-            }
-            let sizes = [input.sizes(), &self.stats, &self.stats];
-            Output::resize_all([out, mean, rstd], sizes, ["out", "mean", "rstd"], views)?;
-        } else {
-            out.resize_region(input.sizes(), &mut views[0])?;
-        }
-
-        let split = |layout: &Layout, sizes: &[usize]| {
-            layout.reshape(sizes).expect("dimensions are only split, or of size one")
-        };
-        views[0].layout = split(&views[0].layout, self.sizes);
-        let input = &TensorView { layout: split(&input.layout, self.sizes), ..*input };
-        let [weight, bias] = [weight, bias].map(|view| {
-            view.map(|view| TensorView { layout: split(&view.layout, &self.spread), ..*view })
-        });
-        // Adding -0 changes nothing, not even a zero's sign.
-        let inputs = [
-            input.into(),
-            weight.as_ref().map_or(Input::from(1.0), Input::from),
-            bias.as_ref().map_or(Input::from(-0.0), Input::from),
-        ];
-        let sources = inputs.map(|input| input.read_as(dtype));
-        let is_along = &|dim: usize| self.along >> dim & 1 == 1;
-        let kernel = Normalizer { wide: dtype == Dtype::Double, eps, is_batch: self.is_batch };
-        if has_stats {
-            let sinks = (views.each_mut().map(|view| view.write_as(dtype)), 1);
-            by_row(self.sizes, is_along, sources, sinks, COST, &|rows, mut outs| {
-                kernel.run(rows, &mut outs)
-            })
-        } else {
-            let sinks = ([views[0].write_as(dtype)], 1);
-            by_row(self.sizes, is_along, sources, sinks, COST, &|rows, mut outs| {
-                kernel.run(rows, &mut outs)
-            })
-        }
-    }
+    plan.run(input, &Formula::new(Measure::BatchVariance, [weight, bias], eps), out.into(), stats)
 }

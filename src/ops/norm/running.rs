@@ -1,11 +1,16 @@
 //! Batch norm by statistics that were kept in training, which is elementwise.
 
+use bytemuck::cast_slice_mut;
+
+use super::adjacent::{floats, optional_floats, takes_floats};
 use super::check::{channels, check_parameter, compute_dtype};
+use super::pixels::Images;
 use crate::driver::by_element;
 use crate::kernels::norm::running;
 use crate::kernels::with_buffer;
 use crate::tensor::PerAxis;
 use crate::tensor::axes::steps;
+use crate::threads::{self, Units};
 use crate::{ET_ScalarType as Dtype, Error, Input, Output, TensorView, TensorViewMut};
 
 /// For the factors of as many channels as are done at once.
@@ -58,7 +63,44 @@ fn run(
         return Ok(());
     }
 
-    let size = dtype.element_size();
+    if let Some(images) = Images::new(input, view, 1, 1) {
+        images.rescale(parameters, eps, view);
+        return Ok(());
+    }
+    if by_planes(input, parameters, eps, view).is_some() {
+        return Ok(());
+    }
+    by_elements(input, parameters, eps, dtype, view)
+}
+
+/// Writes `out`, if all the tensors are contiguous and of `f32`.
+fn by_planes(
+    input: &TensorView<'_>,
+    [weight, bias, mean, var]: [Option<&TensorView<'_>>; 4],
+    eps: f64,
+    out: &mut TensorViewMut<'_>,
+) -> Option<()> {
+    let (x, mean, var) = (floats(input)?, floats(mean?)?, floats(var?)?);
+    let (weight, bias) = (optional_floats(weight)?, optional_floats(bias)?);
+    let planes = takes_floats(out).then(|| input.sizes()[0] * mean.len())?;
+    let area = x.len() / planes;
+    let outs = [Units { data: out.data, unit: area * size_of::<f32>() }];
+    threads::split(planes, x.len().saturating_mul(COST), outs, |planes, [out]| {
+        let (x, out) = (&x[planes.start * area..], cast_slice_mut(out));
+        running::planes(x, area, planes.start, [mean, var], [weight, bias], eps, out);
+    });
+    Some(())
+}
+
+#[inline(never)]
+fn by_elements(
+    input: &TensorView<'_>,
+    parameters: [Option<&TensorView<'_>>; 4],
+    eps: f64,
+    dtype: Dtype,
+    view: &mut TensorViewMut<'_>,
+) -> Result<(), Error> {
+    let (channels, size) = (input.sizes()[1], dtype.element_size());
     with_buffer::<FACTOR_BYTES, _>(channels.saturating_mul(size), |buffer| {
         steps(0..channels, buffer.len() / size).try_for_each(|part| {
             let sizes: PerAxis<usize> =
