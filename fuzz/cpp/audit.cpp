@@ -208,7 +208,10 @@ extern "C" void fuzz_audit_variation(const uint8_t* bytes, size_t size) {
 extern "C" void fuzz_audit_each_operator(size_t variations) {
   for (auto& [name, op] : operators()) {
     Random random(std::hash<std::string>()(name));
-    for (size_t round = 0; round < variations; round++) {
+    // One that refuses most calls gets up to twice as many, so that enough of them reach its
+    // kernel.
+    const size_t enough = variations * 2 / 5;
+    for (size_t round = 0; round < variations * (op.succeeded < enough ? 2 : 1); round++) {
       uint8_t bytes[256];
       for (uint8_t& byte : bytes) byte = random.integer(0, 255);
       Choices choices(bytes, sizeof bytes);
