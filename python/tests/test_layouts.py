@@ -11,6 +11,15 @@ from torch.export import Dim, export
 
 import etbridge
 
+# Without these passes, a program of images runs on stock's kernels too.
+NEED_OURS = [
+    "choose_layouts",
+    "keep_pools",
+    "pack_convolutions",
+    "reduce_channels_last",
+    "use_own_pools",
+]
+
 
 def image(*sizes):
     layout = torch.channels_last if len(sizes) == 4 else torch.channels_last_3d
@@ -50,7 +59,7 @@ def many(x, w, flat):
 def test_no_kernel_misreads_channels_last(sizes, tmp_path):
     model = Function(many, w=image(3, 4, 1, 1), flat=torch.randn(sizes))
     x = image(*sizes)
-    lowered = etbridge.lower(export(model, (x,)), skip=["keep_pools", "use_own_pools"])
+    lowered = etbridge.lower(export(model, (x,)), skip=NEED_OURS)
     assert_runs_as_pytorch(lowered, model, (x,))
 
     lowered.save(str(tmp_path / "a.pte"))
@@ -85,6 +94,6 @@ def test_volumes_state_and_dynamic_sizes():
 def test_images_that_every_kernel_takes_are_not_copied():
     model = Function(lambda x, w: (F.conv2d(x, w, padding=1) + x).relu(), w=image(4, 4, 3, 3))
     x = image(1, 4, 5, 5)
-    lowered = etbridge.lower(export(model, (x,)))
+    lowered = etbridge.lower(export(model, (x,)), skip=NEED_OURS)
     assert not any("dim_order" in name for name in instructions(lowered))
     assert_runs_as_pytorch(lowered, model, (x,))

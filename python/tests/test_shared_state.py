@@ -3,6 +3,7 @@ import warnings
 
 import pytest
 import torch
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import ExecutorchBackendConfig
 from executorch.extension.pybindings.portable_lib import _load_for_executorch_from_buffer
 from executorch.runtime import Runtime
@@ -104,3 +105,17 @@ def test_buffers_that_overlap_are_refused_and_neighbours_are_not():
     methods = exported({"put": put, "get": Function(lambda x, b: x @ b, b=both)})
     with pytest.raises(etbridge.LoweringError, match=r"'b' of method 'get'.* memory with 'a'"):
         etbridge.lower(methods)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"partitioners": [XnnpackPartitioner()]},
+        {"backend_config": ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True)},
+    ],
+)
+def test_what_would_freeze_a_shared_buffer_is_refused(options):
+    state = buffers()
+    reader = Function(lambda x, total, rows: torch.nn.functional.linear(x[None], rows), **state)
+    with pytest.raises(etbridge.LoweringError, match="methods share it, and"):
+        etbridge.lower(exported({"put": Function(put, **state), "get": reader}), **options)

@@ -103,7 +103,9 @@ def memory_of(node: Node) -> Node:
     while sources := node.all_input_nodes:
         ours, theirs = (tree_leaves(each.meta.get("val"))[:1] for each in (node, sources[0]))
         tensors = [each for each in (*ours, *theirs) if isinstance(each, torch.Tensor)]
-        is_alias = len(tensors) == 2 and torch._C._is_alias_of(*tensors)
+        is_alias = (
+            len(tensors) == 2 and tensors[0].untyped_storage() is tensors[1].untyped_storage()
+        )
         if not is_alias and operator_of(node) != aten.view_copy.default:
             break
         node = sources[0]

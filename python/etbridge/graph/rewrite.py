@@ -25,9 +25,12 @@ def functional(program: ExportedProgram) -> ExportedProgram:
         return program
     if any(node.target in STAND_INS for node in calls(program)):
         # PyTorch would trace each step of a recurrent layer, only to learn its sizes.
-        traced = _swap_recurrent(duplicate(program), STAND_INS).run_decompositions({})
+        traced: ExportedProgram = _swap_recurrent(duplicate(program), STAND_INS).run_decompositions(
+            {}
+        )
         return _swap_recurrent(traced, ORIGINALS)
-    return program.run_decompositions({})
+    traced = program.run_decompositions({})
+    return traced
 
 
 def editable(program: ExportedProgram) -> ExportedProgram:

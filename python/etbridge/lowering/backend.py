@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from executorch.exir import ExecutorchBackendConfig
+from executorch.exir import EdgeProgramManager, ExecutorchBackendConfig
+from executorch.exir.lowered_backend_module import get_lowered_backend_modules
 from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.tensor import TensorSpec
 from torch._prims_common import make_contiguous_strides_for
@@ -63,6 +64,22 @@ def mistaken_for_constants(
         and other.tensor.nbytes == buffer.tensor.nbytes
         and as_bytes(other.tensor).equal(as_bytes(buffer.tensor))
     }
+
+
+def refuse_frozen(edge: EdgeProgramManager, state: State, config: ExecutorchBackendConfig) -> None:
+    """Raises `LoweringError` if a shared buffer would become a constant in some method."""
+    if state.shared and config.do_quant_fusion_and_const_prop:
+        raise LoweringError(
+            f"cannot lower {min(state.shared)!r}: methods share it, and"
+            " do_quant_fusion_and_const_prop would take it for a constant"
+        )
+    for method in sorted(edge.methods):
+        for delegate in get_lowered_backend_modules(edge.exported_program(method).graph_module):
+            if taken := state.shared & set(delegate.original_module.graph_signature.buffers):
+                raise LoweringError(
+                    f"cannot lower {min(taken)!r} of method {method!r}: methods share it, and"
+                    f" {delegate.backend_id} would keep a copy of its own"
+                )
 
 
 def completed(

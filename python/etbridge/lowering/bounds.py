@@ -31,11 +31,13 @@ def keeping_bounds(programs: Mapping[str, ExportedProgram]) -> Iterator[None]:
 def _bounds(programs: Mapping[str, ExportedProgram]) -> dict[tuple[str, str, int], Any]:
     """The most that each dynamic size of an input can be."""
     return {
-        (method, node.name, dim): bound_sympy(
-            size.node.expr, size.node.shape_env.var_to_range
-        ).upper
+        (method, node.name, dim): _most(size)
         for method, program in programs.items()
         for node in filter(is_tensor, program.graph.find_nodes(op="placeholder"))
         for dim, size in enumerate(value(node).shape)
         if isinstance(size, torch.SymInt)
     }
+
+
+def _most(size: Any) -> Any:
+    return bound_sympy(size.node.expr, size.node.shape_env.var_to_range).upper

@@ -30,7 +30,14 @@ from ..weights.uses import shared_roles
 from ..weights.widening import warn_of_widening
 from ..xnnpack.partitioner import partitioner_beside
 from .arena import aligned
-from .backend import completed, mistaken_for_constants, note_files, shares_by_name, unplanned_state
+from .backend import (
+    completed,
+    mistaken_for_constants,
+    note_files,
+    refuse_frozen,
+    shares_by_name,
+    unplanned_state,
+)
 from .bounds import keeping_bounds
 from .check import check, check_formats
 from .names import State, name_tensors
@@ -87,6 +94,7 @@ def lower(
             generate_etrecord=generate_etrecord,
         )
         check(edge, kernels)
+        refuse_frozen(edge, state, config)
         warn_of_widening(edge)
         last = {name: [_Stage(Stage.PARTITIONED, each, skip)] for name, each in contexts.items()}
         hooks = {name: _SpecsStage(config, name, each, skip) for name, each in contexts.items()}

@@ -44,6 +44,12 @@ def order_views(program: ExportedProgram, state: Collection[str] = ()) -> Export
 
 
 def _order(graph: Graph, constants: Constants, needs_ours: bool) -> None:
+    for node in list(graph.nodes):
+        # Its strides are those of the memory as it lies now.
+        is_strided = operator_of(node) == aten.as_strided_copy.default
+        if is_strided and not is_default(value(x := _inputs(node)[0])):
+            permute = ops.edge.aten.permute_copy.default
+            node.update_arg(0, insert(node, permute, x, dim_order(value(x))))
     results = graph.output_node()
     last = [each for each in _inputs(results) if is_channels_last(value(each))]
     copies: dict[Node, Node] = {}

@@ -22,12 +22,15 @@ def pin_strides(program: ExportedProgram) -> ExportedProgram:
 def _pin(edit: Editor, node: Node, x: Node) -> Node:
     _, sizes, strides, offset = arguments(node).values()
     base = memory_of(x)
+    # An input or a weight may itself lie inside a larger tensor, which the program does not have.
+    start = value(base).storage_offset()
+    offset = value(x).storage_offset() if offset is None else offset
+    if not isinstance(offset, int | Node):
+        offset = insert(node, aten.sym_storage_offset.default, x)
+    elif isinstance(offset, int) and isinstance(start, int):
+        offset -= start
     order = list(value(base).dim_order())
     if order != sorted(order):
         base = insert(node, aten.permute.default, base, order)
     memory = insert(node, aten.clone.default, base, memory_format=torch.contiguous_format)
-    if offset is None:
-        offset = value(x).storage_offset()
-        if not isinstance(offset, int):
-            offset = insert(node, aten.sym_storage_offset.default, x)
     return insert(node, aten.as_strided.default, memory, sizes, strides, offset)
