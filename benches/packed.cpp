@@ -8,8 +8,6 @@ using namespace bench;
 
 namespace {
 
-constexpr int32_t kPanel = 16;
-
 // 4-bit codes have a scale for each 32, and others one for each row.
 struct Weight {
   Weight(Random& random, int bits, ScalarType dtype, int32_t rows, int32_t columns)
@@ -27,8 +25,8 @@ struct Weight {
 
   // The arguments of either operator.
   std::vector<Arg> between(Arg first, Arg last) const {
-    const Tensor weight = bits == 4 ? panels<int32_t>(words()) : panels<uint8_t>(codes);
-    return {first, weight, panels<float>(scales), none, bits, group, rows, columns, last};
+    const Tensor weight = panels(bits == 4 ? words() : codes);
+    return {first, weight, panels(scales), none, bits, group, rows, columns, last};
   }
 
   Tensor dequantized() const {
@@ -50,19 +48,6 @@ struct Weight {
       return (from[-2] + 8) | (from[-1] + 8) << 4;
     });
     return words;
-  }
-
-  template <class T>
-  static Tensor panels(const Tensor& matrix) {
-    const int32_t rows = matrix.sizes()[0], width = matrix.sizes()[1];
-    const Tensor packed(matrix.dtype(), {(rows + kPanel - 1) / kPanel, width, kPanel});
-    T *const to = packed.as<T>(), *from = matrix.as<T>();
-    for (int32_t row = 0; row < rows; row++) {
-      for (int32_t at = 0; at < width; at++) {
-        to[(row / kPanel * width + at) * kPanel + row % kPanel] = *from++;
-      }
-    }
-    return packed;
   }
 
   int bits;

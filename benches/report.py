@@ -13,7 +13,8 @@ _COLUMNS = ("ours", *PEERS, "memcpy")
 _RIVALS = (*PEERS, "best", "memcpy")
 _COLORS = {"stock": "#d55e00", "xnnpack": "#009e73", "pytorch": "#0072b2", "memcpy": "#999999"}
 
-HEADER = f"{'':66}{''.join(f'{name:>11}' for name in _COLUMNS)}{'GB/s':>7}{'vs best':>9}"
+_NAMES = "".join(f"{name:>11}" for name in _COLUMNS)
+HEADER = f"{'':66}{_NAMES}{'GB/s':>7}{'vs best':>9}{'of peak':>9}"
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def row(result: Result) -> str:
     times = "".join(f"{_duration(result.seconds.get(name)):>11}" for name in _COLUMNS)
     rate = result.traffic / result.seconds["ours"] / 1e9
     best = _times(result.speedup("best"))
-    return f"{result.family:10}{result.label:56}{times}{rate:7.1f}{best:>9}"
+    peak = f"{share:.2f}" if (share := result.speedup("peak")) else "-"
+    return f"{result.family:10}{result.label:56}{times}{rate:7.1f}{best:>9}{peak:>9}"
 
 
 def summary(results: list[Result]) -> str:

@@ -59,7 +59,9 @@ def measure(driver: ctypes.CDLL, index: int, pytorch: bool) -> dict[str, float]:
             raise WrongAnswerError(f"{name} disagrees with ours: {problem.decode()}")
 
     contenders.pop("oracle", None)
-    contenders["memcpy"] = partial(driver.bench_time, b"memcpy")
+    for name in ("memcpy", "peak"):
+        if driver.bench_has(name.encode()):
+            contenders[name] = partial(driver.bench_time, name.encode())
     repeats = {name: repeats_for_a_round(run) for name, run in contenders.items()}
     rounds = [{name: run(repeats[name]) for name, run in contenders.items()} for _ in range(ROUNDS)]
     return {name: min(times[name] for times in rounds) for name in contenders}

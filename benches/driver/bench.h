@@ -31,6 +31,8 @@ struct Case {
   std::string pytorch;
   // Python statements that run once before it, untimed.
   std::string pytorch_setup;
+  // Tensors that are no arguments, such as weights before packing. Python has them as `extras`.
+  Tensors extras;
   // From the functions of `xnnpack`, below.
   Work xnnpack;
   // An untimed way to fill the outs, for a case that may have no other contender.
@@ -43,11 +45,23 @@ struct Case {
   int integer_slack = 0;
   // Bytes read plus bytes written, where that is not the size of all the call's tensors.
   std::optional<size_t> traffic;
+  // Those of a product, by its definition. The table then has its share of the peak.
+  double multiply_adds = 0;
 };
 
 // `make` is called only if the case is chosen, so that its tensors exist only while it runs.
 void add(std::string family, std::string label, std::function<Case(Random&)> make);
 bool add_file(void (*add_cases)());
+
+// A contiguous matrix in the panels of docs/linear.md.
+Tensor panels(const Tensor& matrix);
+// Normal numbers times `scale`. A prime number of them, repeated, is quick to make.
+Tensor weights(Random& random, ScalarType dtype, Sizes sizes, double scale = 1);
+// The same elements, contiguous and in f32.
+Tensor widened(const Tensor& tensor);
+// Does so many multiply-adds in registers, as fast as a core can on our kernels' SIMD level.
+// It is empty for a level that has no such instruction.
+std::function<void(double)> at_peak();
 
 // XNNPACK's operators from ExecuTorch's wheel, prepared beforehand as its delegate would have them.
 // Each takes any dim order, and is empty where XNNPACK lacks the operation.
@@ -64,6 +78,16 @@ Work reduce(const std::string& kind, const Tensor& x, const Ints& dims, const Te
 // All f32 and contiguous; `weight` is [outputs, inputs].
 Work linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
             const Tensor& out);
+// Both factors are f32 and contiguous, and neither is prepared.
+Work bmm(const Tensor& left, const Tensor& right, const Tensor& out);
+// All f32, with `x` and `out` channels-last, and then a ReLU. `weight` is PyTorch's. A transposed
+// window has no groups.
+struct Window {
+  int32_t stride, padding, groups;
+  bool is_transposed;
+};
+Work convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, Window window,
+                 const Tensor& out);
 // The layer that rounds each row of `x` to 8 bits. `weight` is i8 with one of the `scales` for each
 // row, or else i32, each of eight nibbles that are 8 more than their codes, with one for each
 // group.

@@ -30,6 +30,7 @@ std::vector<void (*)()>& files() {
 }
 
 std::vector<Entry> entries;
+int64_t threads = 1;
 
 template <class Once>
 Contender repeating(Once once) {
@@ -84,6 +85,7 @@ class Contest {
     if (!case_.stock_is_wrong && stock_accepts(case_.call)) add_kernel("stock", Library::stock);
     if (case_.xnnpack) contenders["xnnpack"] = repeating(case_.xnnpack);
     if (case_.oracle) contenders["oracle"] = repeating(case_.oracle);
+    if (case_.multiply_adds > 0 && at_peak()) add_peak();
     add_memcpy();
   }
 
@@ -93,7 +95,7 @@ class Contest {
   }
 
   std::string disagreement() const {
-    for (size_t i = 0; i < answer_.size(); i++) {
+    for (size_t i = 0; i < case_.call.results(); i++) {
       const Tensor& out = case_.call.outs[i];
       const bool slack = case_.integer_slack && !is_float(out.dtype());
       if (slack && largest_error(out, answer_[i]) <= case_.integer_slack) continue;
@@ -106,7 +108,9 @@ class Contest {
   // Python statements that define `contender`; empty if the case leaves PyTorch out.
   std::string pytorch_source() const {
     if (case_.pytorch.empty()) return "";
-    return "a = " + python_list(case_.call.args) + "\nouts = " + python_list(case_.call.outs) +
+    const Tensors& outs = case_.call.outs;
+    return "a = " + python_list(case_.call.args) + "\nextras = " + python_list(case_.extras) +
+           "\nouts = " + python_list(Tensors(outs.begin(), outs.begin() + case_.call.results())) +
            "\nx, out = a[0], outs[0]\n" + case_.pytorch_setup +
            "\ncontender = lambda: " + case_.pytorch;
   }
@@ -122,6 +126,14 @@ class Contest {
       kernel(context, stack_.span());
       temp_.reset();
     });
+  }
+
+  // All the repeats are one loop, whose start would otherwise count against a small case's peak.
+  void add_peak() {
+    contenders["peak"] = [work = at_peak(),
+                          count = case_.multiply_adds / threads](int64_t repeats) {
+      return repeating([&] { work(count * repeats); })(1) / repeats;
+    };
   }
 
   // A copy reads and writes each byte, so half the bytes make the same traffic.
@@ -168,7 +180,7 @@ int64_t bench_start(bool one_thread) {
   initialize();
   for (auto add_cases : files()) add_cases();
   NoThreadPoolGuard::set_enabled(one_thread);
-  return one_thread ? 1 : executorch::extension::get_thread_count();
+  return threads = one_thread ? 1 : executorch::extension::get_thread_count();
 }
 
 const char* bench_simd_level() { return etbridge::simd_level(); }

@@ -59,6 +59,20 @@ int xnn_define_blockwise_quantized_tensor_value(Graph, int dtype, int32_t zero_p
 int xnn_define_convert(Graph, uint32_t from, uint32_t to, uint32_t flags);
 int xnn_define_fully_connected(Graph, float min, float max, uint32_t x, uint32_t weight,
                                uint32_t bias, uint32_t out, uint32_t flags);
+int xnn_define_batch_matrix_multiply(Graph, uint32_t left, uint32_t right, uint32_t out,
+                                     uint32_t flags);
+int xnn_define_convolution_2d(Graph, uint32_t top, uint32_t right, uint32_t bottom, uint32_t left,
+                              uint32_t height, uint32_t width, uint32_t stride_down,
+                              uint32_t stride_across, uint32_t dilation_down,
+                              uint32_t dilation_across, uint32_t groups, size_t inputs,
+                              size_t outputs, float min, float max, uint32_t x, uint32_t weight,
+                              uint32_t bias, uint32_t out, uint32_t flags);
+int xnn_define_deconvolution_2d(Graph, uint32_t top, uint32_t right, uint32_t bottom, uint32_t left,
+                                uint32_t extra_down, uint32_t extra_across, uint32_t height,
+                                uint32_t width, uint32_t stride_down, uint32_t stride_across,
+                                uint32_t dilation_down, uint32_t dilation_across, uint32_t groups,
+                                size_t inputs, size_t outputs, float min, float max, uint32_t x,
+                                uint32_t weight, uint32_t bias, uint32_t out, uint32_t flags);
 int xnn_create_runtime_v2(Graph, pthreadpool*, uint32_t flags, Runtime*);
 int xnn_setup_runtime(Runtime, size_t count, const External*);
 int xnn_invoke_runtime(Runtime);
@@ -118,6 +132,40 @@ Extents sizes_in_memory(const Tensor& x) {
 size_t place_in_memory(const Tensor& x, int64_t dim) {
   const Order order = x.order();
   return std::find(order.begin(), order.end(), dim < 0 ? dim + x.rank() : dim) - order.begin();
+}
+
+constexpr uint32_t kNoId = UINT32_MAX;
+
+// Has `define` fill a graph, as the delegate does. The ids of the `tensors`, which are f32, are
+// their indices, and the last is the result.
+Work graph_of(const Tensors& tensors, const std::function<void(Graph)>& define) {
+  constexpr uint32_t kIsInput = 1, kIsOutput = 2;
+  Graph graph = nullptr;
+  must(xnn_initialize(nullptr));
+  must(xnn_create_subgraph(tensors.size(), 0, &graph));
+  std::vector<External> externals;
+  for (const Tensor& tensor : tensors) {
+    uint32_t id = externals.size();
+    must(xnn_define_tensor_value(graph, kDtypeCodes.at(f32), tensor.rank(),
+                                 sizes_in_memory(tensor).data(), nullptr, id,
+                                 id + 1 < tensors.size() ? kIsInput : kIsOutput, &id));
+    externals.push_back({id, tensor.data()});
+  }
+  define(graph);
+  Runtime made = nullptr;
+  must(xnn_create_runtime_v2(graph, get_pthreadpool(), 0, &made));
+  must(xnn_delete_subgraph(graph));
+  must(xnn_setup_runtime(made, externals.size(), externals.data()));
+  return [runtime = std::shared_ptr<xnn_runtime>(made, xnn_delete_runtime), tensors] {
+    must(xnn_invoke_runtime(runtime.get()));
+  };
+}
+
+uint32_t constant(Graph graph, const Tensor& tensor) {
+  uint32_t id;
+  must(xnn_define_tensor_value(graph, kDtypeCodes.at(f32), tensor.rank(),
+                               sizes_in_memory(tensor).data(), tensor.data(), kNoId, 0, &id));
+  return id;
 }
 
 }  // namespace
@@ -203,40 +251,50 @@ Work linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& 
   });
 }
 
-// A graph, as the delegate builds one, since XNNPACK then picks the best kind of 8-bit activations.
+Work bmm(const Tensor& left, const Tensor& right, const Tensor& out) {
+  return graph_of({left, right, out},
+                  [](Graph graph) { must(xnn_define_batch_matrix_multiply(graph, 0, 1, 2, 0)); });
+}
+
+Work convolution(const Tensor& x, const Tensor& weight, const Tensor& bias, Window window,
+                 const Tensor& out) {
+  const Tensor filters = weight.in_order(window.is_transposed ? Order{1, 2, 3, 0} : kChannelsLast);
+  return graph_of({x, out}, [&](Graph graph) {
+    const auto [stride, pad, groups, is_transposed] = window;
+    const int32_t height = weight.sizes()[2], width = weight.sizes()[3];
+    const size_t inputs = x.sizes()[1] / groups, outputs = out.sizes()[1] / groups;
+    const uint32_t own = constant(graph, filters), added = constant(graph, bias);
+    must(is_transposed ? xnn_define_deconvolution_2d(graph, pad, pad, pad, pad, 0, 0, height, width,
+                                                     stride, stride, 1, 1, groups, inputs, outputs,
+                                                     0, INFINITY, 0, own, added, 1, 0)
+                       : xnn_define_convolution_2d(graph, pad, pad, pad, pad, height, width, stride,
+                                                   stride, 1, 1, groups, inputs, outputs, 0,
+                                                   INFINITY, 0, own, added, 1, 0));
+  });
+}
+
+// In a graph, XNNPACK picks the best kind of 8-bit activations.
 Work quantized_linear(const Tensor& x, const Tensor& weight, const Tensor& scales,
                       const Tensor& out) {
   constexpr int kInt8ByRow = 6, kDynamicInt8 = 9, kInt4ByGroup = 12;
-  constexpr uint32_t kNone = UINT32_MAX, kIsInput = 1, kIsOutput = 2;
-  const Extents from = sizes_in_memory(x), to = sizes_in_memory(out), sizes = {to[1], from[1]};
+  const Extents from = sizes_in_memory(x), sizes = {sizes_in_memory(out)[1], from[1]};
   const Tensor narrow = Tensor::of(bf16, scales.sizes(), scales.values());
-  Graph graph = nullptr;
-  uint32_t input, rounded, codes, output;
-  must(xnn_initialize(nullptr));
-  must(xnn_create_subgraph(2, 0, &graph));
-  const int real = kDtypeCodes.at(f32);
-  must(xnn_define_tensor_value(graph, real, 2, from.data(), nullptr, 0, kIsInput, &input));
-  must(xnn_define_tensor_value(graph, real, 2, to.data(), nullptr, 1, kIsOutput, &output));
-  must(xnn_define_dynamically_quantized_tensor_value(graph, kDynamicInt8, 2, 1, from.data(), kNone,
-                                                     0, &rounded));
-  if (weight.dtype() == i8) {
-    must(xnn_define_channelwise_quantized_tensor_value(graph, kInt8ByRow, scales.as<float>(), 2, 0,
-                                                       sizes.data(), weight.data(), kNone, 0,
-                                                       &codes));
-  } else {
-    must(xnn_define_blockwise_quantized_tensor_value(
-        graph, kInt4ByGroup, 8, narrow.as<uint16_t>(), 2, 0, from[1] / scales.sizes()[1],
-        sizes.data(), weight.data(), kNone, 0, &codes));
-  }
-  must(xnn_define_convert(graph, input, rounded, 0));
-  must(xnn_define_fully_connected(graph, -INFINITY, INFINITY, rounded, codes, kNone, output, 0));
-  Runtime made = nullptr;
-  must(xnn_create_runtime_v2(graph, get_pthreadpool(), 0, &made));
-  must(xnn_delete_subgraph(graph));
-  const External externals[] = {{input, x.data()}, {output, out.data()}};
-  must(xnn_setup_runtime(made, 2, externals));
-  return [runtime = std::shared_ptr<xnn_runtime>(made, xnn_delete_runtime),
-          tensors = Tensors{x, out}] { must(xnn_invoke_runtime(runtime.get())); };
+  return graph_of({x, out}, [&](Graph graph) {
+    uint32_t rounded, codes;
+    must(xnn_define_dynamically_quantized_tensor_value(graph, kDynamicInt8, 2, 1, from.data(),
+                                                       kNoId, 0, &rounded));
+    if (weight.dtype() == i8) {
+      must(xnn_define_channelwise_quantized_tensor_value(graph, kInt8ByRow, scales.as<float>(), 2,
+                                                         0, sizes.data(), weight.data(), kNoId, 0,
+                                                         &codes));
+    } else {
+      must(xnn_define_blockwise_quantized_tensor_value(
+          graph, kInt4ByGroup, 8, narrow.as<uint16_t>(), 2, 0, from[1] / scales.sizes()[1],
+          sizes.data(), weight.data(), kNoId, 0, &codes));
+    }
+    must(xnn_define_convert(graph, 0, rounded, 0));
+    must(xnn_define_fully_connected(graph, -INFINITY, INFINITY, rounded, codes, kNoId, 1, 0));
+  });
 }
 
 }  // namespace bench::xnnpack
