@@ -8,6 +8,7 @@ from graphs import instructions
 from models import Function
 from torch import nn
 from torch.testing import assert_close
+from xnnpack_cases import decomposed, round_trip
 from xnnpack_trials import Together, delegated_operators, quantized_by_pt2e, run_apart
 
 import etbridge
@@ -35,12 +36,26 @@ def accumulate(x, state):
     return y
 
 
+def rounded(x):
+    return round_trip(x, 0.03, 7, -128, 127, torch.int8)
+
+
+def four_bits(x, codes, scales, zeros):
+    weight = decomposed.dequantize_per_channel(codes, scales, zeros, 0, -8, 7, torch.int8)
+    return rounded(F.linear(x, weight))
+
+
 def once_wrong():
     """By name, a model and its input."""
     image, rows = torch.randn(2, 4, 5, 6), torch.randn(3, 8)
     shared = nn.Conv1d(4, 4, 3, padding=1)
     unsaved = Function(lambda x, window: F.conv1d(x, window))
     unsaved.register_buffer("window", torch.randn(2, 4, 3), persistent=False)
+    nibbles = {
+        "codes": torch.randint(-8, 8, (3, 5), dtype=torch.int8),
+        "scales": torch.rand(3) / 20 + 0.01,
+        "zeros": torch.zeros(3, dtype=torch.long),
+    }
     edges = torch.tensor([inf, 9, 0, nan, 88.5, 3e38, -3e38])
     return {
         "softmax of a convolution": (then(nn.Conv2d(4, 4, 3), lambda y: y.softmax(-1)), image),
@@ -67,6 +82,11 @@ def once_wrong():
         ),
         "two norms": (then(norm(nn.BatchNorm2d, 4), norm(nn.BatchNorm2d, 4)), image),
         "a result twice": (then(F.relu, lambda y: (y, y.expand(y.shape).clone())), image),
+        "a rounded image twice": (then(rounded, lambda y: (y, F.avg_pool2d(y, 2))), image),
+        "4-bit rows of odd length": (
+            then(rounded, Function(four_bits, **nibbles)),
+            image[0, 0].t(),
+        ),
         "a 1-D layer twice": (then(shared, F.relu, shared), image[..., 0]),
         "a window that is not saved": (unsaved, image[..., 0]),
     }

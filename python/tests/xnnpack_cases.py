@@ -132,26 +132,27 @@ class Draw:
         return x
 
     def _quantized(self, weight, axis):
-        scale = weight.abs().max().item() / 127
+        most = self.pick(127, 127, 127, 7)
+        scale = weight.abs().max().item() / most
         operand = self.stored((weight / scale).round().to(torch.int8))
         if self.chance(0.4):
-            grid = scale, self.rarely(3, 0), -127, 127, torch.int8
+            grid = scale, self.rarely(3, 0), -most - 1, most, torch.int8
             operand.decode = call(decomposed.dequantize_per_tensor, *grid)
         else:
             count = weight.shape[axis]
             tables = (torch.rand(count) / 2 + 0.5) * scale, torch.zeros(count, dtype=torch.long)
-            operand.decode = ByChannel(*tables, axis)
+            operand.decode = ByChannel(*tables, axis, most)
         return operand
 
 
 class ByChannel(nn.Module):
-    def __init__(self, scales, zeros, axis):
+    def __init__(self, scales, zeros, axis, most):
         super().__init__()
-        self.scales, self.zeros, self.axis = nn.Buffer(scales), nn.Buffer(zeros), axis
+        self.scales, self.zeros = nn.Buffer(scales), nn.Buffer(zeros)
+        self.form = axis, -most - 1, most, torch.int8
 
     def forward(self, codes):
-        grid = self.scales, self.zeros, self.axis, -127, 127, torch.int8
-        return decomposed.dequantize_per_channel(codes, *grid)
+        return decomposed.dequantize_per_channel(codes, self.scales, self.zeros, *self.form)
 
 
 class Case(nn.Module):

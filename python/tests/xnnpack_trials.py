@@ -46,6 +46,8 @@ def quantized_by_pt2e(model, *inputs, **options):
         spec = replace(config.input_activation, observer_or_fake_quant_ctr=observer)
         config = replace(config, input_activation=spec, output_activation=spec)
     quantizer = XNNPACKQuantizer().set_global(config)
+    # Those for training match nothing here, and take many seconds to export.
+    quantizer.SUPPORTED_PATTERNS = [p for p in quantizer.SUPPORTED_PATTERNS if not p.is_qat]
     observed = prepare_pt2e(torch.export.export(model, inputs).module(), quantizer)
     observed(*inputs)
     return convert_pt2e(observed)

@@ -68,7 +68,7 @@ def _are_floats(*numbers: Any) -> bool:
     return all(type(each) in (int, float) and not math.isnan(each) for each in numbers)
 
 
-def _has_a_range(node: Node) -> bool:
+def _has_a_range(node: Any) -> bool:
     least, most = (*node.args[1:], None, None)[:2]
     least, most = -math.inf if least is None else least, math.inf if most is None else most
     return _are_floats(least, most) and least < most
@@ -140,6 +140,14 @@ def _scales_by_its_sizes(node: Node) -> bool:
     return scaled == list(value(node).shape[2:])
 
 
+def _is_not_dropped(view: Any) -> bool:
+    """The delegate drops a view after a linear layer if the bounds of their sizes are equal."""
+    before, after = value(view.args[0]).shape, value(view).shape
+    is_alike = len(before) == len(after) and same_sizes(before[-1:], after[-1:])
+    is_static = all(isinstance(size, int) for size in after)
+    return is_static or not is_alike or operator_of(_source(view, CLONES)) not in PRODUCTS
+
+
 def _starts_inside(node: Node) -> bool:
     given = arguments(node)
     size = value(given["self"]).shape[given["dim"]]
@@ -189,7 +197,7 @@ FORMS: dict[Any, Form] = {
     aten.tanh.default: Form(),
     aten.unsqueeze_copy.default: Form(),
     aten.upsample_bilinear2d.vec: Form(_scales_by_its_sizes),
-    aten.view_copy.default: Form(ranks=range(1, 7)),
+    aten.view_copy.default: Form(_is_not_dropped, ranks=range(1, 7)),
     BATCH_NORM: Form(_is_plain_batch_norm),
     dim_order_ops._clone_dim_order.default: Form(),
 }

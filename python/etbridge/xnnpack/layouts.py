@@ -13,19 +13,21 @@ from executorch.exir.dialects._ops import ops
 from executorch.exir.pass_base import ExportPass, NodeMetadata, ProxyValue
 from executorch.exir.passes import LegalizePortableDimOrderPass
 from executorch.exir.program._program import _transform
-from executorch.exir.tensor import dim_order_from_stride
 from torch.export import ExportedProgram
 from torch.fx import Node
+from torch.utils._pytree import tree_leaves
 
 from ..graph.constants import updated_tensors
 from ..graph.nodes import is_tensor, operator_of, value
+from ..graph.orders import dim_order, is_channels_last, is_default
 from ..graph.rewrite import duplicate, fake_mode, tidy
 
 aten = torch.ops.aten
 
 _COPY = ops.edge.dim_order_ops._to_dim_order_copy.default
-# All but the convolution are kept whole for the delegate. It must take them: some have no kernel.
+# Most of these are kept whole for the delegate, which must then take them: some have no kernel.
 _LAYERS = (
+    aten._native_batch_norm_legit_no_training.default,
     aten.convolution.default,
     aten.elu.default,
     aten.hardswish.default,
@@ -37,11 +39,8 @@ _LAYERS = (
 )
 
 
-def has_default_order(tensor: torch.Tensor) -> bool:
-    return _dim_order(tensor) == tuple(range(tensor.dim()))
-
-
-def is_channels_last(tensor: torch.Tensor) -> bool:
+def looks_channels_last(tensor: torch.Tensor) -> bool:
+    """To the delegate, at export."""
     return (
         tensor.dim() == 4
         and tensor.is_contiguous(memory_format=torch.channels_last)
@@ -51,16 +50,7 @@ def is_channels_last(tensor: torch.Tensor) -> bool:
 
 def can_cross(tensor: torch.Tensor) -> bool:
     """Whether the tensor may enter or leave the delegate."""
-    return has_default_order(tensor) or (
-        is_channels_last(tensor) and _dim_order(tensor) == (0, 2, 3, 1)
-    )
-
-
-def _dim_order(tensor: torch.Tensor) -> tuple[int, ...] | None:
-    """As ExecuTorch will write it in the file, which it cannot for a broadcast tensor."""
-    if any(isinstance(stride, int) and stride == 0 for stride in tensor.stride()):
-        return None
-    return tuple(dim_order_from_stride(tensor.stride(), tensor.shape))
+    return is_default(tensor) or (is_channels_last(tensor) and looks_channels_last(tensor))
 
 
 def order_layers(program: ExportedProgram) -> ExportedProgram:
@@ -88,14 +78,14 @@ def restore_orders(program: ExportedProgram) -> ExportedProgram:
 
 
 def _has_one_order(program: ExportedProgram) -> bool:
-    return all(has_default_order(value(node)) for node in program.graph.nodes if is_tensor(node))
+    return all(is_default(value(node)) for node in program.graph.nodes if is_tensor(node))
 
 
 def _is_odd_weight(node: Node) -> bool:
     readers = (
         operator_of(user) == aten.convolution.default or is_dequant(user) for user in node.users
     )
-    return any(readers) and not has_default_order(value(node))
+    return any(readers) and not is_default(value(node))
 
 
 def _in_default_order(stored: Any) -> torch.Tensor:
@@ -115,9 +105,9 @@ class _OrderInputs(ExportPass):
         result = super().call_operator(op, args, kwargs, meta)
         call = result.node
         if is_quant(call) or is_dequant(call) or is_qparam(call):
-            is_served = has_default_order(args[0].data)
+            is_served = is_default(args[0].data)
         elif operator_of(call) in _LAYERS:
-            is_served = can_cross(args[0].data) and can_cross(result.data)
+            is_served = all(map(can_cross, tree_leaves([args[0].data, result.data])))
         else:
             return result
         if is_served:
@@ -148,7 +138,7 @@ class _RestoreOrders(LegalizePortableDimOrderPass):
         return super().call_delegate(module, args, kwargs, meta)
 
     def _restore(self, given: ProxyValue, expected: torch.Tensor) -> ProxyValue:
-        order = _dim_order(expected)
-        if order is None or order == _dim_order(given.data):
+        order = dim_order(expected)
+        if order == dim_order(given.data):
             return given
-        return self.call_operator(_COPY, (given,), {"dim_order": list(order)}, NodeMetadata({}))
+        return self.call_operator(_COPY, (given,), {"dim_order": order}, NodeMetadata({}))

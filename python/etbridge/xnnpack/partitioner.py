@@ -167,7 +167,7 @@ class _Partitioner(XnnpackPartitioner):
             if not found:
                 withheld.clear()
                 return partitions
-            withheld |= {n.args[0] if n.target is operator.getitem else n for n in found}
+            withheld |= {n.all_input_nodes[0] if n.target is operator.getitem else n for n in found}
             for node in program.graph.nodes:
                 node.meta.pop(IS_IMPLICIT_Q_DQ_TAG, None)
 

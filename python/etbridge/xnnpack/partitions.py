@@ -9,9 +9,10 @@ from executorch.backends.xnnpack.utils.quant_utils import is_dequant, is_quant
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ..graph.nodes import arguments, is_tensor, operator_of, value
+from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
+from ..graph.orders import is_default
 from .forms import BATCH_NORM, CLONES
-from .layouts import can_cross, has_default_order, is_channels_last
+from .layouts import can_cross, looks_channels_last
 
 aten = torch.ops.aten
 
@@ -36,7 +37,7 @@ def misplaced(partition: Collection[Node], program: ExportedProgram) -> Iterator
         if target is None:
             continue
         crossing = [each for each in node.all_input_nodes if each not in partition]
-        turned.update(each for each in crossing if is_channels_last(value(each)))
+        turned.update(each for each in crossing if looks_channels_last(value(each)))
         inherits = target not in _TO_DEFAULT_ORDER and not turned.isdisjoint(node.all_input_nodes)
         if inherits or target in _TO_CHANNELS_LAST:
             turned.add(node)
@@ -47,7 +48,8 @@ def misplaced(partition: Collection[Node], program: ExportedProgram) -> Iterator
             # It would be taken over the channels.
             or (target == aten._softmax.default and node in turned and value(node).dim() == 4)
             # The delegate drops it, and cannot return a tensor twice or return its own input.
-            or (target in CLONES and crossing)
+            or (target in CLONES and (crossing or _changes_strides(node)))
+            or (is_dequant(node) and not _has_like_readers(node, partition))
             or (target == BATCH_NORM and not _is_placed_batch_norm(node, partition, program))
             or (target == aten.convolution.default and not _owns_its_weights(node, partition))
             or (target == aten.convolution.default and _loses_its_weight(node, program))
@@ -58,8 +60,20 @@ def misplaced(partition: Collection[Node], program: ExportedProgram) -> Iterator
 def _can_cross(tensor: Node, node: Node) -> bool:
     """The delegate does not look for channels-last behind a quantizer."""
     if is_quant(node) or is_dequant(node):
-        return has_default_order(value(tensor))
+        return is_default(value(tensor))
     return can_cross(value(tensor))
+
+
+def _has_like_readers(dequantize: Node, partition: Collection[Node]) -> bool:
+    """When one reader needs another layout, the delegate gives that to them all."""
+    if value(dequantize).dim() != 4 or len(dequantize.users) == 1:
+        return True
+    readers = {operator_of(user) if user in partition else None for user in dequantize.users}
+    return readers in ({aten.convolution.default}, {aten.linear.default})
+
+
+def _changes_strides(node: Any) -> bool:
+    return not same_sizes(value(node.args[0]).stride(), value(node).stride())
 
 
 def _is_placed_batch_norm(node: Any, partition: Collection[Node], program: ExportedProgram) -> bool:
@@ -86,7 +100,7 @@ def _owns_its_weights(convolution: Node, partition: Collection[Node]) -> bool:
         readers = {*operand.users, *stored.users} - {operand, convolution}
         if not all(reads_alike(each, name) for each in readers if each in partition):
             return False
-    return has_default_order(value(given["weight"])) and given["input"] != given["weight"]
+    return is_default(value(given["weight"])) and given["input"] != given["weight"]
 
 
 def _loses_its_weight(convolution: Any, program: ExportedProgram) -> bool:

@@ -96,10 +96,13 @@ def _has_served_form(dequantize: Node, product: Node) -> bool:
     scales: Any = given.get("scale", given.get("scales"))
     if stored.dtype == torch.int32:  # A bias.
         return True
+    if operator_of(product) in (aten.addmm.default, aten.mm.default) and dequantize in product.args:
+        return False  # It reads a quantized matrix only by rows, as a linear layer holds it.
     if "axis" in given:
-        transposed = operator_of(product) == aten.convolution.default and product.args[6]
+        is_convolution = operator_of(product) == aten.convolution.default
         return bool(
-            given["axis"] == (1 if transposed else 0)
+            given["axis"] == (1 if is_convolution and product.args[6] else 0)
+            and not (_range(given) == (-8, 7) and (is_convolution or stored.shape[1] % 2))
             and stored.dtype == torch.int8
             and isinstance(given["zero_points"], Node)
             and value(scales).dtype == torch.float32

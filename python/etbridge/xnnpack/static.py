@@ -17,6 +17,7 @@ aten = torch.ops.aten
 decomposed = torch.ops.quantized_decomposed
 
 CONVERTERS = (decomposed.quantize_per_tensor.default, decomposed.dequantize_per_tensor.default)
+_WEIGHT_DECODERS = (CONVERTERS[1], decomposed.dequantize_per_channel.default)
 
 # The scale and the zero point of each operand, and those of the result.
 Grid = tuple[float, int]
@@ -55,6 +56,7 @@ def runs_in_int8(node: Node, taken: Sequence[Node], program: ExportedProgram) ->
     bias = given.get("bias", given["self"] if target == aten.addmm.default else None)
     return (
         len(weights) == len(grids) == 1
+        and operator_of(weights[0]) in _WEIGHT_DECODERS
         and grids[0][0] * largest_scale(weights[0], program) / result[0] < 2**8
         and (bias is None or len(bias.users) == 1)
     )
