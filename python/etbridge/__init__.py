@@ -20,6 +20,7 @@ from .passes.first_values import store_first_values
 from .passes.float8 import fuse_float8_linear
 from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
+from .passes.images import permute_images
 from .passes.layouts import order_views
 from .passes.linear import pack_linear_layers
 from .passes.norms import group_instance_norms
@@ -29,7 +30,6 @@ from .passes.pools import keep_pools, use_own_pools
 from .passes.projections import merge_projections, split_projections
 from .passes.quantized import pack_quantized_weights
 from .passes.recurrent import fuse_recurrent, keep_recurrent
-from .passes.reductions import reduce_channels_last
 from .passes.scales import fold_scales
 from .passes.shared_state import start_shared_state
 from .passes.strides import pin_strides
@@ -75,8 +75,8 @@ __all__ = [
     "pack_linear_layers",
     "pack_quantized_weights",
     "pack_weight",
+    "permute_images",
     "pin_strides",
-    "reduce_channels_last",
     "register_kernels",
     "remove_copies",
     "report",

@@ -49,14 +49,13 @@ CARRIED = {
     "cat": lambda: between(lambda x: torch.cat([x.sin(), *x.chunk(2, 1), x[:, 3:5]], 1), inputs=34),
     "excite": lambda: between(lambda x: x * x.mean((2, 3), keepdim=True).sigmoid()),
     "norm by hand": lambda: between(lambda x: (x - x.mean(1, True)) / x.var(1, keepdim=True)),
-    "rows summed": lambda: between(lambda x: x + x.sum(2).unsqueeze(2)),
+    "rows summed": lambda: between(lambda x: x.sum(2).unsqueeze(2)),
     "cast": lambda: between(lambda x: x.double().sin().float(), 1),
 }
 NOT_CARRIED = {
     "a stock kernel": lambda: between(lambda x: x.cumsum(2)),
     "a view across channels": lambda: between(lambda x: x.view(2, -1).sin().view(x.shape)),
     "a shuffle": lambda: between(lambda x: F.pixel_shuffle(x.repeat(1, 4, 1, 1), 2)),
-    "transposed": lambda: between(lambda x: x.mT),
     "softmax": lambda: between(nn.Softmax(1), 3),
 }
 
@@ -81,6 +80,30 @@ def test_channels_last_is_carried_with_no_copy():
     ]
     for name, found in model.errors(run(lowered, *model.inputs)).items():
         assert found < 1e-5, name
+
+
+def orders_by_call(lowered):
+    """The name of each call, and the dim orders of its tensors."""
+    plan = lowered.executorch_program.execution_plan[0]
+    for name, call in zip(instructions(lowered), plan.chains[0].instructions, strict=True):
+        given = (plan.values[index].val for index in call.instr_args.args)
+        yield name, {tuple(each.dim_order) for each in given if hasattr(each, "dim_order")}
+
+
+def test_no_order_is_one_that_stock_would_misread():
+    cases = {
+        "sliced": between(lambda x: x[:, :, 1:3]),
+        "replicated": between(lambda x: F.pad(x, (1,) * 4, "replicate").relu()),
+        "transposed": between(lambda x: x.mT),
+        "summed": between(lambda x: x + x.sum(2).unsqueeze(2)),
+        "returned": (Block(lambda f, x: f(x).exp(), nn.Conv2d(3, 16, 1)), torch.randn(2, 3, 4, 6)),
+    }
+    model = SideBySide(cases)
+    lowered = etbridge.lower(model.export())
+    for name, orders in orders_by_call(lowered):
+        if any(word in name for word in ("slice", "replication", "permute", "sum", "exp")):
+            assert all(list(order) == sorted(order) for order in orders), name
+    assert max(model.errors(run(lowered, *model.inputs)).values()) < 1e-5
 
 
 def test_other_calls_get_the_order_that_they_need():

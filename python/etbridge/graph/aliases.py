@@ -10,10 +10,11 @@ from executorch.exir.passes.replace_view_copy_with_view_pass import _ViewSpec, i
 from executorch.exir.tensor import TensorSpec, stride_from_dim_order
 from torch.fx import Graph, Node
 
-from .nodes import is_tensor, needs_own_memory, operator_of, value
+from .nodes import needs_own_memory, operator_of, value
 
 aten = torch.ops.aten
 
+_REORDER = ops.edge.dim_order_ops._to_dim_order_copy.default
 SQUEEZES = (aten.squeeze_copy.dim, aten.squeeze_copy.dims, aten.unsqueeze_copy.default)
 _COPIES = (
     *SQUEEZES,
@@ -64,12 +65,33 @@ def set_order(node: Node, order: Collection[int]) -> None:
 
 def copy_of(x: Node, before: Node, order: list[int]) -> Node:
     with x.graph.inserting_before(before):
-        copy = ops.edge.dim_order_ops._to_dim_order_copy.default
-        node = x.graph.call_function(copy, (x,), {"dim_order": order})
+        node = x.graph.call_function(_REORDER, (x,), {"dim_order": order})
     node.meta = {"val": value(x), "tensor_meta": x.meta.get("tensor_meta")}
     node.meta["spec"] = TensorSpec.from_tensor(value(x))
     set_order(node, order)
     return node
+
+
+def permute_by_order(permutation: Node, order: list[int]) -> None:
+    """Makes a permutation a view in this `order`, which has the bytes of its input, and a copy of
+    that view into the order that the result has."""
+    root, sizes = root_of(permutation.all_input_nodes[0]), _sizes(permutation)
+    with root.graph.inserting_before(permutation):
+        view = root.graph.call_function(memory.view, (root, sizes))
+    spec = _ViewSpec(root.meta["spec"], value(permutation).shape)
+    view.meta = {"val": value(permutation), "spec": spec}
+    set_order(view, order)
+    permutation.target, permutation.args = _REORDER, (view,)
+    permutation.kwargs = {"dim_order": list(permutation.meta["spec"].dim_order)}
+
+
+def is_viewable(node: Node) -> bool:
+    """Whether a view in another dim order may share the tensor's memory."""
+    spec, sizes = root_of(node).meta.get("spec"), value(node).shape
+    is_empty = any(isinstance(size, int) and not size for size in sizes)
+    return isinstance(spec, TensorSpec) and not (
+        is_empty or spec.const or spec.is_dynamic_unbound_tensor
+    )
 
 
 def _writes(node: Node) -> bool:
@@ -80,16 +102,11 @@ def _writes(node: Node) -> bool:
 
 
 def _may_share(copy: Node, written: Collection[Node]) -> bool:
-    root = root_of(copy.all_input_nodes[0])
-    spec = root.meta.get("spec")
-    if not isinstance(spec, TensorSpec) or spec.const or spec.is_dynamic_unbound_tensor:
-        return False
+    source = copy.all_input_nodes[0]
     views = (user for user in copy.users if user.target is memory.view)
-    if copy in written or any(map(needs_own_memory, (copy, *views))) or not is_tensor(copy):
+    if copy in written or any(map(needs_own_memory, (copy, *views))) or not is_viewable(source):
         return False
-    if any(isinstance(size, int) and not size for size in value(copy).shape):
-        return False
-    return root not in written or bool(is_copy_to_view_safe(copy))
+    return root_of(source) not in written or bool(is_copy_to_view_safe(copy))
 
 
 def _sizes(copy: Node) -> list[Any]:

@@ -15,31 +15,41 @@ from executorch.exir import memory
 from executorch.exir.tensor import TensorSpec
 from torch.fx import GraphModule, Node
 
-from ..graph.aliases import SQUEEZES, copy_of, is_copy, root_of, set_order, share_memory
-from ..graph.nodes import arguments, is_tensor, operator_of, value
+from ..graph.aliases import (
+    SQUEEZES,
+    copy_of,
+    is_copy,
+    is_viewable,
+    permute_by_order,
+    root_of,
+    set_order,
+    share_memory,
+)
+from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.strides import Layout, channels_last, is_row_major, layout_of, order_of, reshaped
 from ..ops.convolution import convolution_packed
 from ..ops.kernels import kernel_of, our_kernels
 from ..ops.packed import PANEL
 from ..ops.pools import adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
 from ..ops.schemas import attention, circular_pad
-from .padding import ATEN_PADS
 
 aten = torch.ops.aten
 
 _PERMUTE = aten.permute_copy.default
 _CONVERT = torch.ops.dim_order_ops._to_dim_order_copy.default
 _CLONE = torch.ops.dim_order_ops._clone_dim_order.default
-# Besides arithmetic, these run best with the same order on both sides, and well channels-last.
+# Besides arithmetic, these run well with channels-last on both sides. Stock's kernels of them are
+# right in that order or refuse it, which those of slices and replication are not.
 _CARRIERS = {
     *(adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool, circular_pad, _CONVERT, _CLONE),
-    *ATEN_PADS,
     aten._native_batch_norm_legit.no_stats,
     aten._native_batch_norm_legit_no_training.default,
     aten.cat.default,
     aten.constant_pad_nd.default,
     aten.native_group_norm.default,
-    aten.slice_copy.Tensor,
+    aten.reflection_pad1d.default,
+    aten.reflection_pad2d.default,
+    aten.reflection_pad3d.default,
     aten.split_with_sizes_copy.default,
     aten.upsample_bilinear2d.vec,
     aten.upsample_nearest2d.vec,
@@ -62,11 +72,14 @@ def choose_layouts(module: GraphModule) -> GraphModule:
     for node in filter(is_copy, nodes):
         plan.cancel(node)
     share_memory(module.graph, set(filter(plan.moves_nothing, filter(is_copy, nodes))))
-    for node, layout in plan.chosen.items():
-        if layout != _planned(node):
-            set_order(node, order_of(value(node).shape, layout))
-    for node in convolutions:
-        _transpose_input(node)
+    changed = {node for node, layout in plan.chosen.items() if layout != _planned(node)}
+    for node in changed:
+        set_order(node, order_of(value(node).shape, plan.chosen[node]))
+    for node in nodes:
+        if operator_of(node) == convolution_packed:
+            _transpose_input(node)
+        elif not changed.isdisjoint([node, *node.all_input_nodes]):
+            _unmix(node)
     module.recompile()
     return module
 
@@ -136,7 +149,8 @@ def _may_have(node: Node, layout: Layout, has_images: bool) -> bool:
     """Whether all that writes or reads the tensor is right, and no slower, in this layout."""
     sizes = value(node).shape
     is_usual = len(sizes) <= 5 and (layout == channels_last(sizes) or is_row_major(layout))
-    if "_share_alloc_with_arg_idx" in node.meta or any(isinstance(n, int) and not n for n in sizes):
+    sources = node.all_input_nodes if is_copy(node) else []
+    if "_share_alloc_with_arg_idx" in node.meta or not all(map(is_viewable, [node, *sources])):
         return False
     for call in (_writer(node), *node.users):
         if call.target in (memory.view, aten.sym_size.int):
@@ -160,10 +174,12 @@ def _is_ours(call: Node) -> bool:
     return kernel_of(call.target) in our_kernels() and not operator_of(call)._schema.is_mutable
 
 
+def _is_pointwise(call: Node) -> bool:
+    return torch.Tag.pointwise in getattr(operator_of(call), "tags", ())
+
+
 def _carries(call: Node) -> bool:
-    target = operator_of(call)
-    is_pointwise = torch.Tag.pointwise in getattr(target, "tags", ())
-    return (is_pointwise or target in _CARRIERS) and _is_ours(call)
+    return (_is_pointwise(call) or operator_of(call) in _CARRIERS) and _is_ours(call)
 
 
 def _images(call: Node) -> list[Node]:
@@ -203,6 +219,22 @@ def _before(copy: Node, layout: Layout) -> Layout | None:
 
 def _dims(permutation: Node) -> list[int]:
     return [dim % value(permutation).dim() for dim in arguments(permutation)["dims"]]
+
+
+def _unmix(call: Node) -> None:
+    """Leaves any change of layout in a permutation or in arithmetic to a copy, and broadcasts only
+    from the default one. A host may keep stock's kernels, which would be wrong without a word."""
+    if operator_of(call) == _PERMUTE and (
+        layout := _after(call, _planned(call.all_input_nodes[0]))
+    ):
+        permute_by_order(call, order_of(value(call).shape, layout))
+    elif _is_pointwise(call) and is_tensor(call):
+        for x in filter(is_tensor, call.all_input_nodes):
+            sizes = value(x).shape
+            is_whole = same_sizes(sizes[1:], value(call).shape[1:])
+            order = list(call.meta["spec"].dim_order if is_whole else range(len(sizes)))
+            if _planned(x) != layout_of(sizes, order):
+                call.replace_input_with(x, copy_of(x, call, order))
 
 
 def _needs_channels_last(convolution: Node) -> bool:

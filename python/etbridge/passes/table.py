@@ -22,6 +22,7 @@ from .first_values import store_first_values
 from .float8 import fuse_float8_linear
 from .folding import fold_constants
 from .gelu import fuse_gelu
+from .images import permute_images
 from .layouts import order_views
 from .linear import pack_linear_layers
 from .norms import group_instance_norms
@@ -32,7 +33,6 @@ from .pools import keep_pools, use_own_pools
 from .projections import merge_projections, split_projections
 from .quantized import pack_quantized_weights
 from .recurrent import fuse_recurrent
-from .reductions import reduce_channels_last
 from .scales import fold_scales
 from .shared_state import start_shared_state
 from .strides import pin_strides
@@ -146,7 +146,7 @@ PASSES: Sequence[Pass] = (
     Pass(fold_constants, Stage.EDGE),
     Pass(order_layers, Stage.EDGE, _xnnpack),
     Pass(use_own_pools, Stage.PARTITIONED),
-    Pass(reduce_channels_last, Stage.PARTITIONED),
+    Pass(permute_images, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),
     Pass(restore_orders, Stage.PARTITIONED, _xnnpack),
     Pass(update_caches_in_place, Stage.PARTITIONED),
