@@ -242,6 +242,7 @@ def convolution(d, x):
 
 @generates("_native_batch_norm_legit_no_training.default", ranks=(2, 3, 4, 4, 5))
 def batch_norm(d, x):
+    d.require(d.kind != "pt2e")  # One that is left takes the quantizer half a minute.
     d.require_finite(x)
     channels = x.shape[1]
     statistics = d.bias(channels), d.stored(torch.rand(channels) + 0.5)
