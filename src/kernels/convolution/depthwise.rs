@@ -6,8 +6,8 @@ use core::ops::Range;
 
 use super::{MOST_DIMS, Slide};
 use crate::kernels::product::tile::Sums;
-use crate::kernels::product::{Epilogue, Lanes, Matrix, Results, Sink, unrolled};
-use crate::simd::{CACHE_LINE, F32, LANES, Simd, dispatch, prefetch};
+use crate::kernels::product::{Epilogue, Lanes, Matrix, Panel, Results, Sink, unrolled};
+use crate::simd::{F32, LANES, Simd, dispatch, prefetch};
 use crate::tensor::Memory;
 
 /// The most neighbours in a line that share each load of weights.
@@ -62,6 +62,8 @@ struct Stretch {
     count: usize,
     /// Where the results have the first.
     row: usize,
+    /// The layers and the rows of the window that lie on the input.
+    taps: [Range<usize>; 2],
 }
 
 struct Block<'a> {
@@ -75,12 +77,13 @@ struct Block<'a> {
 impl Block<'_> {
     #[inline(always)]
     fn cover<S: Simd>(&self, simd: S, pixels: Range<usize>) {
-        let [_, down, across] = self.own.slides;
+        let [deep, down, across] = self.own.slides;
         let (line, mut x) = (pixels.start / across.outputs, pixels.start % across.outputs);
         let (mut z, mut y, mut row) = (line / down.outputs, line % down.outputs, 0);
         while row < pixels.len() {
             let count = pixels_at_once::<S>().min(across.outputs - x).min(pixels.len() - row);
-            self.band(simd, &Stretch { first: [z, y, x], count, row });
+            let taps = [deep.taps_inside(z), down.taps_inside(y)];
+            self.band(simd, &Stretch { first: [z, y, x], count, row, taps });
             (row, x) = (row + count, x + count);
             if x == across.outputs {
                 (z, y, x) = if y + 1 < down.outputs { (z, y + 1, 0) } else { (z + 1, 0, 0) };
@@ -110,62 +113,90 @@ impl Block<'_> {
         }
     }
 
-    /// Inlined among others, a tile would not keep its sums in registers.
-    #[inline(never)]
+    /// Two vectors share the finding of each pixel, where the registers hold their sums and weights.
+    #[inline(always)]
     fn whole_vectors<S: Simd, const TAPS: usize, const STRIDE: usize>(
         &self,
         simd: S,
         image: &Matrix<'_>,
         stretch: &Stretch,
     ) {
-        let [deep, down, across] = *self.own.slides;
-        let [z, y, x] = stretch.first;
-        let line = deep
-            .place(z, deep.taps - 1)
-            .wrapping_mul(down.inputs as i64)
-            .wrapping_add(down.place(y, down.taps - 1));
-        let next = line
-            .wrapping_mul(across.inputs as i64)
-            .wrapping_add(across.place(x + MOST_PIXELS, TAPS - 1)) as usize;
+        let (whole, mut paired) = (self.channels.len() / LANES, 0);
+        if const { 2 * (MOST_PIXELS + TAPS + 2) <= S::REGISTERS } {
+            paired = whole / 2 * 2;
+            self.tiles::<S, TAPS, STRIDE, 2>(simd, image, stretch, 0..paired);
+        }
+        if paired < whole {
+            self.tiles::<S, TAPS, STRIDE, 1>(simd, image, stretch, paired..whole);
+        }
+    }
+
+    /// Inlined among others, a tile would not keep its sums in registers.
+    #[inline(never)]
+    fn tiles<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        image: &Matrix<'_>,
+        stretch: &Stretch,
+        vectors: Range<usize>,
+    ) {
+        let width = self.own.slides[2].inputs;
         simd.vectorize(
             #[inline(always)]
             move || {
-                for vector in 0..self.channels.len() / LANES {
-                    let image = image.adjacent_columns(vector * LANES, LANES);
-                    // The next stretch is the first to read the last lines under it, and to write its results.
-                    self.sink.prefetch::<MOST_PIXELS, 1>([stretch.row + MOST_PIXELS, vector]);
-                    for line in 0..STRIDE {
-                        let ahead = image.address(next.wrapping_sub(line * across.inputs), 0);
-                        for pixel in 0..MOST_PIXELS * STRIDE {
-                            prefetch(
-                                ahead.wrapping_offset(
-                                    image.strides()[0].wrapping_mul(pixel as isize),
-                                ),
-                                CACHE_LINE - 1,
-                            );
-                        }
+                for first in vectors.step_by(VECTORS) {
+                    let image = image.adjacent_columns(first * LANES, VECTORS * LANES);
+                    if self.own.memory.is_far() {
+                        self.prefetch_next::<STRIDE, VECTORS>(&image, stretch, first);
                     }
-                    self.tile::<S, TAPS, STRIDE, _>(
+                    self.tile::<S, TAPS, STRIDE, VECTORS, _>(
                         simd,
                         stretch,
-                        vector,
+                        first,
                         #[inline(always)]
-                        |[z, y]| {
-                            let line =
-                                image.rows((z * down.inputs + y) * across.inputs, across.inputs);
+                        |line| {
+                            let line = image.rows(line * width, width);
                             #[inline(always)]
                             move |x| {
-                                let is_inside = (x as u64) < line.sizes()[0] as u64;
-                                is_inside.then(
-                                    #[inline(always)]
-                                    || line.row(x as usize).as_flattened().as_chunks().0[0],
-                                )
+                                if x as u64 >= width as u64 {
+                                    return None;
+                                }
+                                line.row(x as usize)
+                                    .as_flattened()
+                                    .as_chunks()
+                                    .0
+                                    .first_chunk()
+                                    .copied()
                             }
                         },
                     );
                 }
             },
         );
+    }
+
+    /// Asks for what the next stretch is the first to touch: its results, and the last lines under it.
+    #[inline(always)]
+    fn prefetch_next<const STRIDE: usize, const VECTORS: usize>(
+        &self,
+        image: &Matrix<'_>,
+        stretch: &Stretch,
+        first: usize,
+    ) {
+        let ([deep, down, across], [z, y, x]) = (self.own.slides, stretch.first);
+        self.sink.prefetch::<MOST_PIXELS, VECTORS>([stretch.row + MOST_PIXELS, first]);
+        // These need not exist, and so may wrap.
+        let layer = (deep.place(z, deep.taps - 1) as usize).wrapping_mul(down.inputs);
+        let last = layer.wrapping_add(down.place(y, down.taps - 1) as usize);
+        let next = across.place(x + MOST_PIXELS, across.taps - 1) as usize;
+        for back in 0..STRIDE {
+            let pixel = last.wrapping_sub(back).wrapping_mul(across.inputs).wrapping_add(next);
+            let mut address = image.address(pixel, LANES - 1);
+            for _ in 0..MOST_PIXELS * STRIDE {
+                (0..VECTORS).for_each(|vector| prefetch(address, vector * size_of::<Lanes>()));
+                address = address.wrapping_offset(image.strides()[0]);
+            }
+        }
     }
 
     /// One vector, which may be short or have to be gathered.
@@ -176,21 +207,21 @@ impl Block<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                self.tile::<S, 1, 1, _>(
+                self.tile::<S, 1, 1, 1, _>(
                     simd,
                     stretch,
                     vector,
                     #[inline(always)]
-                    |[z, y]| {
+                    |line| {
                         #[inline(always)]
                         move |x| {
                             let x = across.inside(x)?;
                             let Some(image) = &self.image else {
-                                return Some(self.own.gather([z, y, x], channels.clone()));
+                                let place = [line / down.inputs, line % down.inputs, x];
+                                return Some([self.own.gather(place, channels.clone())]);
                             };
-                            let pixel =
-                                image.row((z * down.inputs + y) * across.inputs + x).as_flattened();
-                            Some(F32::load_first(simd, &pixel[vector * LANES..]).to_array())
+                            let pixel = image.row(line * across.inputs + x).as_flattened();
+                            Some([F32::load_first(simd, &pixel[vector * LANES..]).to_array()])
                         }
                     },
                 );
@@ -198,47 +229,57 @@ impl Block<'_> {
         );
     }
 
-    /// One `vector` of a stretch. `line_at` gives a line of the input, which in turn gives that vector
-    /// of a pixel, unless it is in the padding.
+    /// The vectors of a stretch from `first` on. `line_at` gives a line of the input, which in turn
+    /// gives those vectors of a pixel, unless it is in the padding.
     ///
     /// If the window is `TAPS` wide and moves by `STRIDE`, each pixel is loaded once for all the taps
     /// that meet it. With one for `TAPS`, the window may be any.
     #[inline(always)]
-    fn tile<S: Simd, const TAPS: usize, const STRIDE: usize, L: Fn(i64) -> Option<Lanes>>(
+    fn tile<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize, L>(
         &self,
         simd: S,
         stretch: &Stretch,
-        vector: usize,
-        line_at: impl Fn([usize; 2]) -> L,
-    ) {
-        let [deep, down, across] = self.own.slides;
+        first: usize,
+        line_at: impl Fn(usize) -> L,
+    ) where
+        L: Fn(i64) -> Option<[Lanes; VECTORS]>,
+    {
+        let ([deep, down, across], [z, y, x]) = (*self.own.slides, stretch.first);
         let (width, stride) = if TAPS > 1 { (TAPS, 1) } else { (across.taps, across.stride) };
-        let taps = deep.taps * down.taps * width;
-        let weights = &self.own.weights[(self.channels.start / LANES + vector) * taps..][..taps];
+        let (taps, panel) = (deep.taps * down.taps * width, self.channels.start / LANES + first);
+        let floats = self.own.weights[panel * taps..].as_flattened();
+        let weights = Panel::new(floats, [VECTORS, taps], [taps * LANES, LANES]);
         let zero = F32::splat(simd, 0.0);
-        let mut sums = [[zero]; MOST_PIXELS];
-        for layer in 0..deep.taps {
-            let Some(z) = deep.inside(deep.place(stretch.first[0], layer)) else { continue };
-            for row in 0..down.taps {
-                let Some(y) = down.inside(down.place(stretch.first[1], row)) else { continue };
-                let line = line_at([z, y]);
-                let weights = &weights[(layer * down.taps + row) * width..][..width];
-                for (column, weights) in weights.as_chunks::<TAPS>().0.iter().enumerate() {
-                    let first = across.place(stretch.first[2], column);
-                    let mut factors = [zero; TAPS];
+        let mut sums = [[zero; VECTORS]; MOST_PIXELS];
+        for layer in stretch.taps[0].clone() {
+            let lines = deep.place(z, layer) as usize * down.inputs;
+            for row in stretch.taps[1].clone() {
+                let line = line_at(lines + down.place(y, row) as usize);
+                for column in 0..width / TAPS {
+                    let tap = (layer * down.taps + row) * width + column;
+                    let (weights, mut factors) =
+                        (weights.columns(tap..tap + TAPS), [[zero; VECTORS]; TAPS]);
                     unrolled!(for tap in 0..TAPS {
-                        factors[tap] = F32::from_array(simd, weights[tap]);
+                        unrolled!(for vector in 0..VECTORS {
+                            factors[tap][vector] = F32::from_array(simd, weights.row(vector)[tap]);
+                        });
                     });
-                    add_line::<S, TAPS, STRIDE>(
+                    let start = across.place(x, column);
+                    add_line::<S, TAPS, STRIDE, VECTORS>(
                         &mut sums,
                         factors,
                         #[inline(always)]
-                        |input| line(first + input as i64 * stride),
+                        |input| line(start + input as i64 * stride),
                     );
                 }
             }
         }
-        self.sink.store(sums, 0..stretch.count.min(pixels_at_once::<S>()), [stretch.row, vector]);
+        match stretch.count {
+            count if count >= pixels_at_once::<S>() => {
+                self.sink.store(sums, 0..pixels_at_once::<S>(), [stretch.row, first])
+            }
+            count => self.sink.store(sums, 0..count, [stretch.row, first]),
+        }
     }
 }
 
@@ -249,37 +290,38 @@ const fn pixels_at_once<S: Simd>() -> usize {
 
 /// Adds to the `sums` of neighbouring outputs what some `factors` make of the inputs under them.
 #[inline(always)]
-fn add_line<S: Simd, const TAPS: usize, const STRIDE: usize>(
-    sums: &mut Sums<S, MOST_PIXELS, 1>,
-    factors: [F32<S>; TAPS],
-    load: impl Fn(usize) -> Option<Lanes>,
+fn add_line<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
+    sums: &mut Sums<S, MOST_PIXELS, VECTORS>,
+    factors: [[F32<S>; VECTORS]; TAPS],
+    load: impl Fn(usize) -> Option<[Lanes; VECTORS]>,
 ) {
-    let inputs = (pixels_at_once::<S>() - 1) * STRIDE + TAPS;
     const { assert!((MOST_PIXELS - 1) * STRIDE + TAPS <= 3 * 8) };
     unrolled!(for eight in 0..3 {
         unrolled!(for rest in 0..8 {
             let input = eight * 8 + rest;
-            if input < inputs
+            if input < (pixels_at_once::<S>() - 1) * STRIDE + TAPS
                 && let Some(lanes) = load(input)
             {
-                add_input::<S, TAPS, STRIDE>(sums, &factors, input, lanes);
+                add_input::<S, TAPS, STRIDE, VECTORS>(sums, &factors, input, lanes);
             }
         });
     });
 }
 
 #[inline(always)]
-fn add_input<S: Simd, const TAPS: usize, const STRIDE: usize>(
-    sums: &mut Sums<S, MOST_PIXELS, 1>,
-    factors: &[F32<S>; TAPS],
+fn add_input<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
+    sums: &mut Sums<S, MOST_PIXELS, VECTORS>,
+    factors: &[[F32<S>; VECTORS]; TAPS],
     input: usize,
-    lanes: Lanes,
+    lanes: [Lanes; VECTORS],
 ) {
-    let lanes = F32::from_array(factors[0].simd(), lanes);
     unrolled!(for pixel in 0..MOST_PIXELS {
         let tap = input.wrapping_sub(pixel * STRIDE);
         if pixel < pixels_at_once::<S>() && tap < TAPS {
-            sums[pixel][0] = lanes.mul_add(factors[tap], sums[pixel][0]);
+            for (vector, sum) in sums[pixel].iter_mut().enumerate() {
+                let factor = factors[tap][vector];
+                *sum = F32::from_array(factor.simd(), lanes[vector]).mul_add(factor, *sum);
+            }
         }
     });
 }

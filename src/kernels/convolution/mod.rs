@@ -4,4 +4,4 @@ pub(crate) mod depthwise;
 mod slide;
 pub(crate) mod winograd;
 
-pub(crate) use self::slide::{MOST_DIMS, Slide};
+pub(crate) use self::slide::{MOST_DIMS, Slide, phases};

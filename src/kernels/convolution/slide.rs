@@ -21,13 +21,6 @@ pub(crate) struct Slide {
     pub step: isize,
 }
 
-/// Some outputs, and the inputs that one tap gives them. On one side they are a stride apart.
-pub(crate) struct Reach {
-    pub output: usize,
-    pub input: usize,
-    pub count: usize,
-}
-
 impl Slide {
     /// Along a dimension that the tensors lack.
     pub const NONE: Self = Self {
@@ -53,27 +46,73 @@ impl Slide {
         ((place as u64) < self.inputs as u64).then_some(place as usize)
     }
 
-    /// Those of `outputs` for which `tap` lies on the input, if there are any.
-    ///
-    /// ```text
-    /// place = stop * stride + tap * dilation - padding
-    /// stops are outputs and places are inputs, or if it is transposed the other way round
-    /// ```
+    /// The taps that lie on the input for an `output`.
     #[inline(always)]
-    pub fn reach(&self, outputs: Range<usize>, tap: usize, is_transposed: bool) -> Option<Reach> {
-        let (outputs, inputs) = (outputs.start as i64..outputs.end as i64, 0..self.inputs as i64);
-        let (stops, places) = if is_transposed { (inputs, outputs) } else { (outputs, inputs) };
-        let shift = tap as i64 * self.dilation - self.padding;
+    pub fn taps_inside(&self, output: usize) -> Range<usize> {
+        let first_from = |place: i64| {
+            let distance = (place - self.place(output, 0)).max(0) as u64;
+            let taps =
+                if self.dilation == 1 { distance } else { distance.div_ceil(self.dilation as u64) };
+            taps.min(self.taps as u64) as usize
+        };
+        first_from(0)..first_from(self.inputs as i64)
+    }
+
+    /// Those of `outputs` for which `tap` lies on the input, if there are any, and the first's input.
+    #[inline(always)]
+    pub fn reach(&self, outputs: Range<usize>, tap: usize) -> Option<(Range<usize>, usize)> {
+        let shift = self.place(0, tap);
         let first_from = |place: i64| match self.stride {
             1 => place - shift,
             stride => -(shift - place).div_euclid(stride),
         };
-        let first = stops.start.max(first_from(places.start));
-        let count = stops.end.min(first_from(places.end)) - first;
-        (count > 0).then(|| {
-            let (stop, place) = (first as usize, (first * self.stride + shift) as usize);
-            let (output, input) = if is_transposed { (place, stop) } else { (stop, place) };
-            Reach { output, input, count: count as usize }
-        })
+        let first = first_from(0).max(outputs.start as i64);
+        let end = first_from(self.inputs as i64).min(outputs.end as i64);
+        (first < end)
+            .then(|| (first as usize..end as usize, (first * self.stride + shift) as usize))
     }
+
+    /// For a transposed window, the first tap from `tap` on that reaches an `output` from an input or
+    /// from the padding, or else the number of taps.
+    pub fn next_reaching(&self, output: usize, mut tap: usize) -> usize {
+        while tap < self.taps {
+            match self.behind(output, tap).rem_euclid(self.stride) as usize {
+                0 => break,
+                // Trying each tap for each phase would take the square of a long window's time.
+                missing => tap += missing.div_ceil(self.dilation as usize).min(self.taps - tap),
+            }
+        }
+        tap
+    }
+
+    /// For a transposed window, a stride times the input from which a `tap` reaches an `output`.
+    #[inline(always)]
+    pub fn behind(&self, output: usize, tap: usize) -> i64 {
+        output as i64 + self.padding - tap as i64 * self.dilation
+    }
+
+    /// A transposed window is an ordinary one that runs backwards, for the outputs that are a stride
+    /// apart from the `first` on. This gives that one, its first tap, and the distance of its taps.
+    pub fn phase(&self, first: usize) -> (Self, [usize; 2]) {
+        let tap = self.next_reaching(first, 0);
+        let step = (self.next_reaching(first, tap + 1) - tap).max(1);
+        let own = Self {
+            outputs: (self.outputs - first).div_ceil(self.stride as usize),
+            taps: (self.taps - tap).div_ceil(step),
+            stride: 1,
+            padding: -self.behind(first, tap) / self.stride,
+            dilation: -(step as i64 * self.dilation) / self.stride,
+            ..*self
+        };
+        (own, [tap, step])
+    }
+}
+
+/// For a transposed window, the first output along each dimension of each of its phases.
+pub(crate) fn phases(
+    slides: &[Slide; MOST_DIMS],
+) -> impl Iterator<Item = [usize; MOST_DIMS]> + use<> {
+    let [deep, down, across] = slides.map(|slide| slide.outputs.min(slide.stride as usize));
+    (0..deep * down * across)
+        .map(move |index| [index / across / down, index / across % down, index % across])
 }

@@ -86,6 +86,7 @@ pub(crate) struct Sink<'a> {
     prior: Option<(*const f32, isize)>,
     results: (*mut f32, usize),
     sizes: [usize; 2],
+    is_near: bool,
     borrow: PhantomData<&'a mut [f32]>,
 }
 
@@ -101,7 +102,14 @@ impl<'a> Sink<'a> {
                 Some((other.address(0, 0), other.strides()[0]))
             }
         };
-        Self { epilogue, prior, results: (start, pitch), sizes, borrow: PhantomData }
+        Self {
+            epilogue,
+            prior,
+            results: (start, pitch),
+            sizes,
+            is_near: results.is_near,
+            borrow: PhantomData,
+        }
     }
 
     /// Asks for the memory of a tile of `ROWS` by `VECTORS` at `corner`, which need not exist. A CPU
@@ -111,6 +119,9 @@ impl<'a> Sink<'a> {
         &self,
         [first_row, first]: [usize; 2],
     ) {
+        if self.is_near {
+            return;
+        }
         let (start, pitch) = self.results;
         unrolled!(for row in 0..ROWS {
             let row = start.wrapping_add((first_row + row).wrapping_mul(pitch) + first * LANES);

@@ -224,6 +224,8 @@ pub(crate) struct Results<'a> {
     start: *mut f32,
     sizes: [usize; 2],
     pitch: usize,
+    /// Whether they are in a buffer, and so in a cache.
+    pub(super) is_near: bool,
     borrow: PhantomData<&'a mut [f32]>,
 }
 
@@ -234,7 +236,7 @@ impl<'a> Results<'a> {
         let len = sizes[0].checked_sub(1).map_or(0, |last| last.saturating_mul(pitch));
         assert!(sizes[1] <= pitch && len.saturating_add(sizes[1]) <= floats.len());
         // SAFETY: by that check the rows are apart, and inside what is borrowed.
-        unsafe { Self::from_raw(floats.as_mut_ptr(), sizes, pitch) }
+        Self { is_near: true, ..unsafe { Self::from_raw(floats.as_mut_ptr(), sizes, pitch) } }
     }
 
     /// # Safety
@@ -242,7 +244,7 @@ impl<'a> Results<'a> {
     /// The rows must be aligned, initialised, and used by nothing else for `'a`.
     #[inline(always)]
     pub unsafe fn from_raw(start: *mut f32, sizes: [usize; 2], pitch: usize) -> Self {
-        Self { start, sizes, pitch, borrow: PhantomData }
+        Self { start, sizes, pitch, is_near: false, borrow: PhantomData }
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use super::image::Image;
 use super::packed::{Job, Selection};
 use super::patches::Patches;
 use crate::TensorViewMut;
-use crate::kernels::convolution::MOST_DIMS;
+use crate::kernels::convolution::{MOST_DIMS, phases};
 use crate::ops::product::Product;
 use crate::tensor::axes::{Axis, merge};
 
@@ -15,10 +15,7 @@ pub(super) fn run(job: &Job<'_>, image: &Image<'_>, out: &mut TensorViewMut<'_>)
     if !job.fitted.is_transposed {
         return multiply(job, image, &all, None, out);
     }
-    let [deep, down, across] =
-        image.slides.each_ref().map(|slide| slide.outputs.min(slide.stride as usize));
-    for index in 0..deep * down * across {
-        let phase = [index / across / down, index / across % down, index % across];
+    for phase in phases(&image.slides) {
         let mut own = Selection { ..all };
         for (dim, (slide, first)) in (1..).zip(image.slides.iter().zip(phase)) {
             (own.first[dim], own.steps[dim]) = (first, slide.stride as usize);

@@ -21,7 +21,6 @@ pub(super) struct Gathered<'a> {
     /// Where the input's memory has the group's first channel.
     pub corner: isize,
     pub slides: &'a [Slide; MOST_DIMS],
-    pub is_transposed: bool,
 }
 
 impl Source for Gathered<'_> {
@@ -67,13 +66,10 @@ impl Gathered<'_> {
         pitch: usize,
         target: &mut [T],
     ) {
-        let Self { input, corner, slides: [deep, down, across], is_transposed } = *self;
+        let Self { input, corner, slides: [deep, down, across] } = *self;
         let (all_taps, channel_step) = (deep.taps * down.taps * across.taps, input.strides()[1]);
-        // Where a line has just one, these may wrap, and are not used.
-        let (from_step, to_step) = match is_transposed {
-            true => (across.step, across.stride as usize),
-            false => (across.step.wrapping_mul(across.stride as isize), 1),
-        };
+        // Where a line has just one pixel, this may wrap, and is not used.
+        let step = across.step.wrapping_mul(across.stride as isize);
         let mut pixel = pixels.start;
         while pixel < pixels.end {
             let (line, x) = (pixel / across.outputs, pixel % across.outputs);
@@ -81,22 +77,22 @@ impl Gathered<'_> {
             let xs = x..across.outputs.min(x + pixels.end - pixel);
             let mut tap = Tap::of(rows.start, self.slides);
             for first_row in 0..all_taps.min(rows.len()) {
-                if let Some(z) = deep.reach(z..z + 1, tap.index[0], is_transposed)
-                    && let Some(y) = down.reach(y..y + 1, tap.index[1], is_transposed)
-                    && let Some(reach) = across.reach(xs.clone(), tap.index[2], is_transposed)
+                if let Some(z) = deep.inside(deep.place(z, tap.index[0]))
+                    && let Some(y) = down.inside(down.place(y, tap.index[1]))
+                    && let Some((outputs, first)) = across.reach(xs.clone(), tap.index[2])
                 {
                     let mut from = corner + tap.channel as isize * channel_step;
-                    from += z.input as isize * deep.step + y.input as isize * down.step;
-                    from += reach.input as isize * across.step;
-                    let (mut row, column) = (first_row, pixel - pixels.start + reach.output - x);
+                    from += z as isize * deep.step
+                        + y as isize * down.step
+                        + first as isize * across.step;
+                    let (mut row, column) = (first_row, pixel - pixels.start + outputs.start - x);
                     while row < rows.len() {
-                        let to = &mut target[row * pitch + column..];
-                        if (from_step, to_step) == (1, 1) {
-                            to[..reach.count].copy_from_slice(input.memory.run(from, reach.count));
+                        let to = &mut target[row * pitch + column..][..outputs.len()];
+                        if step == 1 {
+                            to.copy_from_slice(input.memory.run(from, to.len()));
                         } else {
-                            for index in 0..reach.count {
-                                let from = from + index as isize * from_step;
-                                to[index * to_step] = input.memory.run(from, 1)[0];
+                            for (index, element) in to.iter_mut().enumerate() {
+                                *element = input.memory.run(from + index as isize * step, 1)[0];
                             }
                         }
                         (row, from) = (row + all_taps, from + channel_step);

@@ -36,11 +36,8 @@ impl Patches<'_> {
             let mut inner = 1;
             for (slide, output) in self.image.slides.iter().zip(phase).rev() {
                 let index = tap / inner % slide.taps;
-                let distance = output as i64 + slide.padding - index as i64 * slide.dilation;
-                // Trying each tap for each phase would take the square of a long window's time.
-                let missing = distance.rem_euclid(slide.stride) as usize;
-                if missing > 0 {
-                    let skipped = missing.div_ceil(slide.dilation as usize).min(slide.taps - index);
+                let skipped = slide.next_reaching(output, index) - index;
+                if skipped > 0 {
                     tap = (tap / inner + skipped) * inner;
                     continue 'search;
                 }
@@ -51,19 +48,14 @@ impl Patches<'_> {
         None
     }
 
-    /// Where a `tap` of a transposed window lies for the first pixel of a `phase`, if it reaches it.
-    fn offset_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> Option<isize> {
+    /// Where a `tap` of a transposed window lies for the first pixel of a `phase`, which it reaches.
+    fn offset_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> isize {
         let mut offset = 0;
         for (slide, output) in self.image.slides.iter().zip(phase).rev() {
-            let distance =
-                output as i64 + slide.padding - (tap % slide.taps) as i64 * slide.dilation;
-            if distance % slide.stride != 0 {
-                return None;
-            }
-            offset += (distance / slide.stride) as isize * slide.step;
+            offset += (slide.behind(output, tap % slide.taps) / slide.stride) as isize * slide.step;
             tap /= slide.taps;
         }
-        Some(offset)
+        offset
     }
 
     /// Sets `corners` to where the rows from `first` on start, a line of pixels at a time.
@@ -91,8 +83,7 @@ impl Patches<'_> {
         });
         let (mut count, mut end) = (0, None);
         for (tap, [offset]) in taps.clone().zip(Offsets::within(&axes[..], [0], taps)) {
-            let offset =
-                self.phase.and_then(|phase| self.offset_in_phase(phase, tap)).unwrap_or(offset);
+            let offset = self.phase.map_or(offset, |phase| self.offset_in_phase(phase, tap));
             let own = steps.start.max(tap * channels)..steps.end.min((tap + 1) * channels);
             let offset = offset + (own.start - tap * channels) as isize * stride;
             // The taps of a line follow each other in an image that is channels-last.

@@ -18,11 +18,10 @@ use crate::tensor::axes::{Axis, steps};
 use crate::{ET_ScalarType as Dtype, TensorView, TensorViewMut};
 
 /// The vectors on the stack: for the taps, and for the pixels of a box in the input and the result.
+const ROOM: usize = 544;
 const MOST_TAPS: usize = 128;
-const MOST_INPUTS: usize = 416;
-const MOST_OUTPUTS: usize = 224;
 /// The most outputs along a line of a box, and the fewest that repay staging it.
-const WIDEST: usize = 32;
+const WIDEST: usize = 16;
 const NARROWEST: usize = 8;
 /// With fewer channels than this, too many lanes would be idle.
 const FEWEST_CHANNELS: usize = 4;
@@ -35,6 +34,8 @@ pub(super) struct Staged<'a> {
     slides: [Slide; 2],
     /// The lines of a box of the result, and the pixels of each.
     sizes: [usize; 2],
+    /// The most pixels under a box.
+    inputs: usize,
 }
 
 impl<'a> Staged<'a> {
@@ -50,6 +51,9 @@ impl<'a> Staged<'a> {
         {
             return None;
         }
+        // A box has more inputs than outputs.
+        let spare = ROOM - down.taps * across.taps;
+        let (inputs, outputs) = (spare * 5 / 8, spare * 3 / 8);
         // The inputs under some outputs, and the outputs that some inputs have room for.
         let span = |slide: &Slide, outputs: usize| {
             slide.place(outputs - 1, slide.taps - 1) + slide.padding + 1
@@ -57,15 +61,12 @@ impl<'a> Staged<'a> {
         let fitting = |slide: &Slide, room: i64| {
             Some(usize::try_from(room - span(slide, 1)).ok()? / slide.stride as usize + 1)
         };
-        let tallest =
-            fitting(&down, MOST_INPUTS as i64 / span(&across, NARROWEST.min(across.outputs)))?;
-        let most =
-            fitting(&across, MOST_INPUTS as i64 / span(&down, tallest.min(4).min(down.outputs)))?;
-        let most = if down.outputs > 1 { most.min(WIDEST) } else { most.min(MOST_OUTPUTS) };
+        let tallest = fitting(&down, inputs as i64 / span(&across, NARROWEST.min(across.outputs)))?;
+        let most = fitting(&across, inputs as i64 / span(&down, tallest.min(4).min(down.outputs)))?;
+        let most = if down.outputs > 1 { most.min(WIDEST) } else { most.min(outputs) };
         let width = across.outputs.div_ceil(across.outputs.div_ceil(most));
-        let height =
-            fitting(&down, MOST_INPUTS as i64 / span(&across, width))?.min(MOST_OUTPUTS / width);
-        Some(Self { input, weight, bias, slides: [down, across], sizes: [height, width] })
+        let height = fitting(&down, inputs as i64 / span(&across, width))?.min(outputs / width);
+        Some(Self { input, weight, bias, slides: [down, across], sizes: [height, width], inputs })
     }
 
     pub fn run(&self, out: &mut TensorViewMut<'_>) {
@@ -74,10 +75,10 @@ impl<'a> Staged<'a> {
         let target = Target::new(out, 0, [&items, &pixels, &channels]);
         let taps = self.slides[0].taps * self.slides[1].taps;
         let cost = cost(target.sizes(), TAP_COST * taps);
-        let inputs = MOST_INPUTS.min(self.slides[0].inputs * self.slides[1].inputs);
+        let inputs = self.inputs.min(self.slides[0].inputs * self.slides[1].inputs);
         let outputs = self.sizes[0].min(self.slides[0].outputs) * self.sizes[1];
         target.split(cost, &|part| {
-            const BYTES: usize = (MOST_TAPS + MOST_INPUTS + MOST_OUTPUTS) * size_of::<Lanes>();
+            const BYTES: usize = ROOM * size_of::<Lanes>();
             with_zeros::<BYTES, _>((taps + inputs + outputs) * size_of::<Lanes>(), |buffer| {
                 let (weights, rest) = cast_slice_mut(buffer).split_at_mut(taps);
                 let (pixels, sums) = rest.split_at_mut(inputs);

@@ -19,6 +19,7 @@ use super::finish::{Finish, results_in};
 use super::target::Part;
 use crate::ET_ScalarType as Dtype;
 use crate::driver::Tile;
+use crate::kernels::product::packed::DEPTH;
 use crate::kernels::product::tile::{self, TILE_ROWS, TILE_VECTORS};
 use crate::kernels::product::{Epilogue, Lanes, Left, Matrix, Panel, PerColumn, Results, Upcoming};
 use crate::kernels::{IS_MICROCONTROLLER, with_zeros};
@@ -30,7 +31,11 @@ pub(super) const STRIP: usize = if IS_MICROCONTROLLER { LANES } else { TILE_VECT
 /// The most rows of a block. A run of them stays in the second cache beside a strip's weights.
 pub(crate) const BLOCK_ROWS: usize = if IS_MICROCONTROLLER { 4 } else { 32 } * TILE_ROWS;
 /// The vectors on the stack: for a block of weights, biases, staged rows and sums.
-const STACK_ROOM: usize = if IS_MICROCONTROLLER { 22 << 10 } else { 50 << 10 } / size_of::<Lanes>();
+const STACK_ROOM: usize = if IS_MICROCONTROLLER { 22 << 10 } else { 34 << 10 } / size_of::<Lanes>();
+/// The floats of a block of weights that has that room to itself, and of one that shares it.
+const LONE_BLOCK: usize = DEPTH * STRIP;
+pub(super) const SHARING_BLOCK: usize =
+    if IS_MICROCONTROLLER { LONE_BLOCK } else { LONE_BLOCK / 2 };
 
 /// The work of `items` products, as threads count it. A weight takes as long as copying four bytes,
 /// and two multiply-adds as one.
@@ -51,8 +56,9 @@ pub(crate) trait Rows: Sync {
 
 /// The right side of a product. Its rows are steps of the depth.
 pub(crate) trait Weights: Sync {
-    /// How it serves results of these sizes. `is_matrix` is that of the rows.
-    fn plan(&self, sizes: [usize; 2], is_matrix: bool) -> Plan;
+    /// How it serves results of these sizes, with blocks of at most so many `floats` on the stack.
+    /// `is_matrix` is that of the rows.
+    fn plan(&self, sizes: [usize; 2], floats: usize, is_matrix: bool) -> Plan;
     /// Where the run that has `step` ends, if the depth does not end sooner.
     fn run_end(&self, step: usize) -> usize;
     /// The weights of a `tile` within one run, for results of so many `rows`.
@@ -109,7 +115,9 @@ impl Product<'_> {
     #[inline(never)]
     pub fn run(&self, part: &mut Part<'_>) {
         let Tile { rows, columns } = part.tile();
-        let plan = self.weights.plan([rows.len(), columns.len()], self.left.is_matrix());
+        let is_alone = part.float_pitch().is_some() && !self.left.needs_staging();
+        let floats = if is_alone { LONE_BLOCK } else { SHARING_BLOCK };
+        let plan = self.weights.plan([rows.len(), columns.len()], floats, self.left.is_matrix());
         let is_in_place = plan.method == Method::Blocks && part.float_pitch().is_some();
 
         let vectors = plan.width / LANES;
@@ -221,12 +229,13 @@ fn even_height(count: usize, most: usize) -> usize {
     count.div_ceil(count.div_ceil(most)).next_multiple_of(TILE_ROWS)
 }
 
-/// `columns` in parts of at most `width`. Those that are wider than a strip are whole vectors, so
-/// that weights can be read where they lie.
+/// `columns` in parts of at most `width`. If that is more than a strip, a short last vector is a
+/// part of its own, so that the others' weights can be read where they lie.
 fn strips(mut columns: Range<usize>, width: usize) -> impl Iterator<Item = Range<usize>> {
     core::iter::from_fn(move || {
         let len = width.min(columns.len());
-        let part = columns.start..columns.start + if len > STRIP { len - len % LANES } else { len };
+        let part = columns.start
+            ..columns.start + if width > STRIP && len > LANES { len - len % LANES } else { len };
         columns.start = part.end;
         (len > 0).then_some(part)
     })

@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use super::driver::{Block, Method, Plan, STRIP, Weights};
+use super::driver::{Block, Method, Plan, SHARING_BLOCK, STRIP, Weights};
 use super::packed::PackedWeight;
 use crate::ET_ScalarType as Dtype;
 use crate::driver::Tile;
@@ -60,7 +60,7 @@ impl PackedWeight<'_> {
 }
 
 impl Weights for PackedWeight<'_> {
-    fn plan(&self, [rows, columns]: [usize; 2], is_matrix: bool) -> Plan {
+    fn plan(&self, [rows, columns]: [usize; 2], floats: usize, is_matrix: bool) -> Plan {
         let (width, group_size) =
             (STRIP.min(columns.next_multiple_of(LANES)), self.format.group_size);
         if is_matrix
@@ -79,7 +79,9 @@ impl Weights for PackedWeight<'_> {
         }
         let decoded = if self.dtype == Dtype::Float { 0 } else { steps };
         let is_short = group_size < DEPTH.min(self.format.columns);
-        let method = if is_short { Method::ShortBlocks } else { Method::Blocks };
+        let (method, floats) =
+            if is_short { (Method::ShortBlocks, SHARING_BLOCK) } else { (Method::Blocks, floats) };
+        let width = width.min(floats / decoded.max(1) / LANES * LANES);
         Plan { width, steps, room: (1 + decoded) * width / LANES, method }
     }
 

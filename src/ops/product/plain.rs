@@ -117,7 +117,7 @@ impl Plain<'_> {
 }
 
 impl Weights for Plain<'_> {
-    fn plan(&self, [rows, columns]: [usize; 2], _: bool) -> Plan {
+    fn plan(&self, [rows, columns]: [usize; 2], floats: usize, _: bool) -> Plan {
         let (columns, depth) = (columns.next_multiple_of(LANES), self.depth().max(1));
         if self.by_dots {
             let (width, steps) = (STRIP.min(columns), DOTS_DEPTH.min(depth));
@@ -126,13 +126,13 @@ impl Weights for Plain<'_> {
             return Plan { width, steps, room: 1 + gathered, method: Method::FewRows };
         }
         let steps = DEPTH.min(depth);
-        let fitting = DEPTH * STRIP / steps / LANES * LANES;
+        let fitting = floats / steps / LANES * LANES;
         let lies_ready = self.right.operand().is_some_and(|right| !right.needs_staging());
         let (width, copied) = match rows {
-            // Only a strip that ends in a part of a vector is copied then.
-            ..=TILE_ROWS if lies_ready => (WIDE_STRIP, STRIP),
+            // Only a short last vector is copied then.
+            ..=TILE_ROWS if lies_ready && columns > STRIP => (WIDE_STRIP, LANES),
             ..=TILE_ROWS => (WIDE_STRIP.min(fitting), WIDE_STRIP.min(fitting)),
-            _ => (STRIP, STRIP),
+            _ => (STRIP.min(fitting), STRIP.min(fitting)),
         };
         let (width, copied) = (width.min(columns), copied.min(columns));
         Plan { width, steps, room: (width + steps * copied) / LANES, method: Method::Blocks }

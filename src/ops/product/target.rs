@@ -147,9 +147,12 @@ impl Part<'_> {
         self.expect_own(tile);
         let ([_, rows, columns], size) = (self.target.axes, dtype.element_size());
         if even_stride(columns) == Some(1) {
-            return self.write_lines([rows, columns], tile, sums, dtype, pitch);
+            return self.write_lines(rows, tile, sums, dtype, pitch);
         }
-        // Columns are then most often adjacent, so the sums are transposed.
+        if even_stride(rows) != Some(1) || tile.rows.len() == 1 {
+            return self.scatter(tile, sums, dtype, pitch);
+        }
+        // The elements of a column are adjacent, so the sums are transposed.
         with_buffer::<TRANSIT_BYTES, _>(tile.len() * size, |transit| {
             let room = transit.len() / size;
             let across = tile.columns.len().min(16);
@@ -166,33 +169,57 @@ impl Part<'_> {
                 };
                 plane.gather(Memory::new(sums), ((row * pitch + column) * size) as isize, transit);
                 let flipped = Tile { rows: piece.columns, columns: piece.rows };
-                self.write_lines([columns, rows], &flipped, transit, dtype, plane.columns);
+                self.write_lines(columns, &flipped, transit, dtype, plane.columns);
             }
         });
     }
 
-    /// [`Self::write`] for a `tile` of this part, or for its transpose if the `axes` are swapped.
+    /// [`Self::write`] for a `tile` of this part, or for its transpose if the axes are swapped. The
+    /// elements of each of its rows are adjacent.
     fn write_lines(
         &mut self,
-        [rows, columns]: [&[Axis<1>]; 2],
+        rows: &[Axis<1>],
         tile: &Tile,
         sums: &[u8],
         dtype: Dtype,
         pitch: usize,
     ) {
         let conversion = Conversion::new(dtype, self.target.dtype);
-        let [from, to] = conversion.sizes();
-        let run = if even_stride(columns) == Some(1) { tile.columns.len() } else { 1 };
+        let ([from, to], len) = (conversion.sizes(), tile.columns.len());
         let rows = Offsets::within(rows, [self.start], tile.rows.clone());
-        for (row, sums) in zip(rows, sums.chunks(pitch * from)) {
-            for columns_of_run in steps(tile.columns.clone(), run) {
-                let first = columns_of_run.start;
-                let across = if run > 1 { first as isize } else { offset_of(columns, first) };
-                let start = (row[0] + across) as usize * to;
-                // SAFETY: these are elements of this part, and so of no other, and it is borrowed.
-                let elements = unsafe { self.target.memory.part(start..start + run * to) };
-                conversion
-                    .run(&sums[(first - tile.columns.start) * from..][..run * from], elements);
+        for ([row], sums) in zip(rows, sums.chunks(pitch * from)) {
+            let start = (row as usize + tile.columns.start) * to;
+            // SAFETY: these are elements of this part, and so of no other, and it is borrowed.
+            let elements = unsafe { self.target.memory.part(start..start + len * to) };
+            conversion.run(&sums[..len * from], elements);
+        }
+    }
+
+    /// [`Self::write`], an element at a time.
+    #[inline(never)]
+    fn scatter(&mut self, tile: &Tile, sums: &[u8], dtype: Dtype, pitch: usize) {
+        const PIECE: usize = 64;
+        let conversion = Conversion::new(dtype, self.target.dtype);
+        let ([from, to], [_, rows, columns]) = (conversion.sizes(), self.target.axes);
+        let (mut places, mut rounded) = ([0; PIECE], [0_u128; PIECE]);
+        for piece in steps(tile.columns.clone(), PIECE) {
+            let offsets = Offsets::within(columns, [0], piece.clone());
+            zip(&mut places, offsets).for_each(|(place, [offset])| *place = offset);
+            let rounded = &mut bytemuck::must_cast_slice_mut(&mut rounded)[..piece.len() * to];
+            let rows = Offsets::within(rows, [self.start], tile.rows.clone());
+            for ([row], sums) in zip(rows, sums.chunks(pitch * from)) {
+                let skipped = piece.start - tile.columns.start;
+                conversion.run(&sums[skipped * from..][..piece.len() * from], rounded);
+                let put = |size: usize| {
+                    for (place, bytes) in zip(&places, rounded.chunks_exact(size)) {
+                        let start = (row + place) as usize * size;
+                        // SAFETY: it is an element of this part, and so of no other, and it is borrowed.
+                        unsafe { self.target.memory.part(start..start + size) }
+                            .copy_from_slice(bytes);
+                    }
+                };
+                // A size that the compiler knows is one move.
+                if to == size_of::<f32>() { put(size_of::<f32>()) } else { put(to) }
             }
         }
     }
