@@ -402,13 +402,13 @@ fn errors_say_what_was_expected() {
     let integers = |index: usize| good[index].reinterpret(Dtype::Int).unwrap();
     let refusals = [
         (0, integers(0), "query: expected Float, Half or BFloat16, found Int"),
-        (0, view(&[4]), "query: expected at least two dimensions, found one"),
+        (0, view(&[4]), "query: expected rank 2 at least, found 1"),
         (1, integers(1), "key: expected Float, Half, BFloat16 or a float8 dtype, found Int"),
         (1, view(&[3, 5, 2]), "key: expected size 4 in dimension 2, found 2"),
         (1, view(&[2, 4, 5, 4]), "key: expected a divisor of 6 in dimension 1, found 4"),
         (1, view(&[0, 5, 4]), "key: expected a divisor of 6 in dimension 0, found 0"),
         (1, view(&[3, 3, 5, 4]), "key: expected size 2 or 1 in dimension 0, found 3"),
-        (2, view(&[]), "value: expected at least two dimensions, found none"),
+        (2, view(&[]), "value: expected rank 2 at least, found 0"),
         (2, view(&[2, 3, 1, 7]), "value: expected size 5 in dimension 2, found 1"),
         (3, integers(3), "mask: expected Bool, Float, Half or BFloat16, found Int"),
         (3, view(&[3, 7]), "mask: expected size 5 or 1 in dimension 1, found 7"),

@@ -105,10 +105,9 @@ fn result_sizes(
     value: &TensorView<'_>,
 ) -> Result<PerAxis<usize>, Error> {
     for (view, name) in [(query, "query"), (key, "key"), (value, "value")] {
-        match view.rank() {
-            0 => return Err(Error::invalid(name, "at least two dimensions, found none")),
-            1 => return Err(Error::invalid(name, "at least two dimensions, found one")),
-            _ => {}
+        if view.rank() < 2 {
+            let found = view.rank() as i64;
+            return Err(ErrorKind::Number { expected: "rank 2 at least", found }.at(name));
         }
     }
     expect_size(key, 0, size_from_end(query, 0)).map_err(|kind| kind.at("key"))?;
