@@ -36,8 +36,9 @@ def export(model: torch.nn.Module, inputs: Inputs, folder: Path) -> None:
         program = torch.export.export(model, inputs)
         edge = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
         edge.to_executorch().save(str(path))
-    if is_stale(path := folder / "lowered.pte", HERE / "catalog.py", *PACKAGE):
-        etbridge.lower(torch.export.export(model, inputs), xnnpack=True).save(str(path))
+    for name, xnnpack in (("delegated.pte", True), ("alone.pte", False)):
+        if is_stale(path := folder / name, HERE / "catalog.py", *PACKAGE):
+            etbridge.lower(torch.export.export(model, inputs), xnnpack).save(str(path))
     if is_stale(path := folder / "model.onnx", HERE / "catalog.py"):
         torch.onnx.export(model, inputs, path, verbose=False)
 
@@ -71,7 +72,8 @@ def contenders(
     return {
         "stock": partial(run, runner, folder / "stock.pte", "stock", files),
         "drop-in": partial(run, runner, folder / "stock.pte", "etbridge", files),
-        "lowered": partial(run, runner, folder / "lowered.pte", "etbridge", files),
+        "delegated": partial(run, runner, folder / "delegated.pte", "etbridge", files),
+        "alone": partial(run, runner, folder / "alone.pte", "etbridge", files),
         "PyTorch": partial(fastest, lambda: model(*inputs).numpy()),
         "ONNX Runtime": partial(fastest, lambda: session.run(None, feed)[0]),
     }

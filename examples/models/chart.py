@@ -8,7 +8,8 @@ from html import escape
 _STYLES = {
     "stock": ("stock ExecuTorch", "#999999"),
     "drop-in": ("etbridge's kernels", "#56b4e9"),
-    "lowered": ("etbridge.lower", "#0072b2"),
+    "delegated": ("lower, XNNPACK", "#cc79a7"),
+    "alone": ("lower, alone", "#0072b2"),
     "PyTorch": ("PyTorch", "#e69f00"),
     "ONNX Runtime": ("ONNX Runtime", "#009e73"),
 }
@@ -25,7 +26,7 @@ def chart(speeds: Mapping[str, Mapping[str, float]]) -> str:
     title = "Speed as a multiple of stock ExecuTorch's, with XNNPACK, on one thread"
     parts = [_text(16, 24, title, 'font-size="15" font-weight="bold"')]
     for place, (name, color) in enumerate(_STYLES.values()):
-        parts += [_bar(16 + 145 * place, 40, 10, color), _text(31 + 145 * place, 49, name)]
+        parts += [_bar(16 + 124 * place, 40, 10, color), _text(31 + 124 * place, 49, name)]
     for tick in range(0, most + 1, math.ceil(most / 10)):
         x = _LEFT + tick * unit
         parts.append(f'<path d="M{x:.1f} {_TOP - 6}V{bottom - 6}" stroke="#e4e4e4"/>')
