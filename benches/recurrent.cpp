@@ -17,7 +17,7 @@ void add_recurrent(const std::string& cell, const Sizes& sizes, int32_t units) {
     const Tensors biases = {small({gates}), small({gates})};
     const Tensor x = random.tensor(f32, sizes), state = small({1, batch, units});
     const Tensor out(f32, {steps, batch, units});
-    const Tensor workspace(f32, {16 + batch * ((steps + 1) * gates + 2 * units)});
+    const Tensor workspace(f32, {16 + gates + units + batch * ((steps + 1) * gates + 2 * units)});
     const Call gru{"etbridge::gru.out",
                    {x, state, weights, biases, units, false, false},
                    {out, state.blank(), workspace}};
@@ -30,6 +30,7 @@ void add_recurrent(const std::string& cell, const Sizes& sizes, int32_t units) {
         std::string(is_lstm ? "first, w, b = a[1:3], a[3], a[4]" : "first, w, b = a[1:4]") +
         "; params = [each.mT.flatten(0, 1) for each in w] + list(b)";
     layer.tolerance = Tolerance{1e-4, 1e-4};
+    layer.multiply_adds = 1.0 * steps * batch * gates * (sizes[2] + units);
     return layer;
   });
 }

@@ -1,7 +1,7 @@
 //! Splitting work over a pool that someone else owns: the host's, or rayon's.
 
 use core::ops::Range;
-use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 /// The least work worth waking a thread for, counted in bytes copied or what takes as long.
 const GRAIN_COST: usize = 512 << 10;
@@ -76,6 +76,13 @@ pub(crate) fn split<const N: usize>(
         };
         work(range.clone(), outputs.each_ref().map(part));
     });
+}
+
+/// Whether [`split`] would now cut such work into several ranges, which only the pool can tell.
+pub(crate) fn would_share(units: usize, cost: usize) -> bool {
+    let is_cut = AtomicBool::new(false);
+    split(units, cost, [], |range, []| is_cut.store(range.len() < units, Relaxed));
+    is_cut.into_inner()
 }
 
 /// Bytes of which each thread takes a part.

@@ -54,7 +54,8 @@ impl<T: Real> Call<T> {
     fn random(rng: &mut Rng) -> Self {
         // A large layer is read in several pieces, and summed in several runs.
         let (is_lstm, is_large) = (rng.bool(), rng.u8(..8) == 0);
-        let size = if is_large { rng.usize(130..150) } else { [1, 5, 16, 24, 37][rng.usize(..5)] };
+        let size =
+            if is_large { rng.usize(130..150) } else { [1, 5, 16, 24, 37, 48, 64][rng.usize(..7)] };
         let proj_size = if is_lstm && rng.u8(..3) == 0 { rng.usize(1..20) } else { 0 };
         let (bidirectional, batch_first) = (rng.bool(), rng.bool());
         let (steps, batch) = (rng.usize(0..5), [0, 1, 1, 1, 2, 3, 13][rng.usize(..7)]);
@@ -87,7 +88,7 @@ impl<T: Real> Call<T> {
             matrices,
             biases,
             sizes,
-            workspace: 16 + batch * (steps * a_step + gates + 2 * size + proj_size),
+            workspace: 16 + gates + size + batch * (steps * a_step + gates + 2 * size + proj_size),
         }
     }
 

@@ -15,7 +15,13 @@ mod avx2;
 #[cfg(sse2)]
 mod avx512;
 mod cache;
-#[cfg(any(feature = "attention", feature = "convolution", feature = "linear", test))]
+#[cfg(any(
+    feature = "attention",
+    feature = "convolution",
+    feature = "linear",
+    feature = "recurrent",
+    test
+))]
 pub(crate) mod chain;
 #[cfg(all(sse2, any(test, not(feature = "std"))))]
 mod cpuid;

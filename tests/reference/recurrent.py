@@ -50,7 +50,7 @@ def call(
     ]
     outs = [each.to(dtype).contiguous() for each in (out, *(last if is_lstm else [last]))]
     name = f"etbridge::{kind.__name__.lower()}.out"
-    return name, arguments, [*outs, torch.zeros(16 + batch * floats)]
+    return name, arguments, [*outs, torch.zeros(16 + (gates + 1) * units + batch * floats)]
 
 
 def add(*arguments: Any, **options: Any) -> None:
@@ -66,6 +66,7 @@ def networks(kind: Any) -> None:
     add(kind, (3, 2, 1), 4, num_layers=4, bidirectional=True)
     add(kind, (1, 7, 9), 1, bidirectional=True, has_state=False)
     add(kind, (3, 1, 2), 130)
+    add(kind, (5, 1, 3), 48, bidirectional=True)
     add(kind, (3, 2, 8), 8, torch.float16, num_layers=2)
     add(kind, (2, 3, 5), 9, torch.bfloat16, bidirectional=True, batch_first=True)
 

@@ -92,7 +92,7 @@ class _Call(NamedTuple):
         return (
             x.new_empty([*x.shape[:2], directions * emitted]),
             *(x.new_empty([sweeps, batch, row]) for row in (emitted, size)[: len(self.states)]),
-            x.new_empty([_SLACK + batch * floats], dtype=torch.float32),
+            x.new_empty([_SLACK + (gates + 1) * size + batch * floats], dtype=torch.float32),
         )
 
     def results(self) -> tuple[Tensor, ...]:

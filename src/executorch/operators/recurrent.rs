@@ -3,7 +3,8 @@
 
 use crate::executorch::list::List;
 use crate::executorch::operator::Operator;
-use crate::ops::recurrent::{Cell, Network, Tensors};
+use crate::kernels::recurrent::Cell;
+use crate::ops::recurrent::{Network, Tensors};
 use crate::{Error, ErrorKind, Output, Recurrence, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {

@@ -1,9 +1,12 @@
 //! LSTM and GRU: all layers, directions and steps in one call.
 
 mod engine;
+mod matrices;
 mod network;
+mod sizes;
 
-pub(crate) use self::network::{Cell, Network, Tensors};
+pub(crate) use self::network::{Network, Tensors};
+use crate::kernels::recurrent::Cell;
 use crate::{Error, Output, TensorView};
 
 /// What the tensors of an [`lstm`] or a [`gru`] do not say themselves. The fields mean what the

@@ -3,26 +3,14 @@
 use bytemuck::cast_slice_mut;
 
 use super::Recurrence;
-use super::engine::{Call, Linear, Sizes};
+use super::engine::Call;
+use super::matrices::Linear;
+use super::sizes::Sizes;
+use crate::kernels::recurrent::Cell;
 use crate::ops::product::{check_bias, check_real};
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, Output, PackedWeight, TensorView, TensorViewMut,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cell {
-    Lstm,
-    Gru,
-}
-
-impl Cell {
-    pub(super) fn gates(self) -> usize {
-        match self {
-            Self::Lstm => 4,
-            Self::Gru => 3,
-        }
-    }
-}
 
 /// A list of tensors, which need not be a slice.
 pub(crate) trait Tensors {

@@ -28,7 +28,7 @@ Call packed_convolution(const Tensor& x, const Tensor& weight, int stride, int g
 
 std::vector<Call> workloads(int32_t rows) {
   Random random(1);
-  const int32_t width = kWorkloadRow, prime = 10007;
+  const int32_t width = kWorkloadRow, prime = 10007, units = (rows / 64 + 1) * 16;
   const Sizes sizes = {rows, width};
   const Tensor x = repeated(random.tensor(f32, {prime}), sizes);
   const Tensor q = repeated(random.tensor(i8, {prime}), sizes);
@@ -140,12 +140,18 @@ std::vector<Call> workloads(int32_t rows) {
         Tensors{repeated(x, {6, 40, 16}), repeated(x, {6, 20, 16}), repeated(x, {2, 24, 16})},
         Tensors{}, 24, 20, false, false},
        {Tensor(f32, {3, rows, 20}), Tensor(f32, {1, rows, 20}), Tensor(f32, {1, rows, 24}),
-        Tensor(f32, {16 + rows * 452})}},
+        Tensor(f32, {136 + rows * 452})}},
+      {"etbridge::lstm.out",
+       {repeated(x, {4, 1, 8}), none, none,
+        Tensors{repeated(x, {units / 4, 8, 16}), repeated(x, {units / 4, units, 16})}, Tensors{},
+        units, 0, false, false},
+       {Tensor(f32, {4, 1, units}), Tensor(f32, {1, 1, units}), Tensor(f32, {1, 1, units}),
+        Tensor(f32, {16 + 27 * units})}},
       {"etbridge::gru.out",
        {random.tensor(bf16, {rows, 2, 40}, {2, 1, 0}), none,
         Tensors{random.tensor(bf16, {8, 40, 16}), random.tensor(bf16, {8, 40, 16})},
         Tensors{repeated(x, {120}), repeated(x, {120})}, 40, false, true},
-       {Tensor(bf16, {rows, 2, 40}), Tensor(bf16, {1, rows, 40}), Tensor(f32, {16 + rows * 440})}},
+       {Tensor(bf16, {rows, 2, 40}), Tensor(bf16, {1, rows, 40}), Tensor(f32, {176 + rows * 440})}},
       {"etbridge::attention.out",
        {repeated(x, {rows, 40}), repeated(x, {70, 40}), repeated(x, {70, 24}), none, false, none},
        {Tensor(f32, {rows, 24})}},
