@@ -76,8 +76,9 @@ impl Call<'_> {
                 }
             }
             if sizes.steps > 0 {
-                let sweep = &self.network.sweep(sizes, index).expect("it was checked");
-                self.sweep(sweep, direction, input, out, buffers);
+                // Moving it out of the result would take its size of stack again.
+                let sweep = self.network.sweep(sizes, index);
+                self.sweep(sweep.as_ref().expect("it was checked"), direction, input, out, buffers);
             }
             for (which, last) in last.iter_mut().enumerate() {
                 Slab::state(&last.layout, index).write(buffers.state(which), last);
@@ -112,6 +113,7 @@ impl Call<'_> {
     }
 
     /// Takes the input's `step`, after so many others as `turn` says.
+    #[inline(never)]
     fn step(&self, sweep: &Sweep<'_>, turn: usize, step: usize, buffers: &mut Buffers<'_>) {
         // Weights that just overflow a cache would each be evicted before their next use. Going back
         // and forth, a step starts with those that the last one left there.
@@ -130,6 +132,7 @@ impl Call<'_> {
     }
 
     /// Makes the states of a `step` from the two products.
+    #[inline(never)]
     fn update(&self, step: usize, buffers: &mut Buffers<'_>) {
         let (Sizes { cell, steps, batch, recurrence, .. }, gates) =
             (self.sizes, self.sizes.gates());
@@ -180,6 +183,7 @@ impl<'a> Single<'a> {
     }
 
     /// Takes the input's `step`, after so many others as `turn` says.
+    #[inline(never)]
     fn step(&self, turn: usize, step: usize, buffers: &mut Buffers<'_>) {
         let gates = self.sizes.gates();
         let step = Step {

@@ -61,6 +61,7 @@ impl Slab {
         Self { start, sizes: [sizes[1], sizes[2]], strides: [strides[1], strides[2]] }
     }
 
+    #[inline(never)]
     pub fn read(&self, view: &TensorView<'_>, floats: &mut [f32]) {
         let ([rows, columns], conversion) =
             (self.axes(), Conversion::new(view.dtype, Dtype::Float));
@@ -68,6 +69,7 @@ impl Slab {
             .read(&self.tile(), must_cast_slice_mut(floats));
     }
 
+    #[inline(never)]
     pub fn write(&self, floats: &[f32], view: &mut TensorViewMut<'_>) {
         let ([rows, columns], conversion) =
             (self.axes(), Conversion::new(Dtype::Float, view.dtype));

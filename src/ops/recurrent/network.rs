@@ -78,6 +78,7 @@ impl Network<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn check(
         &self,
         input: &TensorView<'_>,
@@ -135,6 +136,7 @@ impl Network<'_> {
     }
 
     /// The sweep with this `index`, counted as the states count them, if its tensors fit `sizes`.
+    #[inline(never)]
     pub(super) fn sweep(&self, sizes: &Sizes, index: usize) -> Result<Sweep<'_>, Error> {
         let linear = |which: usize, rows: usize, columns: usize| {
             let weight = self.weights.at(index * self.weights_a_sweep() + which);
