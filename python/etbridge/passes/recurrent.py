@@ -19,7 +19,7 @@ from ..ops.recurrent import STAND_INS, AtenCall, gru, lstm
 aten = torch.ops.aten
 
 _ZEROS = (aten.zeros.default, aten.new_zeros.default, aten.zeros_like.default)
-_KEPT = {
+_KEPT: dict[Any, Callable[..., Any]] = {
     torch.lstm: STAND_INS[aten.lstm.input],
     torch.gru: STAND_INS[aten.gru.input],
     **STAND_INS,
