@@ -68,7 +68,7 @@ def test_each_operator_in_many_forms(kind):
 
 @wide
 def test_the_generators_reach_each_listed_operator():
-    chains = [("linear.default", each.__name__, "neg.default") for each in FORMS] * 6
+    chains = [("linear.default", each.__name__, "neg.default") for each in FORMS] * 10
     # `lower` drops the copies that the delegate would take.
     lower = partial(etbridge.lower, xnnpack=True, skip=["remove_copies"])
     delegated = tried(chains, "f32", 12, lower) | tried(chains, "f16", 12, lower)
