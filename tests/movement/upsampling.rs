@@ -9,8 +9,9 @@ use crate::{check_gives, for_each_size, noise};
 /// The sizes of some images, and of what they become. Now and then they are very wide or deep.
 fn random_sizes(rng: &mut Rng) -> ([usize; 4], [usize; 4]) {
     let [channels, width, new_width] =
-        [[4, 30, 60], [4, 30, 60], [80, 12, 30], [2, 3000, 300], [2, 100, 700]][rng.usize(..5)]
-            .map(|most| rng.usize(1..most));
+        [[4, 30, 60], [4, 30, 60], [80, 12, 30], [1100, 4, 6], [2, 3000, 300], [2, 100, 700]]
+            [rng.usize(..6)]
+        .map(|most| rng.usize(1..most));
     let old = [rng.usize(1..3), channels, rng.usize(1..5), width];
     let new_width = if rng.u8(..3) == 0 { width * rng.usize(1..3) } else { new_width };
     (old, [old[0], channels, rng.usize(1..7), new_width])

@@ -24,8 +24,9 @@ use crate::{ET_ScalarType as Dtype, TensorView, TensorViewMut};
 const ROW_BYTES: usize = 4096;
 /// Two interpolated rows, a row of the input, and one of the output in each of two dtypes.
 const BUFFER_BYTES: usize = 6 * ROW_BYTES;
-/// The most channels of a group, so that a strip has several columns.
-const GROUP: usize = 64;
+/// The most that a pixel of a group of channels takes, so that a strip can read two. A group that
+/// has all the channels is read and written where it lies.
+const PIXEL_BYTES: usize = ROW_BYTES / 2;
 /// An element of the result takes as long as copying so many bytes.
 const COST: usize = 12;
 
@@ -161,7 +162,7 @@ impl Part<'_> {
             )
         });
         let (from, to) = (input.strides(), layout.strides());
-        let group = if to[1] == 1 { channels.len().min(GROUP) } else { 1 };
+        let group = if to[1] == 1 { channels.len().min(PIXEL_BYTES / size_of::<T>()) } else { 1 };
         let widest = columns.len().max(input.sizes()[3]).saturating_mul(group * size_of::<T>());
         let row_bytes = widest.min(ROW_BYTES).next_multiple_of(8);
         let room = row_bytes / size_of::<T>() / group;
