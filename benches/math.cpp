@@ -69,6 +69,14 @@ BENCHMARKS() {
   add_unary("eq.Scalar_out", "torch.eq(*a, out=out)", {-double{INFINITY}}, f32, boolean);
   add_unary("logical_not.out", "torch.logical_not(x, out=out)", {}, boolean);
   add_unary("full_like.out", "out.fill_(0)", {0, none});
+  add("math", "x * cos + y * sin " + describe(f32, kScores), [](Random& random) {
+    const Tensor x = random.tensor(f32, kScores), y = random.tensor(f32, kScores);
+    const Tensor cos = random.tensor(f32, {128, 128}), sin = random.tensor(f32, {128, 128});
+    const Ints steps{2, 0, 1, 2, 2, 3, 0, 4, 5};
+    return Case(
+        {"etbridge::elementwise.out", {Tensors{x, cos, y, sin}, Doubles{}, steps}, {x.blank()}},
+        "torch.add(x[0] * x[1], x[2] * x[3], out=out)");
+  });
   add_where({1, 1, 128, 128}, {});
   add_where({1, 12, 128, 1}, kScores);
 }

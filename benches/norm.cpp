@@ -32,6 +32,30 @@ void add_layer_norm(ScalarType dtype, int32_t rows, int32_t width) {
   });
 }
 
+void add_rms_norm(int32_t rows, int32_t width) {
+  add("norm", "RMS norm " + describe(f32, {rows, width}), [=](Random& random) {
+    const Tensor x = random.tensor(f32, {rows, width}), weight = random.tensor(f32, {width});
+    const Call call{"etbridge::normalize.out",
+                    {x, "rms", 1, weight, none, 1e-5, "none", Doubles{}},
+                    {x.blank()}};
+    return with_tolerance(Case(call, "torch.rms_norm(x, x.shape[1:], a[3], a[5])"), f32);
+  });
+}
+
+void add_activated_norm(int32_t channels, int32_t side) {
+  const Sizes sizes{1, channels, side, side};
+  add("norm", "group norm and SiLU " + describe(f32, sizes) + " channels-last",
+      [=](Random& random) {
+        const Tensor x = random.tensor(f32, sizes).in_order(kChannelsLast);
+        const Tensor weight = random.tensor(f32, {channels});
+        const Call call{"etbridge::normalize.out",
+                        {x, "group", 16, weight, weight, 1e-5, "silu", Doubles{}},
+                        {x.blank()}};
+        return with_tolerance(Case(call, "torch.nn.functional.silu(torch.group_norm(x, *a[2:6]))"),
+                              f32);
+      });
+}
+
 void add_image_norms(int32_t channels, int32_t side) {
   const Sizes sizes{1, channels, side, side};
   const auto add_norm = [=](const std::string& name, const std::string& op, const Sizes& stats,
@@ -63,6 +87,9 @@ BENCHMARKS() {
   add_layer_norm(f32, 128, 768);
   add_layer_norm(f32, 1500, 384);
   add_layer_norm(bf16, 128, 768);
+  add_layer_norm(f32, 3136, 96);
+  add_rms_norm(128, 768);
+  add_activated_norm(64, 56);
   add_image_norms(64, 56);
   add_image_norms(512, 14);
 }

@@ -71,9 +71,11 @@ Outcome run_watched(Stack& stack, const std::string& story) {
   require(succeeded ? outcome.log.empty() : refused && !outcome.log.empty(), call, story,
           describe(outcome));
   for (size_t i = 0; i < tensors.size(); i++) {
-    const auto in_place = [&](const Tensor& out) { return out.data() == tensors[i].data(); };
-    const auto out = std::find_if(call.outs.begin(), call.outs.end(), in_place);
-    const size_t written = succeeded && out != call.outs.end() ? out->nbytes() : 0;
+    // An empty out may start where another does.
+    size_t written = 0;
+    for (const Tensor& out : call.outs) {
+      if (succeeded && out.data() == tensors[i].data()) written = std::max(written, out.nbytes());
+    }
     const size_t skip = std::min(written, before[i].size());
     require(std::equal(before[i].begin() + skip, before[i].end(), tensors[i].data() + skip), call,
             story, "tensor " + std::to_string(i) + " changed, with " + describe(outcome));

@@ -67,9 +67,58 @@ bool is_plain(const Call& call, const std::string& name) {
   return out == dtype || out == boolean;
 }
 
+// The element of a tensor with these `values` and `sizes` that is broadcast to `index`.
+double broadcast_at(const Doubles& values, const Sizes& sizes, const Ints& index) {
+  Ints own(index.end() - sizes.size(), index.end());
+  for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
+  return values[ravel(own, sizes)];
+}
+
+// A step of a chain. One that f32 rounds exactly has no slack, and only such a one is built upon.
+Element naive_step(int64_t code, Element a, Element b) {
+  static const char* const kNames[] = {
+      "add",  "sub",   "mul",        "div", "maximum", "minimum", "neg",     "abs", "exp",  "log",
+      "sqrt", "rsqrt", "reciprocal", "sin", "cos",     "tanh",    "sigmoid", "erf", "gelu", "gelu"};
+  const std::string name = kNames[code];
+  if (a.slack != 0 || b.slack != 0) return kUnknown;
+  if (name == "gelu") {
+    const double x = a.value, cubic = std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x);
+    const double value = x * (1 + (code == 18 ? std::erf(x / M_SQRT2) : std::tanh(cubic))) / 2;
+    return std::fabs(x) < 1e12 ? Element{value, 1e-6 * (1 + std::fabs(value))} : kUnknown;
+  }
+  const double value = kFormulas.at(name)(a.value, b.value, 1);
+  if (code < 8 || name == "sqrt" || name == "reciprocal") return {static_cast<float>(value)};
+  return std::fabs(value) < 1e38 ? Element{value, 0x1p-21 * std::fabs(value) + 2e-38} : kUnknown;
+}
+
+Result naive_chain(const Call& call) {
+  const Tensors& inputs = *arg_as<Tensors>(call, 0);
+  const Ints& steps = *arg_as<Ints>(call, 2);
+  std::vector<Doubles> elements;
+  for (const Tensor& input : inputs) elements.push_back(input.values());
+  Result result;
+  for (size_t position = 0; position < call.outs[0].numel(); position++) {
+    const Ints index = unravel(position, call.outs[0].sizes());
+    std::vector<Element> values;
+    for (size_t i = 0; i < inputs.size(); i++) {
+      values.push_back({broadcast_at(elements[i], inputs[i].sizes(), index)});
+    }
+    if (const Doubles* given = arg_as<Doubles>(call, 1)) {
+      for (double number : *given) values.push_back({static_cast<float>(number)});
+    }
+    for (size_t at = 0; at < steps.size(); at += 3) {
+      const Element a = values[steps[at + 1]], b = steps[at] < 6 ? values[steps[at + 2]] : a;
+      values.push_back(naive_step(steps[at], a, b));
+    }
+    result.push_back(values.back());
+  }
+  return result;
+}
+
 }  // namespace
 
 Results naive_math(const Call& call) {
+  if (contains(call.op, "::elementwise")) return {naive_chain(call)};
   const std::string name = call.op.substr(6, call.op.find('.') - 6);
   const auto formula = kFormulas.find(name);
   if (formula == kFormulas.end() || !is_plain(call, name)) return {};
@@ -88,9 +137,7 @@ Results naive_math(const Call& call) {
     double x[3];
     bool known = true;
     for (size_t i = 0; i < 3; i++) {
-      Ints own(index.end() - shapes[i].size(), index.end());
-      for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= shapes[i][dim];
-      x[i] = values[i][ravel(own, shapes[i])];
+      x[i] = broadcast_at(values[i], shapes[i], index);
       known &= of_floats || !(std::fabs(x[i]) >= 0x1p53);
     }
     const double value = formula->second(x[0], x[1], x[2]);

@@ -43,20 +43,27 @@ Result naive_softmax(const Call& call) {
 }
 
 Result naive_normalize(const Call& call) {
-  const bool is_layer = contains(call.op, "layer"), is_group = contains(call.op, "group");
+  const bool is_ours = contains(call.op, "::normalize");
+  const std::string kind = is_ours ? *arg_as<std::string>(call, 1) : call.op;
+  const bool is_rms = kind == "rms", is_layer = is_rms || contains(kind, "layer");
+  const size_t affine = is_ours ? 3 : 1 + is_layer;
   const Tensor& input = *call.args[0].tensor();
-  const Doubles x = input.values(), weight = numbers(call.args[1 + is_layer]);
-  const Doubles bias = numbers(call.args[2 + is_layer]);
-  const double eps = numbers(call.args.back())[0];
+  const Doubles x = input.values(), weight = numbers(call.args[affine]);
+  const Doubles bias = numbers(call.args[affine + 1]);
+  const double eps = numbers(is_ours ? call.args[5] : call.args.back())[0];
   const auto key = [&](const Ints& index) {
-    if (is_layer) return Ints(index.begin(), index.end() - arg_as<Ints>(call, 1)->size());
-    if (is_group) return Ints{index[0], index[1] * *arg_as<int64_t>(call, 6) / input.sizes()[1]};
-    return Ints{index[1]};
+    if (is_layer) {
+      const int64_t dims = is_ours ? *arg_as<int64_t>(call, 2) : arg_as<Ints>(call, 1)->size();
+      return Ints(index.begin(), index.end() - dims);
+    }
+    if (!contains(kind, "group")) return Ints{index[1]};
+    return Ints{index[0], index[1] * *arg_as<int64_t>(call, is_ours ? 2 : 6) / input.sizes()[1]};
   };
   Result result(x.size());
   for (const auto& [first, row] : rows_of(input, key)) {
     double mean = 0, var = 0, largest = 0;
     for (size_t at : row) mean += x[at] / row.size(), largest = std::max(largest, std::fabs(x[at]));
+    if (is_rms) mean = 0;
     for (size_t at : row) var += (x[at] - mean) * (x[at] - mean) / row.size();
     if (contains(call.op, "no_training")) {
       mean = numbers(call.args[3])[first[0]], var = numbers(call.args[4])[first[0]];
@@ -71,6 +78,7 @@ Result naive_normalize(const Call& call) {
       result[at] =
           tame ? Element{(x[at] - mean) * rstd * w + b, 1e-5 * (bound + std::fabs(b) + 1e-20)}
                : kUnknown;
+      if (is_ours) result[at] = activated(call, 6, result[at]);
     }
   }
   return result;

@@ -13,6 +13,7 @@ from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention
 from .passes.cache_writes import index_cache_writes
 from .passes.caches import update_caches_in_place
+from .passes.chains import fuse_chains
 from .passes.convolutions import pack_convolutions
 from .passes.copies import remove_copies
 from .passes.epilogues import fuse_epilogues
@@ -23,6 +24,7 @@ from .passes.gelu import fuse_gelu
 from .passes.images import permute_images
 from .passes.layouts import order_views
 from .passes.linear import pack_linear_layers
+from .passes.normalize import fuse_norms
 from .passes.norms import group_instance_norms
 from .passes.padding import keep_circular_padding
 from .passes.patches import convolutions_to_linear
@@ -57,9 +59,11 @@ __all__ = [
     "fold_constants",
     "fold_scales",
     "fuse_attention",
+    "fuse_chains",
     "fuse_epilogues",
     "fuse_float8_linear",
     "fuse_gelu",
+    "fuse_norms",
     "fuse_recurrent",
     "group_instance_norms",
     "index_cache_writes",

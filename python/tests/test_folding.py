@@ -74,7 +74,8 @@ def test_a_buffer_that_another_method_updates_is_read_on_each_call():
     }
     planning = MemoryPlanningPass(share_mutable_buffers=True)
     config = ExecutorchBackendConfig(memory_planning_pass=planning)
-    assert "aten::sin.out" in instructions(etbridge.lower(methods, backend_config=config), 1)
+    lowered = etbridge.lower(methods, skip=["fuse_chains"], backend_config=config)
+    assert "aten::sin.out" in instructions(lowered, 1)
 
 
 @pytest.mark.parametrize("function", [F.linear, torch.matmul])

@@ -14,6 +14,7 @@ import etbridge
 # Without these passes, a program of images runs on stock's kernels too.
 NEED_OURS = [
     "choose_layouts",
+    "fuse_chains",
     "keep_pools",
     "pack_convolutions",
     "reduce_channels_last",

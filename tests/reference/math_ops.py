@@ -243,6 +243,30 @@ def beyond_pytorch() -> None:
     cases.refused("aten::full_like.out", [x, 1, 4], x, "memory_format")
 
 
+def chains() -> None:
+    cases.section("Chains")
+    op, gelu = "etbridge::elementwise.out", torch.nn.functional.gelu
+    x, y, gate = torch.randn(2, 3, 2, 3), torch.randn(2, 3, 2, 3), torch.randn(3, 1, 1)
+    steps = [2, 0, 1, 0, 4, 2, 4, 5, 3, 1, 6, 0]
+    result = (x * gate + y).clamp(min=0.5) - x
+    cases.add(op, [[x, gate, y], [0.5], steps], result)
+    images = [Stored(x, CHANNELS_LAST), gate, y]
+    cases.add(op, [images, [0.5], steps], Stored(result, CHANNELS_LAST))
+    a, b = torch.rand(2, 5) + 0.5
+    binary = ("add", "sub", "mul", "div", "maximum", "minimum")
+    unary = ("neg", "abs", *FUNCTIONS[:4], "reciprocal", *FUNCTIONS[4:])
+    results = [getattr(torch, name)(a, b) for name in binary]
+    results += [getattr(torch, name)(a) for name in unary]
+    for code, result in enumerate([*results, gelu(a), gelu(a, approximate="tanh")]):
+        cases.add(op, [[a, b], [], [code, 0, 1]], result, Tolerance(1e-6, 1e-7))
+    for wrong in ([], [0, 0], [20, 0, 0], [-1, 0, 0], [0, 0, 1], [0, -1, 0], [6, 256, 0]):
+        cases.refused(op, [[a], [], wrong], a, "steps")
+    for inputs in ([a] * 5, [a, b.double()], [a, b[:2]]):
+        cases.refused(op, [inputs, [], [6, 0, 0]], a, "inputs")
+    cases.refused(op, [[a], [1.0] * 9, [6, 0, 0]], a, "numbers")
+    cases.refused(op, [[a], [], [6, 0, 0]], a.double(), "out")
+
+
 with CaseFile(__file__, Path(__file__).with_name("math.cases")) as cases:
     every_dtype()
     promotion()
@@ -251,3 +275,4 @@ with CaseFile(__file__, Path(__file__).with_name("math.cases")) as cases:
     shapes()
     overflowing_numbers()
     beyond_pytorch()
+    chains()

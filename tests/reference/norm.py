@@ -4,6 +4,7 @@ import itertools
 import math
 
 import torch
+import torch.nn.functional as F
 from casefile import CHANNELS_LAST, CaseFile, Stored, Tolerance, tiled
 
 aten = torch.ops.aten
@@ -93,6 +94,36 @@ def add_norms(cases: CaseFile) -> None:
     cases.add(BATCH, [x, *rest], NORMS[BATCH](x, *rest))
 
 
+def add_normalize(cases: CaseFile) -> None:
+    cases.section("Norms with an activation")
+    op, tolerance = "etbridge::normalize.out", TOLERANCES[torch.float32]
+    x, row, each = torch.randn(2, 4, 2, 5), torch.randn(2, 5), torch.randn(4)
+    grouped, rms = F.group_norm(x, 2, each, each, 0.1), F.rms_norm(x, [2, 5], row, 0.1)
+    for order in ORDERS:
+        for rest, out in (
+            (["group", 2, each, each, 0.1, "silu", []], F.silu(grouped)),
+            (["rms", 2, row, row, 0.1, "clamp", [0.0, 1.5]], (rms + row).clamp(0, 1.5)),
+            (["layer", 1, None, None, 1e-5, "gelu", []], F.gelu(F.layer_norm(x, [5]))),
+        ):
+            cases.add(op, [Stored(x, order), *rest], Stored(out, order), tolerance)
+    for dtype in (torch.float16, torch.bfloat16, torch.float64):
+        narrow = x[0].to(dtype)
+        out = F.rms_norm(narrow.double(), [5], None, 0.1).to(dtype)
+        cases.add(op, [narrow, "rms", 1, None, None, 0.1, "none", []], out, TOLERANCES[dtype])
+        cases.refused(op, [narrow, "rms", 1, None, None, 0.1, "tanh", []], out, "input")
+    for kind, count, weight, activation, name in (
+        ("batch", 1, None, "none", "kind"),
+        ("rms", 0, None, "none", "count"),
+        ("layer", 5, None, "none", "count"),
+        ("group", 3, None, "none", "count"),
+        ("group", -2, None, "none", "count"),
+        ("rms", 1, each, "none", "weight"),
+        ("rms", 1, None, "mish", "activation"),
+        ("rms", 1, None, "clamp", "parameters"),
+    ):
+        cases.refused(op, [x, kind, count, weight, None, 0.1, activation, []], x, name)
+
+
 def add_refusals(cases: CaseFile) -> None:
     cases.section("Refusals")
     x = torch.randn(2, 4, 3)
@@ -118,5 +149,5 @@ def add_refusals(cases: CaseFile) -> None:
 
 
 with CaseFile(__file__) as file:
-    for add_section in (add_softmax, add_norms, add_refusals):
+    for add_section in (add_softmax, add_norms, add_normalize, add_refusals):
         add_section(file)

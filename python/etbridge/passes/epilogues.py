@@ -10,7 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
-from ..graph.nodes import arguments, is_tensor, same_sizes, value
+from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.views import dimension_after, sets_order, undo, viewed
 from ..ops.convolution import convolution_packed
@@ -22,7 +22,7 @@ aten = torch.ops.aten
 _NO_BOUND = sys.float_info.max
 
 # What the kernels call each activation, and its parameters, from the arguments after its first.
-_ACTIVATIONS: dict[Any, Callable[..., tuple[Any, ...]]] = {
+ACTIVATIONS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     aten.relu.default: lambda: ("clamp", 0, math.inf),
     aten.relu6.default: lambda: ("clamp", 0, 6),
     aten.hardtanh.default: lambda least, most: ("clamp", least, most),
@@ -87,15 +87,22 @@ def _layer_before(node: Any, readers: int = 1) -> _Layer | None:
     return None
 
 
-def _activate(edit: Editor, node: Node, x: Node) -> Node | None:
-    layer = _layer_before(x)
-    if layer is None or node.all_input_nodes != [x]:
+def activation_of(node: Node) -> tuple[str, list[float]] | None:
+    """The name and the parameters of a call of one of `ACTIVATIONS`, if the kernels take those."""
+    x, *given = arguments(node).values()
+    if node.all_input_nodes != [x]:
         return None
-    name, *numbers = _ACTIVATIONS[node.target](*list(arguments(node).values())[1:])
+    name, *numbers = ACTIVATIONS[operator_of(node)](*given)
     if any(map(math.isnan, numbers)) or numbers != sorted(numbers):
         return None
-    parameters = [min(max(float(each), -_NO_BOUND), _NO_BOUND) for each in numbers]
-    layer.take(activation=name, parameters=parameters)
+    return name, [min(max(float(each), -_NO_BOUND), _NO_BOUND) for each in numbers]
+
+
+def _activate(edit: Editor, node: Node, x: Node) -> Node | None:
+    layer = _layer_before(x)
+    if layer is None or (activation := activation_of(node)) is None:
+        return None
+    layer.take(activation=activation[0], parameters=activation[1])
     return x
 
 
@@ -154,7 +161,7 @@ _X = named("x")
 _GATE = Call(aten.sigmoid.default, _X).named("gate")
 _OTHER = named("other").where(is_tensor)
 _RULES = (
-    Rule(Call(tuple(_ACTIVATIONS), _X), _activate),
+    Rule(Call(tuple(ACTIVATIONS), _X), _activate),
     Rule(Call(aten.mul.Tensor, _X, _GATE, commutes=True), _activate_silu),
     Rule(Call(aten.add.Tensor, _X, _OTHER, alpha=1, commutes=True), _add),
 )

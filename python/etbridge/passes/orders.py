@@ -27,6 +27,7 @@ from ..graph.aliases import (
 )
 from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.strides import Layout, channels_last, is_row_major, layout_of, order_of, reshaped
+from ..ops.chains import elementwise, normalize
 from ..ops.convolution import convolution_packed
 from ..ops.kernels import kernel_of, our_kernels
 from ..ops.packed import PANEL
@@ -53,6 +54,7 @@ _CARRIERS = {
     aten.split_with_sizes_copy.default,
     aten.upsample_bilinear2d.vec,
     aten.upsample_nearest2d.vec,
+    elementwise,
 }
 
 
@@ -179,6 +181,8 @@ def _is_pointwise(call: Node) -> bool:
 
 
 def _carries(call: Node) -> bool:
+    if operator_of(call) == normalize:
+        return bool(arguments(call)["kind"] == "group")
     return (_is_pointwise(call) or operator_of(call) in _CARRIERS) and _is_ours(call)
 
 

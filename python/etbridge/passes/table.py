@@ -15,6 +15,7 @@ from ..xnnpack.layouts import order_layers, restore_orders
 from .attention import fuse_attention
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
+from .chains import fuse_chains
 from .convolutions import pack_convolutions
 from .copies import remove_copies
 from .epilogues import fuse_epilogues
@@ -25,6 +26,7 @@ from .gelu import fuse_gelu
 from .images import permute_images
 from .layouts import order_views
 from .linear import pack_linear_layers
+from .normalize import fuse_norms
 from .norms import group_instance_norms
 from .orders import choose_layouts
 from .padding import keep_circular_padding
@@ -145,6 +147,8 @@ PASSES: Sequence[Pass] = (
     Pass(remove_copies, Stage.EDGE),
     Pass(fold_constants, Stage.EDGE),
     Pass(order_layers, Stage.EDGE, _xnnpack),
+    Pass(fuse_norms, Stage.PARTITIONED),
+    Pass(fuse_chains, Stage.PARTITIONED),
     Pass(use_own_pools, Stage.PARTITIONED),
     Pass(permute_images, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),

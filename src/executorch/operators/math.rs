@@ -1,8 +1,12 @@
 //! Operators of arithmetic, comparison and selection.
 
+use core::iter::zip;
+
+use crate::executorch::list::List;
 use crate::executorch::operator::Operator;
+use crate::math::{MOST_INPUTS, MOST_STEPS, Step};
 use crate::tensor::PerAxis;
-use crate::{Error, ErrorKind, Input, Output, Scalar, math};
+use crate::{Error, ErrorKind, Input, Output, Scalar, TensorView, math};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::abs.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => abs,
@@ -54,6 +58,7 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::sub.out(Tensor self, Tensor other, *, Scalar alpha=1, Tensor(a!) out) -> Tensor(a!)" => sub,
     "aten::tanh.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => tanh,
     "aten::where.self_out(Tensor condition, Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => select_where,
+    "etbridge::elementwise.out(Tensor[] inputs, float[] numbers, int[] steps, *, Tensor(a!) out) -> Tensor(a!)" => elementwise,
 };
 
 /// Functions that hand these parameters, and an out, to the Rust API's function of the same name.
@@ -117,4 +122,26 @@ fn full_like(
         None | Some(0..=3) => math::full(input.sizes(), fill_value, out),
         Some(found) => Err(ErrorKind::OutOfRange { min: 0, max: 3, found }.at("memory_format")),
     }
+}
+
+/// `steps` has three integers for each: its code and its operands.
+fn elementwise<'a>(
+    inputs: List<'a, TensorView<'a>>,
+    numbers: &[f64],
+    steps: &[i64],
+    out: Output,
+) -> Result<(), Error> {
+    let (codes, []) = steps.as_chunks() else {
+        let kind =
+            ErrorKind::Number { expected: "a length that 3 divides", found: steps.len() as i64 };
+        return Err(kind.at("steps"));
+    };
+    math::check_lengths([inputs.len(), numbers.len(), codes.len()])?;
+    let mut views = [TensorView::blank(); MOST_INPUTS];
+    zip(&mut views, inputs.iter()).for_each(|(view, input)| *view = input);
+    let mut steps = [Step::Neg(0); MOST_STEPS];
+    for (step, &code) in zip(&mut steps, codes) {
+        *step = Step::decode(code)?;
+    }
+    math::elementwise(&views[..inputs.len()], numbers, &steps[..codes.len()], out)
 }

@@ -3,7 +3,7 @@
 
 use crate::executorch::operator::Operator;
 use crate::ops::norm::layer_norm_over;
-use crate::{Error, ErrorKind, Output, TensorView, TensorViewMut};
+use crate::{Activation, Error, ErrorKind, Norm, Output, TensorView, TensorViewMut};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::_log_softmax.out(Tensor self, int dim, bool half_to_float, *, Tensor(a!) out) -> Tensor(a!)" => log_softmax,
@@ -12,6 +12,7 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::_softmax.out(Tensor self, int dim, bool half_to_float, *, Tensor(a!) out) -> Tensor(a!)" => softmax,
     "aten::native_group_norm.out(Tensor input, Tensor? weight, Tensor? bias, SymInt N, SymInt C, SymInt HxW, int group, float eps, *, Tensor(a!) out0, Tensor(b!) out1, Tensor(c!) out2) -> (Tensor(a!), Tensor(b!), Tensor(c!))" => group_norm,
     "aten::native_layer_norm.out(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, float eps, *, Tensor(a!) out0, Tensor(b!) out1, Tensor(c!) out2) -> (Tensor(a!), Tensor(b!), Tensor(c!))" => layer_norm,
+    "etbridge::normalize.out(Tensor input, str kind, int count, Tensor? weight, Tensor? bias, float eps, str activation, float[] parameters, *, Tensor(a!) out) -> Tensor(a!)" => normalize,
 };
 
 fn softmax(input: &TensorView, dim: i64, half_to_float: bool, out: Output) -> Result<(), Error> {
@@ -110,4 +111,27 @@ fn batch_norm_inference(
     no_mean.resize_into(&[0], &mut TensorViewMut::blank())?;
     no_rstd.resize_into(&[0], &mut TensorViewMut::blank())?;
     crate::batch_norm_inference(input, weight, bias, running_mean, running_var, eps, out)
+}
+
+fn normalize(
+    input: &TensorView,
+    kind: &str,
+    count: i64,
+    weight: Option<&TensorView>,
+    bias: Option<&TensorView>,
+    eps: f64,
+    activation: &str,
+    parameters: &[f64],
+    out: Output,
+) -> Result<(), Error> {
+    let not_positive = ErrorKind::Number { expected: "a positive number", found: count };
+    let count = usize::try_from(count).or(Err(not_positive.at("count")))?;
+    let norm = match kind {
+        "layer" => Norm::Layer(count),
+        "rms" => Norm::Rms(count),
+        "group" => Norm::Group(count),
+        _ => return Err(Error::invalid("kind", "layer, rms or group, found another name")),
+    };
+    let activation = Activation::parse(activation, parameters)?;
+    crate::normalize(input, norm, weight, bias, eps, activation, out)
 }

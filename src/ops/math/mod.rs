@@ -35,6 +35,7 @@ macro_rules! operations {
 
 mod arithmetic;
 mod bounds;
+mod chain;
 mod comparisons;
 mod engine;
 mod functions;
@@ -43,6 +44,8 @@ mod selection;
 
 pub use arithmetic::{abs, add, add_scaled, div, mul, neg, pow, sub, sub_scaled};
 pub use bounds::{clamp, hardtanh, maximum, minimum, relu};
+pub(crate) use chain::{MOST_INPUTS, MOST_STEPS, check_lengths};
+pub use chain::{Step, elementwise};
 pub use comparisons::{
     bitwise_and, bitwise_not, bitwise_or, eq, ge, gt, le, logical_and, logical_not, logical_or, lt,
     ne,
