@@ -19,6 +19,7 @@ mod cache;
     feature = "attention",
     feature = "convolution",
     feature = "linear",
+    feature = "norm",
     feature = "recurrent",
     test
 ))]
