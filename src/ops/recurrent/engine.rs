@@ -14,7 +14,7 @@ use core::mem::swap;
 use bytemuck::{cast_slice, cast_slice_mut, must_cast_slice_mut};
 
 use super::matrices::{Linear, Slab};
-use super::network::{Network, Sweep};
+use super::network::{Network, Role};
 use super::sizes::{Buffers, FITS, Sizes};
 use crate::kernels::product::Lanes;
 use crate::kernels::recurrent::triangles::{Relay, Step};
@@ -25,6 +25,7 @@ use crate::{ET_ScalarType as Dtype, TensorView, TensorViewMut};
 
 /// The work of updating one unit, as threads count it.
 const UNIT_COST: usize = 128;
+const CHECKED: &str = "every product was checked";
 
 pub(super) struct Call<'a> {
     pub network: &'a Network<'a>,
@@ -77,8 +78,9 @@ impl Call<'_> {
             }
             if sizes.steps > 0 {
                 // Moving it out of the result would take its size of stack again.
-                let sweep = self.network.sweep(sizes, index);
-                self.sweep(sweep.as_ref().expect("it was checked"), direction, input, out, buffers);
+                let of_input = self.network.linear(sizes, index, Role::Input);
+                of_input.as_ref().expect(CHECKED).apply(input, buffers.of_inputs, false);
+                self.take_steps(index, out, buffers);
             }
             for (which, last) in last.iter_mut().enumerate() {
                 Slab::state(&last.layout, index).write(buffers.state(which), last);
@@ -86,23 +88,21 @@ impl Call<'_> {
         }
     }
 
-    fn sweep(
-        &self,
-        sweep: &Sweep<'_>,
-        direction: usize,
-        input: &TensorView<'_>,
-        out: &mut TensorViewMut<'_>,
-        buffers: &mut Buffers<'_>,
-    ) {
+    /// Does the rest of the sweep with this `index`, once its inputs are multiplied.
+    #[inline(never)]
+    fn take_steps(&self, index: usize, out: &mut TensorViewMut<'_>, buffers: &mut Buffers<'_>) {
         let (Sizes { steps, batch, recurrence, .. }, emitted) = (self.sizes, self.sizes.emitted());
         let [step_dim, batch_dim] = if recurrence.batch_first { [1, 0] } else { [0, 1] };
-        sweep.of_input.apply(input, buffers.of_inputs, false);
-        let single = Single::new(&self.sizes, &sweep.of_hidden, buffers);
+        let linear = |role| self.network.linear(&self.sizes, index, role).expect(CHECKED);
+        let of_hidden = &linear(Role::Hidden);
+        let projection = &(recurrence.proj_size > 0).then(|| linear(Role::Projection));
+        let direction = index % self.sizes.directions;
+        let single = Single::new(&self.sizes, of_hidden, buffers);
         for turn in 0..steps {
             let step = if direction == 0 { turn } else { steps - 1 - turn };
             match &single {
                 Some(single) => single.step(turn, step, buffers),
-                None => self.step(sweep, turn, step, buffers),
+                None => self.step(of_hidden, projection.as_ref(), turn, step, buffers),
             }
             let strides = out.strides();
             let start =
@@ -114,7 +114,14 @@ impl Call<'_> {
 
     /// Takes the input's `step`, after so many others as `turn` says.
     #[inline(never)]
-    fn step(&self, sweep: &Sweep<'_>, turn: usize, step: usize, buffers: &mut Buffers<'_>) {
+    fn step(
+        &self,
+        of_hidden: &Linear<'_>,
+        projection: Option<&Linear<'_>>,
+        turn: usize,
+        step: usize,
+        buffers: &mut Buffers<'_>,
+    ) {
         // Weights that just overflow a cache would each be evicted before their next use. Going back
         // and forth, a step starts with those that the last one left there.
         let (backwards, batch) = (turn % 2 == 1, self.sizes.batch);
@@ -122,11 +129,10 @@ impl Call<'_> {
             let rows = TensorView::from_slice(rows, &[batch, linear.weight.format.columns]);
             linear.apply(&rows.expect(FITS), results, backwards);
         };
-        let hidden =
-            if sweep.projection.is_some() { &buffers.projected } else { &buffers.unprojected };
-        apply(&sweep.of_hidden, hidden, buffers.of_hidden);
+        let hidden = if projection.is_some() { &buffers.projected } else { &buffers.unprojected };
+        apply(of_hidden, hidden, buffers.of_hidden);
         self.update(step, buffers);
-        if let Some(projection) = &sweep.projection {
+        if let Some(projection) = projection {
             apply(projection, buffers.unprojected, buffers.projected);
         }
     }

@@ -36,11 +36,12 @@ pub(crate) struct Network<'a> {
     pub recurrence: Recurrence,
 }
 
-/// The products of one layer in one direction.
-pub(super) struct Sweep<'a> {
-    pub of_input: Linear<'a>,
-    pub of_hidden: Linear<'a>,
-    pub projection: Option<Linear<'a>>,
+/// The matrices of a sweep, which is one layer in one direction, in the order of `weights`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Input,
+    Hidden,
+    Projection,
 }
 
 impl Network<'_> {
@@ -101,7 +102,7 @@ impl Network<'_> {
             return Err(ErrorKind::Number { expected, found }.at("proj_size"));
         }
         let directions = 1 + usize::from(bidirectional);
-        let (count, per_layer) = (self.weights.count(), directions * self.weights_a_sweep());
+        let (count, per_layer) = (self.weights.count(), directions * self.roles().len());
         if count == 0 || !count.is_multiple_of(per_layer) {
             let (expected, limit) = ("a length that is a positive multiple of", per_layer as i64);
             return Err(ErrorKind::Limit { expected, limit, found: count as i64 }.at("weights"));
@@ -115,7 +116,9 @@ impl Network<'_> {
         let (cell, recurrence) = (self.cell, self.recurrence);
         let sizes = Sizes { cell, recurrence, steps, batch, features, layers, directions };
         for index in 0..layers * directions {
-            self.sweep(&sizes, index)?;
+            for &role in self.roles() {
+                self.linear(&sizes, index, role)?;
+            }
         }
         for ((state, shape), name) in first.into_iter().zip(sizes.states()).zip(["hidden", "cell"])
         {
@@ -131,28 +134,31 @@ impl Network<'_> {
         Ok(sizes)
     }
 
-    fn weights_a_sweep(&self) -> usize {
-        2 + usize::from(self.recurrence.proj_size > 0)
+    fn roles(&self) -> &'static [Role] {
+        &[Role::Input, Role::Hidden, Role::Projection]
+            [..2 + usize::from(self.recurrence.proj_size > 0)]
     }
 
-    /// The sweep with this `index`, counted as the states count them, if its tensors fit `sizes`.
+    /// A product of the sweep with this `index`, counted as the states are, if its tensors fit `sizes`.
     #[inline(never)]
-    pub(super) fn sweep(&self, sizes: &Sizes, index: usize) -> Result<Sweep<'_>, Error> {
-        let linear = |which: usize, rows: usize, columns: usize| {
-            let weight = self.weights.at(index * self.weights_a_sweep() + which);
-            let weight = PackedWeight::of_floats(&weight, rows, columns);
-            let weight = weight.map_err(|error| error.kind().at("weights"))?;
-            let has_bias = which < 2 && self.biases.count() > 0;
-            let bias = has_bias.then(|| self.biases.at(2 * index + which));
-            check_bias(bias.as_ref(), rows).map_err(|error| error.kind().at("biases"))?;
-            Ok::<_, Error>(Linear { weight, bias })
+    pub(super) fn linear(
+        &self,
+        sizes: &Sizes,
+        index: usize,
+        role: Role,
+    ) -> Result<Linear<'_>, Error> {
+        let (rows, columns) = match role {
+            Role::Input if index < sizes.directions => (sizes.gates(), sizes.features),
+            Role::Input => (sizes.gates(), sizes.sequence()[2]),
+            Role::Hidden => (sizes.gates(), sizes.emitted()),
+            Role::Projection => (sizes.emitted(), self.recurrence.hidden_size),
         };
-        let Recurrence { hidden_size, proj_size, .. } = self.recurrence;
-        let features = if index < sizes.directions { sizes.features } else { sizes.sequence()[2] };
-        Ok(Sweep {
-            of_input: linear(0, sizes.gates(), features)?,
-            of_hidden: linear(1, sizes.gates(), sizes.emitted())?,
-            projection: (proj_size > 0).then(|| linear(2, proj_size, hidden_size)).transpose()?,
-        })
+        let weight = self.weights.at(index * self.roles().len() + role as usize);
+        let weight = PackedWeight::of_floats(&weight, rows, columns);
+        let weight = weight.map_err(|error| error.kind().at("weights"))?;
+        let has_bias = role != Role::Projection && self.biases.count() > 0;
+        let bias = has_bias.then(|| self.biases.at(2 * index + role as usize));
+        check_bias(bias.as_ref(), rows).map_err(|error| error.kind().at("biases"))?;
+        Ok(Linear { weight, bias })
     }
 }
