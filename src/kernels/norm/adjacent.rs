@@ -87,11 +87,10 @@ impl Rows<'_> {
         let Self { area, weight, bias, .. } = *self;
         dispatch!(|simd| {
             let (mut own, mut start) = (own, 0);
-            for row in 0..LANES {
+            for (&rough, (&slip, &rstd)) in zip(&measures[0], zip(&measures[1], &measures[2])) {
                 if start == x.len() {
                     break;
                 }
-                let [rough, slip, rstd] = [measures[0][row], measures[1][row], measures[2][row]];
                 let (x, out) = (&x[start..][..len], &mut out[start..][..len]);
                 macro_rules! write {
                     ([$($input:expr),+], $out:expr, |$y:ident $(, $other:ident)*| $result:expr) => {
