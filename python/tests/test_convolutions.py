@@ -128,7 +128,8 @@ def test_a_weight_that_is_used_twice_is_stored_once():
 
 def test_xnnpack_leaves_us_large_depthwise_windows():
     small, large = (nn.Conv2d(6, 6, taps, padding=3, groups=6) for taps in (5, 7))
-    model, x = case(IMAGE, large, norm(nn.BatchNorm2d, 6), nn.ReLU(), small)
+    across = Block(lambda f, x: f(x.movedim(1, -1)).movedim(-1, 1), nn.LayerNorm(6))
+    model, x = case(IMAGE, large, norm(nn.BatchNorm2d, 6), nn.ReLU(), across, small)
     lowered = etbridge.lower(export(model, (x,)), xnnpack=True)
     assert instructions(lowered).count(PACKED) == instructions(lowered).count("XnnpackBackend") == 1
     assert error(run(lowered, x)[0], model(x)) < 1e-5

@@ -18,7 +18,10 @@ from .packed import PANEL, from_panels, to_panels
 # The outputs along a tile of each of Winograd's algorithms.
 SIDES = {"winograd2": 2, "winograd4": 4}
 # The points at which each evaluates, besides infinity.
-_POINTS = {2: [0, 1, -1], 4: [0, math.sqrt(0.5), -math.sqrt(0.5), math.sqrt(2), -math.sqrt(2)]}
+_POINTS: dict[int, list[float]] = {
+    2: [0, 1, -1],
+    4: [0, math.sqrt(0.5), -math.sqrt(0.5), math.sqrt(2), -math.sqrt(2)],
+}
 # The most tiles that the kernel has in its workspace at a time.
 _MOST_TILES = 64
 

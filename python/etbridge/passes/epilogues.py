@@ -42,7 +42,7 @@ ACTIVATIONS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     aten.hardswish.default: lambda: ("hardswish",),
 }
 # The dimension along which the outputs of each kind of layer lie.
-_LAYERS = {linear_fused: -1, linear_packed: -1, convolution_packed: 1}
+_LAYERS: dict[Any, int] = {linear_fused: -1, linear_packed: -1, convolution_packed: 1}
 
 
 class _Layer(NamedTuple):

@@ -81,7 +81,8 @@ def roles_of(
     found: Iterable[tuple[Node, list[Use]]], constants: Constants
 ) -> tuple[dict[Node, Hashable], dict[Hashable, set[Role]]]:
     """The `identity` of each matrix, and the roles of each identity."""
-    keys, roles = {}, defaultdict(set)
+    keys = {}
+    roles: dict[Hashable, set[Role]] = defaultdict(set)
     for stored, known in found:
         keys[stored] = identity(constants.get(stored), constants.is_external(stored))
         roles[keys[stored]] |= {use.role for use in known}

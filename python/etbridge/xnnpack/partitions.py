@@ -11,6 +11,7 @@ from torch.fx import Node
 
 from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.orders import is_default
+from ..ops.convolution import convolution_packed
 from .forms import BATCH_NORM, CLONES
 from .layouts import can_cross, looks_channels_last
 
@@ -50,6 +51,8 @@ def misplaced(partition: Collection[Node], program: ExportedProgram) -> Iterator
             # The delegate drops it, and cannot return a tensor twice or return its own input.
             or (target in CLONES and (crossing or _changes_strides(node)))
             or (is_dequant(node) and not _has_like_readers(node, partition))
+            # Outside, it becomes a view.
+            or (target == aten.permute_copy.default and _follows_our_convolution(node))
             or (target == BATCH_NORM and not _is_placed_batch_norm(node, partition, program))
             or (target == aten.convolution.default and not _owns_its_weights(node, partition))
             or (target == aten.convolution.default and _loses_its_weight(node, program))
@@ -74,6 +77,11 @@ def _has_like_readers(dequantize: Node, partition: Collection[Node]) -> bool:
 
 def _changes_strides(node: Any) -> bool:
     return not same_sizes(value(node.args[0]).stride(), value(node).stride())
+
+
+def _follows_our_convolution(permutation: Node) -> bool:
+    source = permutation.all_input_nodes[0]
+    return convolution_packed in map(operator_of, source.all_input_nodes)
 
 
 def _is_placed_batch_norm(node: Any, partition: Collection[Node], program: ExportedProgram) -> bool:
