@@ -17,7 +17,6 @@ NEED_OURS = [
     "fuse_chains",
     "keep_pools",
     "pack_convolutions",
-    "reduce_channels_last",
     "use_own_pools",
 ]
 

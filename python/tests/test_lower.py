@@ -174,4 +174,4 @@ def test_an_etrecord_is_made_on_request(tmp_path):
 
     program = export(torchao_float8(8, 4), (torch.randn(2, 8),))
     etbridge.lower(program, generate_etrecord=True).get_etrecord().save(tmp_path / "record")
-    assert "linear_packed" in str(parse_etrecord(tmp_path / "record").edge_dialect_program.graph)
+    assert "linear_fused" in str(parse_etrecord(tmp_path / "record").edge_dialect_program.graph)

@@ -35,7 +35,7 @@ def test_a_right_program_gives_its_errors_and_one_that_fails_is_reported(tmp_pat
 def test_a_wrong_program_has_its_output_its_error_and_its_first_wrong_layer():
     model, x = layers(), torch.randn(2, 8) * 9
     exported = export(model, (x,))
-    program = etbridge.lower(exported, transform_passes=[TanhToSin()])
+    program = etbridge.lower(exported, skip=["fuse_epilogues"], transform_passes=[TanhToSin()])
     with pytest.raises(etbridge.VerificationError, match=r"differs is '3' \(Tanh\)") as raised:
         etbridge.verify(program, exported)
     difference = (model[4](model[:3](x).sin()) - model(x)).abs().max() / model(x).abs().max()
