@@ -8,6 +8,7 @@ from .lowering.check import check
 from .lowering.errors import LoweringError, SharedStateWarning
 from .lowering.lower import edge_config, lower
 from .lowering.report import MethodReport, Report, report
+from .ops import integer as _integer  # noqa: F401
 from .ops.declare import declare_operator
 from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention

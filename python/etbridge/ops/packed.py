@@ -30,9 +30,8 @@ class PackedWeight(NamedTuple):
     def dequantize(self) -> torch.Tensor:
         """The matrix that this stands for, in float32."""
         values = from_panels(self.weight, self.rows)
-        if self.bits == 4:
-            shifts = 4 * torch.arange(_NIBBLES, dtype=torch.int32)
-            values = ((values[..., None] >> shifts & 15) - 8).flatten(1)[:, : self.columns]
+        if values.dtype == torch.int32:
+            values = from_words(values, self.bits)[:, : self.columns]
         values = values.float()
         if self.zero_point is not None:
             values = values - self._spread(self.zero_point)
@@ -41,7 +40,18 @@ class PackedWeight(NamedTuple):
     def _spread(self, table: torch.Tensor) -> torch.Tensor:
         if table.numel() == 1:
             return table.float().reshape(1, 1)
-        return from_panels(table, self.rows).float().repeat_interleave(self.group_size, dim=1)
+        spread = from_panels(table, self.rows).float().repeat_interleave(self.group_size, dim=1)
+        return spread[:, : self.columns]
+
+    def panels(self, first: int, count: int) -> "PackedWeight":
+        """Up to so many of its panels, as a matrix of their own."""
+
+        def part(table: Any) -> Any:
+            return table if table is None or table.dim() == 1 else table[first : first + count]
+
+        weight, scale, zero_point = map(part, self[:3])
+        rows = min(self.rows - first * PANEL, count * PANEL)
+        return self._replace(weight=weight, scale=scale, zero_point=zero_point, rows=rows)
 
 
 def pack_weight(
@@ -73,7 +83,7 @@ def pack_weight(
     scale = _per_group(scale if scale.dtype in FLOATS else scale.float(), rows, columns)
     zeros = _per_group(zeros.to(torch.int8), rows, columns)
     group_size = max(1, columns if scale.dim() == 1 else columns // scale.shape[1])
-    weight = to_panels(_to_words(codes) if bits == 4 else codes)
+    weight = to_panels(to_words(codes, 4) if bits == 4 else codes)
     return PackedWeight(
         weight, scale, zeros if zeros.any() else None, bits, group_size, rows, columns
     )
@@ -130,12 +140,20 @@ def _per_group(table: torch.Tensor, rows: int, columns: int) -> torch.Tensor:
     return to_panels(table.reshape(blocks, groups).repeat_interleave(rows // blocks, dim=0))
 
 
-def _to_words(codes: torch.Tensor) -> torch.Tensor:
-    nibbles = F.pad(codes + 8, (0, -codes.shape[1] % _NIBBLES)).view(torch.uint8)
-    pairs = nibbles[:, 0::2] | nibbles[:, 1::2] << 4
-    words = torch.empty(len(codes), nibbles.shape[1] // _NIBBLES, dtype=torch.int32)
-    words.view(-1).view(torch.uint8).copy_(pairs.flatten())
+def to_words(codes: torch.Tensor, bits: int) -> torch.Tensor:
+    """A matrix of int8 as int32, eight columns at a time: two words of bytes, or one of nibbles."""
+    codes = F.pad(codes + 8 if bits == 4 else codes, (0, -codes.shape[1] % _NIBBLES))
+    stored = codes.view(torch.uint8)
+    stored = stored[:, 0::2] | stored[:, 1::2] << 4 if bits == 4 else stored
+    words = torch.empty(len(codes), stored.shape[1] // 4, dtype=torch.int32)
+    words.view(-1).view(torch.uint8).copy_(stored.flatten())
     return words
+
+
+def from_words(words: torch.Tensor, bits: int) -> torch.Tensor:
+    """The inverse of `to_words`, with the columns that it added."""
+    fields = words[..., None] >> torch.arange(0, 32, bits, dtype=torch.int32)
+    return ((fields & 15) - 8 if bits == 4 else fields).to(torch.int8).flatten(1)
 
 
 def float_format(matrix: torch.Tensor) -> list[int]:
