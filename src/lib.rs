@@ -32,6 +32,9 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+#[macro_use]
+mod unrolled;
+
 mod driver;
 mod dtype;
 mod error;
@@ -65,11 +68,13 @@ pub use ops::attention::attention;
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "convolution")]
 pub use ops::convolution::{
-    Algorithm, Border, Filters, Window, convolution, convolution_packed, pack_filters,
+    Algorithm, Border, Filters, Window, convolution, convolution_int8, convolution_packed,
+    pack_filters, pack_filters_int8,
 };
 #[cfg(feature = "linear")]
 pub use ops::linear::{
-    addmm, bmm, embedding_packed, linear, linear_float8, linear_fused, linear_packed, mm,
+    addmm, bmm, embedding_packed, linear, linear_dynamic, linear_float8, linear_fused, linear_int8,
+    linear_packed, mm,
 };
 #[cfg(feature = "math")]
 pub use ops::math;
@@ -91,6 +96,10 @@ pub use ops::pad::{Pad, PadBuilder, circular_pad, constant_pad, reflection_pad, 
 pub use ops::pool::{
     Divisor, PoolWindow, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool,
 };
+#[cfg(feature = "linear")]
+pub use ops::product::integer::{Blocks, DynamicWeight, Quantizer};
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub use ops::product::integer::{Int8Layer, pack_int8};
 #[cfg(any(feature = "convolution", feature = "linear", feature = "recurrent"))]
 pub use ops::product::{PackedFormat, PackedWeight, pack_int4, pack_panels};
 #[cfg(feature = "quantize")]

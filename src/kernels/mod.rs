@@ -43,7 +43,7 @@ pub(crate) mod pool;
 ))]
 pub(crate) mod product;
 
-#[cfg(feature = "quantize")]
+#[cfg(any(feature = "linear", feature = "quantize"))]
 pub(crate) mod quantize;
 
 #[cfg(feature = "recurrent")]

@@ -10,7 +10,8 @@ pub(super) fn has(feature: &str) -> bool {
 
     // SAFETY: every x86-64 has this instruction.
     #[allow(unused_unsafe, reason = "newer compilers know that")]
-    let leaf = |number| unsafe { __cpuid_count(number, 0) };
+    let subleaf = |number, index| unsafe { __cpuid_count(number, index) };
+    let leaf = |number| subleaf(number, 0);
     let has_bit = |word: u32, bit: u32| word >> bit & 1 == 1;
     let basic = leaf(1).ecx;
     if leaf(0).eax < 7 || !has_bit(basic, 27) || !has_bit(basic, 28) {
@@ -25,6 +26,8 @@ pub(super) fn has(feature: &str) -> bool {
         "avx512dq" => (extended, 17, AVX512),
         "avx512bw" => (extended, 30, AVX512),
         "avx512vl" => (extended, 31, AVX512),
+        "avx512vnni" => (leaf(7).ecx, 11, AVX512),
+        "avxvnni" if leaf(7).eax > 0 => (subleaf(7, 1).eax, 4, AVX),
         _ => return false,
     };
     // SAFETY: bit 27 says that the system has enabled this instruction.
@@ -39,5 +42,5 @@ fn agrees_with_std() {
             assert_eq!(has($feature), std::is_x86_feature_detected!($feature), $feature);
         )*};
     }
-    check!("fma" "f16c" "avx2" "avx512f" "avx512dq" "avx512bw" "avx512vl");
+    check!("fma" "f16c" "avx2" "avx512f" "avx512dq" "avx512bw" "avx512vl" "avx512vnni" "avxvnni");
 }

@@ -108,6 +108,7 @@ impl fmt::Display for SimdLevel {
 
 /// The proof of the current level, for [`dispatch!`].
 #[allow(missing_docs)]
+#[derive(Clone, Copy)]
 pub enum Token {
     #[cfg(portable)]
     Portable(Portable),

@@ -26,6 +26,8 @@ mod cache;
 pub(crate) mod chain;
 #[cfg(all(sse2, any(test, not(feature = "std"))))]
 mod cpuid;
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub(crate) mod dots;
 mod emulate;
 mod float;
 mod functions;

@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use super::{MOST_DIMS, Slide};
 use crate::kernels::product::tile::Sums;
-use crate::kernels::product::{Epilogue, Lanes, Matrix, Panel, Results, Sink, unrolled};
+use crate::kernels::product::{Epilogue, Lanes, Matrix, Panel, Results, Sink};
 use crate::simd::{F32, LANES, Simd, dispatch, prefetch};
 use crate::tensor::Memory;
 

@@ -8,7 +8,7 @@
 use core::f32::consts::{FRAC_1_SQRT_2, SQRT_2};
 use core::ops::Range;
 
-use crate::kernels::product::{Epilogue, Lanes, Results, Sink, unrolled};
+use crate::kernels::product::{Epilogue, Lanes, Results, Sink};
 use crate::simd::{F32, LANES, Simd, dispatch};
 
 /// The points of the larger tile along one dimension. The smaller uses the first four places.

@@ -219,31 +219,31 @@ impl<'a> Left<'a> {
     }
 }
 
-/// Rows of adjacent floats to write. What lies between them may be another thread's.
-pub(crate) struct Results<'a> {
-    start: *mut f32,
+/// Rows of adjacent elements to write. What lies between them may be another thread's.
+pub(crate) struct Results<'a, T = f32> {
+    start: *mut T,
     sizes: [usize; 2],
     pitch: usize,
     /// Whether they are in a buffer, and so in a cache.
     pub(super) is_near: bool,
-    borrow: PhantomData<&'a mut [f32]>,
+    borrow: PhantomData<&'a mut [T]>,
 }
 
-impl<'a> Results<'a> {
-    /// Rows that are `pitch` floats apart, from the start of `floats`.
+impl<'a, T> Results<'a, T> {
+    /// Rows that are `pitch` apart, from the start of `elements`.
     #[inline(always)]
-    pub fn new(floats: &'a mut [f32], sizes: [usize; 2], pitch: usize) -> Self {
+    pub fn new(elements: &'a mut [T], sizes: [usize; 2], pitch: usize) -> Self {
         let len = sizes[0].checked_sub(1).map_or(0, |last| last.saturating_mul(pitch));
-        assert!(sizes[1] <= pitch && len.saturating_add(sizes[1]) <= floats.len());
+        assert!(sizes[1] <= pitch && len.saturating_add(sizes[1]) <= elements.len());
         // SAFETY: by that check the rows are apart, and inside what is borrowed.
-        Self { is_near: true, ..unsafe { Self::from_raw(floats.as_mut_ptr(), sizes, pitch) } }
+        Self { is_near: true, ..unsafe { Self::from_raw(elements.as_mut_ptr(), sizes, pitch) } }
     }
 
     /// # Safety
     ///
     /// The rows must be aligned, initialised, and used by nothing else for `'a`.
     #[inline(always)]
-    pub unsafe fn from_raw(start: *mut f32, sizes: [usize; 2], pitch: usize) -> Self {
+    pub unsafe fn from_raw(start: *mut T, sizes: [usize; 2], pitch: usize) -> Self {
         Self { start, sizes, pitch, is_near: false, borrow: PhantomData }
     }
 
@@ -252,9 +252,15 @@ impl<'a> Results<'a> {
         self.sizes
     }
 
+    /// The same, for a while.
+    #[inline(always)]
+    pub fn all(&mut self) -> Results<'_, T> {
+        Results { ..*self }
+    }
+
     /// Some rows and columns.
     #[inline(always)]
-    pub fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> Results<'_> {
+    pub fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> Results<'_, T> {
         assert!(rows.start <= rows.end && rows.end <= self.sizes[0]);
         assert!(columns.start <= columns.end && columns.end <= self.sizes[1]);
         let start = self.start.wrapping_add(rows.start * self.pitch + columns.start);
@@ -262,15 +268,15 @@ impl<'a> Results<'a> {
     }
 
     #[inline(always)]
-    pub fn row(&mut self, row: usize) -> &mut [f32] {
+    pub fn row(&mut self, row: usize) -> &mut [T] {
         assert!(row < self.sizes[0]);
         // SAFETY: it is one of the rows, which are ours alone, and `self` is borrowed meanwhile.
         unsafe { core::slice::from_raw_parts_mut(self.start.add(row * self.pitch), self.sizes[1]) }
     }
 
-    /// The first float, and the floats from row to row.
+    /// The first element, and the elements from row to row.
     #[inline(always)]
-    pub(super) fn as_raw(&mut self) -> (*mut f32, usize) {
+    pub(super) fn as_raw(&mut self) -> (*mut T, usize) {
         (self.start, self.pitch)
     }
 }

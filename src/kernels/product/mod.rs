@@ -2,28 +2,14 @@
 //!
 //! There are two for `f32`. The register [`tile`] gives each result a lane, and serves nearly all.
 //! [`dots`] puts the lanes along the depth, for a few rows against a row-major matrix.
-
-/// A loop of up to eight turns, written out. Left to choose, the compiler keeps some of these as
-/// loops, and with them their vectors in memory.
-macro_rules! unrolled {
-    (for $index:ident in 0..$count:tt $body:block) => {
-        $crate::kernels::product::unrolled!(@turns $index, $count, $body, 0 1 2 3 4 5 6 7)
-    };
-    (@turns $index:ident, $count:expr, $body:block, $($turn:literal)*) => {{
-        const { assert!($count <= 8) };
-        $(if const { $turn < $count } {
-            let $index = core::convert::identity::<usize>($turn);
-            $body
-        })*
-    }};
-}
-
-pub(crate) use unrolled;
+//! Bytes have a tile of their own, in [`integer`].
 
 mod activation;
 mod codes;
 pub(crate) mod dots;
 mod epilogue;
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub(crate) mod integer;
 mod matrix;
 pub(crate) mod packed;
 pub(crate) mod tile;

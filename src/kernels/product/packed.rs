@@ -100,7 +100,7 @@ fn load<const BYTES: usize, T: Pod>(table: &[u8], index: usize) -> T {
 
 impl PanelBytes<'_> {
     #[inline(always)]
-    fn scales<S: Simd>(&self, simd: S, dtype: Dtype, group: usize) -> F32<S> {
+    pub(super) fn scales<S: Simd>(&self, simd: S, dtype: Dtype, group: usize) -> F32<S> {
         match dtype {
             Dtype::Half => Half.decode(simd, load::<32, _>(self.scales, group)),
             Dtype::BFloat16 => BFloat16.decode(simd, load::<32, _>(self.scales, group)),

@@ -31,6 +31,12 @@ impl Upcoming {
         }
     }
 
+    /// Asks for its first row over so many `steps`, or for as much of it as they can.
+    #[inline(always)]
+    pub(super) fn evenly(self, steps: usize) -> Ahead {
+        Ahead { address: self.start, pace: self.row_bytes.div_ceil(steps.max(1)).min(CACHE_LINE) }
+    }
+
     /// Shares the rows out among so many `tiles` of `steps` each.
     #[inline(always)]
     pub(super) fn spread(self, tiles: usize, steps: usize) -> Schedule {
@@ -84,6 +90,11 @@ pub(super) struct Ahead {
 }
 
 impl Ahead {
+    #[inline(always)]
+    pub fn skip(&mut self, steps: usize) {
+        self.address = self.address.wrapping_add(steps * self.pace);
+    }
+
     #[inline(always)]
     pub fn step(&mut self) {
         prefetch_far(self.address);

@@ -5,7 +5,6 @@
 
 pub(crate) mod triangles;
 
-use crate::kernels::product::unrolled;
 use crate::simd::{F32, LANES, Simd, dispatch};
 use crate::tensor::axes::steps;
 

@@ -16,7 +16,7 @@
 use core::ops::Range;
 
 use super::{Cell, next_states};
-use crate::kernels::product::{Lanes, unrolled};
+use crate::kernels::product::Lanes;
 use crate::simd::{F32, LANES, Simd, dispatch};
 
 /// What a step reads. The rows of products have a vector for each gate and block.

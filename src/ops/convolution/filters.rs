@@ -136,7 +136,7 @@ impl<'a> Filters<'a> {
         let Self { ref weight, channels, ref window, border, algorithm, .. } = *self;
         check_real(input.dtype, "input")?;
         check_rank(input)?;
-        let (taps, inputs) = (self.taps(input.rank() - 2)?, input.sizes()[1]);
+        let (taps, inputs) = (taps_of(self.kernel_size, input.rank() - 2)?, input.sizes()[1]);
         let groups = window.groups_of(inputs).and(window.groups_of(channels))?;
         let (slides, sizes) = window.slides(input, &taps, channels)?;
         let is_transposed = window.is_transposed();
@@ -164,16 +164,17 @@ impl<'a> Filters<'a> {
         fitted.workspace = floats.ok_or(ErrorKind::TooLarge.at("workspace"))?;
         Ok(fitted)
     }
+}
 
-    fn taps(&self, expected: usize) -> Result<PerAxis<usize>, Error> {
-        let (found, max) = (self.kernel_size.len(), i32::MAX.into());
-        if found != expected {
-            return Err(ErrorKind::Length { expected, found }.at("kernel_size"));
-        }
-        match self.kernel_size.iter().find(|taps| !(1..=max).contains(*taps)) {
-            Some(&found) => Err(ErrorKind::OutOfRange { min: 1, max, found }.at("kernel_size")),
-            None => Ok(self.kernel_size.iter().map(|&taps| taps as usize).collect()),
-        }
+/// A `kernel_size` that has so many dimensions.
+pub(super) fn taps_of(kernel_size: &[i64], expected: usize) -> Result<PerAxis<usize>, Error> {
+    let (found, max) = (kernel_size.len(), i32::MAX.into());
+    if found != expected {
+        return Err(ErrorKind::Length { expected, found }.at("kernel_size"));
+    }
+    match kernel_size.iter().find(|taps| !(1..=max).contains(*taps)) {
+        Some(&found) => Err(ErrorKind::OutOfRange { min: 1, max, found }.at("kernel_size")),
+        None => Ok(kernel_size.iter().map(|&taps| taps as usize).collect()),
     }
 }
 

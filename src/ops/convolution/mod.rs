@@ -9,6 +9,7 @@ mod direct;
 mod filters;
 mod gathered;
 mod image;
+mod integer;
 mod pack;
 mod packed;
 mod patches;
@@ -18,6 +19,7 @@ mod window;
 mod winograd;
 
 pub use self::filters::{Algorithm, Border, Filters};
+pub use self::integer::{convolution_int8, pack_filters_int8};
 pub use self::pack::pack_filters;
 pub use self::packed::convolution_packed;
 pub use self::plain::convolution;

@@ -5,7 +5,7 @@ use bytemuck::cast_slice_mut;
 use super::filters::{Filters, Fitted};
 use super::image::Image;
 use super::{depthwise, direct, winograd};
-use crate::kernels::convolution::MOST_DIMS;
+use crate::kernels::convolution::{MOST_DIMS, Slide};
 use crate::ops::product::{Finish, Operand, Part, Target, check_bias, check_residual};
 use crate::simd::{CACHE_LINE, LANES};
 use crate::tensor::axes::{Axis, Offsets, merge};
@@ -111,13 +111,18 @@ pub(super) struct Selection {
 impl Selection {
     /// All pixels.
     pub fn all(fitted: &Fitted<'_>, outer: usize, groups: usize) -> Self {
-        let [deep, down, across] = fitted.slides.each_ref().map(|slide| slide.outputs);
-        let counts = [fitted.sizes[0], deep, down, across];
+        Self::of(fitted.sizes[0], &fitted.slides, outer, groups)
+    }
+
+    /// All pixels that these `slides` give, for so many `items`.
+    pub fn of(items: usize, slides: &[Slide; MOST_DIMS], outer: usize, groups: usize) -> Self {
+        let [deep, down, across] = slides.each_ref().map(|slide| slide.outputs);
+        let counts = [items, deep, down, across];
         Self { first: [0; 4], counts, steps: [1; 4], outer, groups }
     }
 
     /// Where a tensor of the result's sizes has the first, and the axes of matrices, rows and columns.
-    fn locate(&self, layout: &Layout) -> (isize, [PerAxis<Axis<1>>; 3]) {
+    pub fn locate(&self, layout: &Layout) -> (isize, [PerAxis<Axis<1>>; 3]) {
         let (own, mut strides) = (layout.strides(), [0; 1 + MOST_DIMS]);
         strides[0] = own[0];
         strides[3 + MOST_DIMS - own.len()..].copy_from_slice(&own[2..]);

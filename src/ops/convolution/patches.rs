@@ -6,7 +6,7 @@ use super::image::Image;
 use crate::driver::Tile;
 use crate::kernels::convolution::MOST_DIMS;
 use crate::kernels::product::{Lanes, Left, Matrix, Segment};
-use crate::ops::product::{BLOCK_ROWS, Rows, even_stride};
+use crate::ops::product::{BLOCK_ROWS, Rows, even_stride, find_corners};
 use crate::tensor::axes::{Axis, Offsets};
 
 /// The most taps of a run.
@@ -56,21 +56,6 @@ impl Patches<'_> {
             tap /= slide.taps;
         }
         offset
-    }
-
-    /// Sets `corners` to where the rows from `first` on start, a line of pixels at a time.
-    fn find_corners(&self, first: usize, mut corners: &mut [isize]) {
-        let (&line, outer) = self.rows.split_last().unwrap_or((&Axis::SINGLE, &[]));
-        let lines = first / line.size..(first + corners.len()).div_ceil(line.size);
-        let mut skipped = first % line.size;
-        for start in Offsets::within(outer, [self.corner], lines) {
-            let own;
-            (own, corners) = corners.split_at_mut(corners.len().min(line.size - skipped));
-            own.iter_mut()
-                .zip(skipped..)
-                .for_each(|(corner, x)| [*corner] = line.advance(start, x));
-            skipped = 0;
-        }
     }
 
     /// Fills the start of `segments` with those of some `steps`, and gives their number.
@@ -130,7 +115,7 @@ impl Rows for Patches<'_> {
         }
         let mut corners = [0; BLOCK_ROWS];
         let corners = &mut corners[..tile.rows.len()];
-        self.find_corners(tile.rows.start, corners);
+        find_corners(self.rows, self.corner, tile.rows.start, corners);
         work(&Left::patches(memory, corners, &segments[..count], stride));
     }
 }

@@ -81,6 +81,11 @@ impl<'a> Window<'a> {
         self.groups == 1 && !self.is_transposed() && steps.all(|&step| step == 1)
     }
 
+    /// Whether its taps are adjacent along the last dimension.
+    pub(super) fn ends_dense(&self) -> bool {
+        self.dilation.last().is_none_or(|&apart| apart == 1)
+    }
+
     /// The groups, which must divide so many `channels`.
     pub(super) fn groups_of(&self, channels: usize) -> Result<usize, Error> {
         let (limit, found) = (channels as i64, self.groups);

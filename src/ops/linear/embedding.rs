@@ -98,9 +98,15 @@ impl PackedWeight<'_> {
         let (panel, lane) = (self.panel(row), row % LANES);
         let mut dtype = self.dtype;
         if dtype == Dtype::Int {
-            let words = &cast_slice::<_, [u32; LANES]>(panel.codes)[columns.start / NIBBLES..];
-            let codes = spare[..columns.len().next_multiple_of(NIBBLES)].as_chunks_mut().0;
-            zip(codes, words).for_each(|(codes, words)| *codes = nibbles(words[lane]));
+            if self.format.bits == 4 {
+                let words = &cast_slice::<_, [u32; LANES]>(panel.codes)[columns.start / NIBBLES..];
+                let codes = spare[..columns.len().next_multiple_of(NIBBLES)].as_chunks_mut().0;
+                zip(codes, words).for_each(|(codes, words)| *codes = nibbles(words[lane]));
+            } else {
+                let words =
+                    columns.start / size_of::<u32>()..columns.end.div_ceil(size_of::<u32>());
+                pick_lane::<u32>(panel.codes, &words, lane, spare);
+            }
             dtype = Dtype::Char;
         } else {
             match dtype.element_size() {
@@ -113,7 +119,7 @@ impl PackedWeight<'_> {
         Conversion::new(dtype, Dtype::Float).run(codes, values);
 
         let values: &mut [f32] = cast_slice_mut(values);
-        let offset = if self.dtype == Dtype::Int { NIBBLE_OFFSET } else { 0 };
+        let offset = if self.format.bits == 4 { NIBBLE_OFFSET } else { 0 };
         for (group, run) in Runs::new(columns.clone(), self.format.group_size) {
             let zero = offset + panel.zeros.get(group).map_or(0, |zeros| zeros[lane].into());
             let at = group * LANES + lane;

@@ -1,9 +1,11 @@
 //! What all layers share: an input and an output whose last dimensions are rows.
 
-use crate::ops::product::{Target, axes_of};
+use crate::ops::product::{
+    Finish, Operand, Target, axes_of, check_bias, check_real, check_residual,
+};
 use crate::tensor::PerAxis;
 use crate::tensor::axes::Axis;
-use crate::{Error, ErrorKind, Output, TensorView, TensorViewMut};
+use crate::{Activation, Error, ErrorKind, Output, PackedFormat, TensorView, TensorViewMut};
 
 /// The axes that lead to a tensor's rows, and those that lead along one.
 pub(super) type RowAxes = [PerAxis<Axis<1>>; 2];
@@ -37,4 +39,37 @@ pub(super) fn with_rows(
         work(Target::new(out, 0, [&[], &rows, &columns]));
     }
     Ok(())
+}
+
+/// Checks that floats fit a packed weight of this `format`, and gives the sizes of the result.
+pub(super) fn check_layer(
+    input: &TensorView<'_>,
+    format: PackedFormat,
+    [bias, residual]: [Option<&TensorView<'_>>; 2],
+    activation: Activation,
+) -> Result<PerAxis<usize>, Error> {
+    check_real(input.dtype, "input")?;
+    let (found, expected) = (depth_of(input)?, format.columns);
+    if found != expected {
+        return Err(ErrorKind::Size { dim: input.rank() - 1, expected, found }.at("input"));
+    }
+    let sizes = result_sizes(input, format.rows);
+    check_bias(bias, format.rows)?;
+    check_residual(residual, input.dtype, &sizes)?;
+    activation.check().map(|()| sizes)
+}
+
+/// Lends `work` what [`check_layer`] checked, as the engine takes it.
+pub(super) fn with_operands(
+    input: &TensorView<'_>,
+    [bias, residual]: [Option<&TensorView<'_>>; 2],
+    activation: Activation,
+    work: impl FnOnce(&Operand<'_>, Finish<'_>),
+) {
+    let axes = [Some(input), bias, residual].map(|view| view.map(|view| (view, row_axes(view))));
+    let [left, bias, residual] = axes.each_ref().map(|axes| {
+        axes.as_ref().map(|(view, [rows, columns])| Operand { view, start: 0, rows, columns })
+    });
+    let finish = Finish { bias, addend: residual.map(|residual| (residual, 1.0)), activation };
+    work(&left.expect("there is an input"), finish);
 }

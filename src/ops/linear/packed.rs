@@ -1,8 +1,8 @@
 //! Fully connected layers on packed weights.
 
-use super::layer::{depth_of, result_sizes, row_axes, with_rows};
-use crate::ops::product::{Finish, Operand, Product, check_bias, check_real, check_residual, cost};
-use crate::{Activation, Error, ErrorKind, Output, PackedWeight, TensorView};
+use super::layer::{check_layer, with_operands, with_rows};
+use crate::ops::product::{Product, cost};
+use crate::{Activation, ET_ScalarType as Dtype, Error, Output, PackedWeight, TensorView};
 
 /// Computes `input · weightᵀ + bias` in `f32`, and rounds it once to the input's dtype.
 ///
@@ -67,29 +67,20 @@ pub fn linear_fused<'o>(
 fn check_and_run(
     input: &TensorView<'_>,
     weight: &PackedWeight<'_>,
-    [bias, residual]: [Option<&TensorView<'_>>; 2],
+    addends: [Option<&TensorView<'_>>; 2],
     activation: Activation,
     out: Output<'_>,
 ) -> Result<(), Error> {
-    check_real(input.dtype, "input")?;
-    let (found, expected) = (depth_of(input)?, weight.format.columns);
-    if found != expected {
-        return Err(ErrorKind::Size { dim: input.rank() - 1, expected, found }.at("input"));
+    if (weight.format.bits, weight.dtype) == (8, Dtype::Int) {
+        return Err(Error::dtype("Char or float8, as bits is 8", weight.dtype).at("weight"));
     }
-    let sizes = result_sizes(input, weight.format.rows);
-    check_bias(bias, weight.format.rows)?;
-    check_residual(residual, input.dtype, &sizes)?;
-    activation.check()?;
+    let sizes = check_layer(input, weight.format, addends, activation)?;
     out.expect_dtype(input.dtype)?;
     with_rows(out, &sizes, &mut |target| {
-        let axes =
-            [Some(input), bias, residual].map(|view| view.map(|view| (view, row_axes(view))));
-        let [left, bias, residual] = axes.each_ref().map(|axes| {
-            axes.as_ref().map(|(view, [rows, columns])| Operand { view, start: 0, rows, columns })
+        with_operands(input, addends, activation, |left, finish| {
+            let product = Product { left, weights: weight, finish };
+            let cost = cost(target.sizes(), weight.format.columns);
+            target.split(cost, &|part| product.run(part));
         });
-        let finish = Finish { bias, addend: residual.map(|residual| (residual, 1.0)), activation };
-        let product = Product { left: &left.expect("there is an input"), weights: weight, finish };
-        let cost = cost(target.sizes(), found);
-        target.split(cost, &|part| product.run(part));
     })
 }

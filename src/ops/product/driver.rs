@@ -221,7 +221,7 @@ impl Product<'_> {
 }
 
 /// How many of `count` rows to take at once, in blocks of about the same size and of whole tiles.
-fn even_height(count: usize, most: usize) -> usize {
+pub(super) fn even_height(count: usize, most: usize) -> usize {
     if count <= most || most < TILE_ROWS {
         return count.min(most);
     }

@@ -18,6 +18,8 @@ const WIDEST: usize = 16 * STRIP;
 const TALLEST: usize = BLOCK_ROWS / 2;
 const STACK_BYTES: usize = (WIDEST + TALLEST * STRIP) * size_of::<f32>();
 
+type Compute<'a> = &'a dyn Fn(&Tile, &Epilogue<'_>, &mut Results<'_>);
+
 /// What a result is besides its product: `activation(addend * factor + bias + product)`.
 #[derive(Clone, Copy)]
 pub(crate) struct Finish<'a> {
@@ -63,19 +65,28 @@ impl<'a> Finish<'a> {
     }
 
     /// Writes all of `part`, for a kernel that will `compute` any tile of it in one go.
-    pub fn fill(
+    pub fn fill(&self, part: &mut Part<'_>, compute: Compute<'_>) {
+        self.fill_by(part, [usize::MAX, WIDEST], compute);
+    }
+
+    /// The same, in tiles of at most these sizes, of which the width is whole vectors.
+    pub(super) fn fill_by(
         &self,
         part: &mut Part<'_>,
-        compute: &dyn Fn(&Tile, &Epilogue<'_>, &mut Results<'_>),
+        [tallest, widest]: [usize; 2],
+        compute: Compute<'_>,
     ) {
         let (whole, is_in_place) = (part.tile(), part.float_pitch().is_some());
         let width = whole.columns.len().next_multiple_of(LANES).min(if is_in_place {
-            WIDEST
+            widest
         } else {
             STRIP
         });
-        let height =
-            whole.rows.len().min(if is_in_place { CACHED_FLOATS / width } else { TALLEST });
+        let height = whole.rows.len().min(tallest).min(if is_in_place {
+            CACHED_FLOATS / width
+        } else {
+            TALLEST
+        });
         let floats = width * if is_in_place { 1 } else { 1 + height };
         with_zeros::<STACK_BYTES, _>(floats * size_of::<f32>(), |buffer| {
             let (biases, sums) = cast_slice_mut(buffer).split_at_mut(width / LANES);

@@ -6,9 +6,13 @@
 //! | [`Weights`] | the panels of a [`PackedWeight`]; or a [`Plain`] matrix, packed a block at a time |
 //! | [`Product`] | blocks those for the caches, and adds bias, addend and activation |
 //! | [`Target`] | shares the result among threads, and writes it in any dtype and layout |
+//!
+//! The products of [`integer`] have a left side and a tile of their own, and share the rest.
 
 mod driver;
 mod finish;
+#[cfg(any(feature = "convolution", feature = "linear"))]
+pub(crate) mod integer;
 mod operand;
 mod pack;
 mod packed;
@@ -19,7 +23,7 @@ mod wide;
 
 pub(crate) use self::driver::{BLOCK_ROWS, Product, Rows, cost};
 pub(crate) use self::finish::Finish;
-pub(crate) use self::operand::{Operand, Source, axes_of, even_stride};
+pub(crate) use self::operand::{Operand, Source, axes_of, even_stride, find_corners};
 pub(crate) use self::pack::zeroed_panels;
 pub use self::pack::{pack_int4, pack_panels};
 pub use self::packed::{PackedFormat, PackedWeight};

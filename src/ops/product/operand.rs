@@ -8,7 +8,7 @@ use super::driver::Rows;
 use crate::driver::{Reader, Tile};
 use crate::kernels::convert::Conversion;
 use crate::kernels::product::{Lanes, Left, Matrix, Results, Upcoming};
-use crate::tensor::axes::{Axis, merge};
+use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::tensor::{Layout, PerAxis};
 use crate::{ET_ScalarType as Dtype, TensorView};
 
@@ -27,6 +27,24 @@ pub(crate) fn even_stride(axes: &[Axis<1>]) -> Option<isize> {
         [] | [Axis { size: 1, .. }] => Some(1),
         [axis] => Some(axis.strides[0]),
         _ => None,
+    }
+}
+
+/// Sets `corners` to the places that `axes` reach from `start`, from the `first` on, a line at a time.
+pub(crate) fn find_corners(
+    axes: &[Axis<1>],
+    start: isize,
+    first: usize,
+    mut corners: &mut [isize],
+) {
+    let (&line, outer) = axes.split_last().unwrap_or((&Axis::SINGLE, &[]));
+    let lines = first / line.size..(first + corners.len()).div_ceil(line.size);
+    let mut skipped = first % line.size;
+    for start in Offsets::within(outer, [start], lines) {
+        let own;
+        (own, corners) = corners.split_at_mut(corners.len().min(line.size - skipped));
+        own.iter_mut().zip(skipped..).for_each(|(corner, x)| [*corner] = line.advance(start, x));
+        skipped = 0;
     }
 }
 

@@ -32,6 +32,7 @@ pub struct PackedFormat {
 /// | `weight`, 32 bits | `[P, columns, 16]` | `f32` |
 /// | `weight`, 16 bits | `[P, columns, 16]` | `f16` or `bf16` |
 /// | `weight`, 8 bits | `[P, columns, 16]` | `i8` or any float8 |
+/// | `weight`, 8 bits, for a lookup only | those of [`pack_int8`](crate::pack_int8) | `i32` |
 /// | `weight`, 4 bits | `[P, columns / 8, 16]`, rounded up | `i32` |
 /// | `scale` | `[P, columns / group_size, 16]`, or `[1]` | `f32`, `f16` or `bf16` |
 /// | `zero_point`, for integers only | those of `scale` | `i8` |
@@ -78,13 +79,30 @@ impl<'a> PackedWeight<'a> {
         zero_point: Option<&TensorView<'a>>,
         format: PackedFormat,
     ) -> Result<Self, Error> {
+        let PackedFormat { group_size, columns, .. } = format;
+        if group_size == 0 || !columns.is_multiple_of(group_size) {
+            let (limit, found) = (columns as i64, group_size as i64);
+            return Err(
+                ErrorKind::Limit { expected: "a divisor of", limit, found }.at("group_size")
+            );
+        }
+        Self::in_groups(weight, scale, zero_point, format)
+    }
+
+    /// The same for any groups of a column or more, of which the last may be short.
+    pub(super) fn in_groups(
+        weight: &TensorView<'a>,
+        scale: Option<&TensorView<'a>>,
+        zero_point: Option<&TensorView<'a>>,
+        format: PackedFormat,
+    ) -> Result<Self, Error> {
         let PackedFormat { bits, group_size, rows, columns } = format;
         let (dtype, panels) = (weight.dtype, rows.div_ceil(LANES));
         let (fits, expected) = match bits {
             4 => (dtype == Dtype::Int, "Int, as bits is 4"),
             8 => (
-                dtype == Dtype::Char || dtype.float8_format().is_some(),
-                "Char or float8, as bits is 8",
+                matches!(dtype, Dtype::Char | Dtype::Int) || dtype.float8_format().is_some(),
+                "Char, Int or float8, as bits is 8",
             ),
             16 => {
                 (matches!(dtype, Dtype::Half | Dtype::BFloat16), "Half or BFloat16, as bits is 16")
@@ -98,18 +116,16 @@ impl<'a> PackedWeight<'a> {
         if !fits {
             return Err(Error::dtype(expected, dtype).at("weight"));
         }
-        let steps = if bits == 4 { columns.div_ceil(NIBBLES) } else { columns };
+        let steps = if dtype == Dtype::Int {
+            columns.div_ceil(NIBBLES) * (bits as usize / 4)
+        } else {
+            columns
+        };
         let codes = contents(weight, &[panels, steps, LANES], "weight")?;
 
         let scale_dtype = scale.map_or(Dtype::Float, |scale| scale.dtype);
         check_real(scale_dtype, "scale")?;
-        if group_size == 0 || !columns.is_multiple_of(group_size) {
-            let (limit, found) = (columns as i64, group_size as i64);
-            return Err(
-                ErrorKind::Limit { expected: "a divisor of", limit, found }.at("group_size")
-            );
-        }
-        let sizes = [panels, columns / group_size, LANES];
+        let sizes = [panels, columns.div_ceil(group_size), LANES];
         let is_single = scale.is_none_or(|scale| scale.sizes() == [1]) && sizes[1] <= 1;
         let sizes = if is_single { &[1] } else { &sizes[..] };
         let scales = match scale {
@@ -197,7 +213,7 @@ impl<'a> Table<'a> {
 }
 
 /// The bytes of a packed tensor, which must have these `sizes`.
-fn contents<'a>(
+pub(super) fn contents<'a>(
     view: &TensorView<'a>,
     sizes: &[usize],
     name: &'static str,

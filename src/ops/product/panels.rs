@@ -25,7 +25,11 @@ impl PackedWeight<'_> {
 
     /// Calls `work` with the panels of `columns`, which are at most a strip.
     #[inline(always)]
-    fn with_strip<R>(&self, columns: &Range<usize>, work: impl FnOnce(&Strip<'_>) -> R) -> R {
+    pub(super) fn with_strip<R>(
+        &self,
+        columns: &Range<usize>,
+        work: impl FnOnce(&Strip<'_>) -> R,
+    ) -> R {
         let row = |vector: usize| (columns.start + vector * LANES).min(columns.end - 1);
         let panels: [_; STRIP / LANES] = core::array::from_fn(|vector| self.panel(row(vector)));
         work(&Strip {

@@ -3,6 +3,8 @@
 use core::iter::zip;
 use core::ops::Range;
 
+use bytemuck::Pod;
+
 use super::driver::STRIP;
 use super::operand::even_stride;
 use crate::driver::Tile;
@@ -115,11 +117,19 @@ impl Part<'_> {
         }
     }
 
-    /// The distance of the rows, if they are adjacent `f32` in which sums can be kept.
-    pub fn float_pitch(&self) -> Option<usize> {
+    pub fn dtype(&self) -> Dtype {
+        self.target.dtype
+    }
+
+    /// The distance of the rows, if that is even and the elements of each are adjacent.
+    pub fn pitch(&self) -> Option<usize> {
         let [_, rows, columns] = self.target.axes;
-        let is_float = self.target.dtype == Dtype::Float && even_stride(columns) == Some(1);
-        even_stride(rows).filter(|_| is_float).map(|pitch| pitch as usize)
+        even_stride(rows).filter(|_| even_stride(columns) == Some(1)).map(|pitch| pitch as usize)
+    }
+
+    /// The same, if they are `f32` in which sums can be kept.
+    pub fn float_pitch(&self) -> Option<usize> {
+        self.pitch().filter(|_| self.dtype() == Dtype::Float)
     }
 
     fn expect_own(&self, tile: &Tile) {
@@ -130,13 +140,17 @@ impl Part<'_> {
         assert!(is_inside(&tile.columns, &self.tile.columns));
     }
 
-    /// A `tile` where it lies. It must have a [`Self::float_pitch`].
-    pub fn results(&mut self, tile: &Tile) -> Results<'_> {
+    /// A `tile` where it lies. It must have a [`Self::pitch`], and elements of the size of `T`.
+    pub fn results<T: Pod>(&mut self, tile: &Tile) -> Results<'_, T> {
         self.expect_own(tile);
-        let pitch = self.float_pitch().expect("the caller asked");
+        let pitch = self.pitch().expect("the caller asked");
         let first = self.start as usize + tile.rows.start * pitch + tile.columns.start;
-        let start = self.target.memory.as_ptr().cast::<f32>().wrapping_add(first);
-        assert!(start.is_aligned());
+        let start = self.target.memory.as_ptr().cast::<T>().wrapping_add(first);
+        assert!(
+            start.is_aligned()
+                && size_of::<T>() == self.dtype().element_size()
+                && self.dtype() != Dtype::Bool
+        );
         // SAFETY: these are elements of the target, which `new` found in the output. They are in
         // this part and so in no other, and it is borrowed meanwhile.
         unsafe { Results::from_raw(start, [tile.rows.len(), tile.columns.len()], pitch) }

@@ -1,0 +1,276 @@
+//! Layers from floats to floats, whose inputs were quantized for this call.
+//!
+//! ```text
+//! result = shift * row_sum, where the inputs have a zero point
+//! for each run of the depth:
+//!     sum = Σ input * code, in integers, less zero_point * Σ input
+//!     result = fma(sum, the input's scale * the weight's, result)
+//! ```
+
+use core::array::from_fn;
+use core::ops::Range;
+
+use bytemuck::must_cast;
+
+use super::{Ahead, Cover, Cursor, Layer, VECTOR};
+use crate::kernels::product::packed::Strip;
+use crate::kernels::product::tile::Sums as Floats;
+use crate::kernels::product::{Epilogue, Lanes, NIBBLE_OFFSET, Results, Sink, Upcoming};
+use crate::simd::dots::{Dots, Form, Inputs, Multiplier, NIBBLE_RUN, STEP, Sums};
+use crate::simd::{F32, I32, LANES};
+
+/// What a run of a row has besides its codes, as the workspace holds it.
+pub(crate) struct Header(pub [u8; Self::BYTES]);
+
+impl Header {
+    pub const BYTES: usize = 16;
+
+    /// For a run with this `scale` whose codes have this `sum`, of a row with this `shift`.
+    #[inline(always)]
+    pub fn new(rows: &QuantizedRows, scale: f32, sum: i32, shift: f32) -> Self {
+        // A sum starts from this, which undoes the offset of unsigned weights.
+        let start = match (rows.has_nibbles, rows.form) {
+            (true, _) if rows.is_narrow => {
+                ((-NIBBLE_OFFSET / 2 * sum) & 0xffff).wrapping_mul(0x1_0001)
+            }
+            (true, _) => -NIBBLE_OFFSET * sum,
+            (false, Form::Unsigned) => -128 * sum,
+            (false, _) => 0,
+        };
+        Self(must_cast([start as u32, scale.to_bits(), (-sum as f32).to_bits(), shift.to_bits()]))
+    }
+
+    const START: usize = 0;
+    const SCALE: usize = 4;
+    const NEGATED_SUM: usize = 8;
+    const SHIFT: usize = 12;
+}
+
+/// How the workspace holds a row: a [`Header`] for each run, and then its codes.
+#[derive(Clone, Copy)]
+pub(crate) struct QuantizedRows {
+    /// The bytes from row to row.
+    pub pitch: usize,
+    /// Those of a row, and of a run.
+    pub steps: usize,
+    pub run_steps: usize,
+    /// If so, a step has its even terms first, as a word of weights has them in its low nibbles.
+    pub has_nibbles: bool,
+    pub form: Form,
+    pub is_narrow: bool,
+}
+
+impl QuantizedRows {
+    #[inline(always)]
+    pub fn runs(&self) -> usize {
+        self.steps.div_ceil(self.run_steps)
+    }
+
+    /// The bytes of a step's codes.
+    #[inline(always)]
+    pub fn step_bytes(&self) -> usize {
+        if self.has_nibbles { STEP } else { self.form.size() * STEP }
+    }
+}
+
+/// Some rows and a strip of weights, whose groups are whole runs.
+pub(crate) struct Dynamic<'a> {
+    pub layout: &'a QuantizedRows,
+    pub bytes: &'a [u8],
+    pub strip: &'a Strip<'a>,
+    /// The strip's panels.
+    pub weights: &'a [u8],
+    /// The sums of its rows, if the inputs have zero points.
+    pub row_sums: Option<&'a [Lanes]>,
+}
+
+impl Dynamic<'_> {
+    pub fn multiply(
+        &self,
+        multiplier: Multiplier,
+        epilogue: &Epilogue<'_>,
+        results: &mut Results<'_>,
+        upcoming: Upcoming,
+    ) {
+        let (layout, [rows, columns]) = (self.layout, results.sizes());
+        let (vectors, runs) = (columns.div_ceil(LANES), layout.runs());
+        let panel = layout.steps * if layout.has_nibbles { VECTOR } else { 2 * VECTOR };
+        assert!(vectors * panel <= self.weights.len() && multiplier.wants().0 == layout.form);
+        let row = runs * Header::BYTES + layout.steps * layout.step_bytes() + size_of::<Inputs>();
+        assert!(row <= layout.pitch && rows.saturating_mul(layout.pitch) <= self.bytes.len());
+        debug_assert!(!layout.has_nibbles || layout.run_steps * STEP <= NIBBLE_RUN);
+        let checked = Checked {
+            layer: self,
+            layout: *layout,
+            sizes: [rows, vectors, layout.steps],
+            runs,
+            runs_a_group: self.strip.group_size.div_ceil(layout.run_steps * STEP),
+            panel,
+            sink: Sink::new(epilogue, results),
+        };
+        match layout.has_nibbles {
+            true => multiplier.run(Cover(Kind::<true>(checked), upcoming)),
+            false => multiplier.run(Cover(Kind::<false>(checked), upcoming)),
+        }
+    }
+}
+
+/// The arguments of [`Dynamic::multiply`], which found all that a tile reads in its memory.
+struct Checked<'a> {
+    layer: &'a Dynamic<'a>,
+    layout: QuantizedRows,
+    sizes: [usize; 3],
+    runs: usize,
+    runs_a_group: usize,
+    /// The bytes of a panel.
+    panel: usize,
+    sink: Sink<'a>,
+}
+
+struct Kind<'a, const HAS_NIBBLES: bool>(Checked<'a>);
+
+impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
+    #[inline(always)]
+    fn sizes(&self) -> [usize; 3] {
+        self.0.sizes
+    }
+
+    #[inline(always)]
+    fn tile<D: Dots, const ROWS: usize, const VECTORS: usize>(
+        &mut self,
+        dots: D,
+        rows: Range<usize>,
+        first: usize,
+        mut ahead: Ahead,
+    ) {
+        let Checked { layer, layout, sizes, runs, runs_a_group, panel, ref sink } = self.0;
+        assert!(rows.start < rows.end && rows.end <= sizes[0] && first + VECTORS <= sizes[1]);
+        let (simd, panels) = (dots.simd(), &layer.strip.panels[first..][..VECTORS]);
+        let starts: [_; ROWS] = from_fn(|row| (rows.start + row).min(rows.end - 1) * layout.pitch);
+        let mut headers = Cursor::new(layer.bytes);
+        let mut inputs = headers.skip(runs * Header::BYTES);
+        let mut weights = Cursor::new(layer.weights).skip(first * panel);
+        macro_rules! field {
+            ($row:expr, $field:ident) => {
+                // SAFETY: it is in a header of one of the rows, or in the padding of an empty row.
+                must_cast(*unsafe { headers.at::<4>(starts[$row] + Header::$field) })
+            };
+        }
+
+        let mut results: Floats<_, ROWS, VECTORS> = [[F32::splat(simd, 0.0); VECTORS]; ROWS];
+        if let Some(row_sums) = layer.row_sums.filter(|_| runs > 0) {
+            unrolled!(for row in 0..ROWS {
+                let shift: f32 = field!(row, SHIFT);
+                unrolled!(for vector in 0..VECTORS {
+                    results[row][vector] = F32::from_array(simd, row_sums[first + vector]) * shift;
+                });
+            });
+        }
+        let (mut left, mut group, mut turn) = (layout.steps, 0, 0);
+        while left > 0 {
+            let steps = left.min(layout.run_steps);
+            let mut sums = [[I32::splat(simd, 0); VECTORS]; ROWS];
+            if const { HAS_NIBBLES || matches!(D::FORM, Form::Unsigned) } {
+                unrolled!(for row in 0..ROWS {
+                    sums[row] = [I32::splat(simd, field!(row, START)); VECTORS];
+                });
+                dots.rearrange(&mut sums);
+            }
+            for _ in 0..steps {
+                // SAFETY: the rows and the panels have as many steps as the runs together.
+                unsafe {
+                    Self::step::<D, _, _>(
+                        dots,
+                        &mut sums,
+                        &starts,
+                        &mut inputs,
+                        &mut weights,
+                        panel,
+                    )
+                };
+                if ROWS > 1 {
+                    ahead.step();
+                }
+            }
+            dots.rearrange(&mut sums);
+            let mut terms = results;
+            unrolled!(for row in 0..ROWS {
+                unrolled!(for vector in 0..VECTORS {
+                    let sum = sums[row][vector];
+                    terms[row][vector] = if HAS_NIBBLES { dots.widen(sum) } else { sum }.to_f32();
+                });
+            });
+            if !panels[0].zeros.is_empty() {
+                unrolled!(for vector in 0..VECTORS {
+                    let zeros = I32::from_i8(simd, panels[vector].zeros[group]).to_f32();
+                    unrolled!(for row in 0..ROWS {
+                        let negated: f32 = field!(row, NEGATED_SUM);
+                        terms[row][vector] = zeros.mul_add(negated, terms[row][vector]);
+                    });
+                });
+            }
+            unrolled!(for vector in 0..VECTORS {
+                let scales = panels[vector].scales(simd, layer.strip.scale_dtype, group);
+                unrolled!(for row in 0..ROWS {
+                    let (scale, result): (f32, _) = (field!(row, SCALE), &mut results[row][vector]);
+                    *result = terms[row][vector].mul_add(scales * scale, *result);
+                });
+            });
+            (left, headers, turn) = (left - steps, headers.skip(Header::BYTES), turn + 1);
+            if turn == runs_a_group {
+                (group, turn) = (group + 1, 0);
+            }
+        }
+        sink.store(results, 0..rows.len(), [rows.start, first]);
+    }
+}
+
+impl<const HAS_NIBBLES: bool> Kind<'_, HAS_NIBBLES> {
+    /// Adds a step, and moves past it.
+    ///
+    /// # Safety
+    ///
+    /// `inputs` must have it at each of `starts`, and `weights` in panels that are `panel` bytes apart.
+    #[inline(always)]
+    unsafe fn step<D: Dots, const ROWS: usize, const VECTORS: usize>(
+        dots: D,
+        sums: &mut Sums<D, ROWS, VECTORS>,
+        starts: &[usize; ROWS],
+        inputs: &mut Cursor<'_>,
+        weights: &mut Cursor<'_>,
+        panel: usize,
+    ) {
+        let (rows, codes, streamed) = (*inputs, *weights, (ROWS == 1).then_some(VECTORS * panel));
+        // SAFETY: the caller said so.
+        let rows = |row: usize| unsafe { rows.at(starts[row]) };
+        macro_rules! add {
+            ($method:ident, |$half:ident| $index:expr, |$words:ident| $body:expr) => {
+                dots.$method(
+                    sums,
+                    rows,
+                    #[inline(always)]
+                    |vector, $half| {
+                        let (offset, streamed) = (
+                            vector * panel + $index * VECTOR,
+                            streamed.filter(|_| $half == $index),
+                        );
+                        // SAFETY: the caller said so, and a step of bytes has two vectors.
+                        let $words = unsafe { codes.weights(dots.simd(), offset, streamed) };
+                        $body
+                    },
+                )
+            };
+        }
+        if HAS_NIBBLES {
+            add!(add_unsigned, |half| 0, |words| (words >> (4 * half as u32)) & 0x0f0f_0f0f);
+            (*inputs, *weights) = (inputs.skip(STEP), weights.skip(VECTOR));
+            return;
+        }
+        if const { matches!(D::FORM, Form::Unsigned) } {
+            add!(add_unsigned, |half| half, |words| words ^ 0x8080_8080_u32 as i32);
+        } else {
+            add!(add_signed, |half| half, |words| words);
+        }
+        (*inputs, *weights) = (inputs.skip(D::FORM.size() * STEP), weights.skip(2 * VECTOR));
+    }
+}
