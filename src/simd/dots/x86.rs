@@ -1,5 +1,6 @@
 //! Products of bytes on x86-64: with VNNI, or else in pairs of 16 bits.
 
+use core::arch::asm;
 use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
@@ -30,6 +31,27 @@ pub(crate) trait Pairs: Backend {
     fn add_i16(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// The first or the second `pair` of each lane's signed bytes, as `i16`.
     fn widen_pair(self, a: Self::I32, pair: usize) -> Self::I32;
+    /// `a`, which is now computed. The compiler would else reorder a tile's additions and keep what
+    /// it has loaded, for which there are no registers.
+    fn pin(self, a: Self::I32) -> Self::I32;
+}
+
+macro_rules! pins {
+    ($($name:ident($vector:ty, $class:ident, $feature:literal);)*) => {$(
+        #[inline]
+        #[target_feature(enable = $feature)]
+        fn $name(mut a: $vector) -> $vector {
+            // SAFETY: it is no instruction.
+            unsafe { asm!("/* {} */", inout($class) a, options(nostack, preserves_flags)) };
+            a
+        }
+    )*};
+}
+
+pins! {
+    pin_128(__m128i, xmm_reg, "sse2");
+    pin_256(__m256i, ymm_reg, "avx");
+    pin_512(__m512i, zmm_reg, "avx512f");
 }
 
 /// The shuffle that puts a `pair` of each lane's bytes in the tops of its halves.
@@ -52,6 +74,7 @@ impl Pairs for Sse2 {
             ),
         );
         fn add_i16(a: I32, b: I32) -> I32 = _mm_add_epi16(a, b);
+        fn pin(a: I32) -> I32 = pin_128(a);
         fn widen_pair(a: I32; pair: usize) -> I32 = {
             let (low, high) = (cast(_mm_unpacklo_epi8(a, a)), cast(_mm_unpackhi_epi8(a, a)));
             let [even, odd] = [_mm_shuffle_ps::<0x88>(low, high), _mm_shuffle_ps::<0xdd>(low, high)];
@@ -61,12 +84,13 @@ impl Pairs for Sse2 {
 }
 
 impl Pairs for Avx2 {
-    const TILE: [usize; 2] = [6, 1];
+    const TILE: [usize; 2] = [4, 1];
 
     per_register! { [0 1]
         fn dot_i16(a: I32, b: I32) -> I32 = _mm256_madd_epi16(a, b);
         fn dot_bytes(unsigned: I32, signed: I32) -> I32 = _mm256_maddubs_epi16(unsigned, signed);
         fn add_i16(a: I32, b: I32) -> I32 = _mm256_add_epi16(a, b);
+        fn pin(a: I32) -> I32 = pin_256(a);
         fn widen_pair(a: I32; pair: usize) -> I32 =
             _mm256_srai_epi16::<8>(_mm256_shuffle_epi8(a, _mm256_broadcastsi128_si256(tops(pair))));
     }
@@ -79,6 +103,7 @@ impl Pairs for Avx512 {
         fn dot_i16(a: I32, b: I32) -> I32 = _mm512_madd_epi16(a, b);
         fn dot_bytes(unsigned: I32, signed: I32) -> I32 = _mm512_maddubs_epi16(unsigned, signed);
         fn add_i16(a: I32, b: I32) -> I32 = _mm512_add_epi16(a, b);
+        fn pin(a: I32) -> I32 = pin_512(a);
         fn widen_pair(a: I32; pair: usize) -> I32 =
             _mm512_srai_epi16::<8>(_mm512_shuffle_epi8(a, _mm512_broadcast_i32x4(tops(pair))));
     }
@@ -87,6 +112,13 @@ impl Pairs for Avx512 {
 /// A level with no VNNI. Its product of bytes saturates, so it serves only 4-bit weights.
 #[derive(Clone, Copy)]
 pub(super) struct Plain<S>(pub S);
+
+impl<S: Pairs> Plain<S> {
+    #[inline(always)]
+    fn add_pairs(self, sums: I32<S>, a: S::I32, b: S::I32) -> I32<S> {
+        I32::new(self.0, self.0.pin(self.0.add_i32(sums.raw(), self.0.dot_i16(a, b))))
+    }
+}
 
 impl<S: Pairs> Dots for Plain<S> {
     type Simd = S;
@@ -117,7 +149,7 @@ impl<S: Pairs> Dots for Plain<S> {
             },
             #[inline(always)]
             |sums, input, weights| {
-                sums + I32::new(simd, simd.dot_i16(simd.splat_i32(input), weights.raw()))
+                self.add_pairs(sums, simd.splat_i32(input), weights.raw())
             },
         );
     }
@@ -137,7 +169,7 @@ impl<S: Pairs> Dots for Plain<S> {
             #[inline(always)]
             |sums, input, weights| {
                 let products = simd.dot_bytes(weights.raw(), simd.splat_i32(input));
-                I32::new(simd, simd.add_i16(sums.raw(), products))
+                I32::new(simd, simd.pin(simd.add_i16(sums.raw(), products)))
             },
         );
     }
@@ -150,8 +182,7 @@ impl<S: Pairs> Dots for Plain<S> {
     #[inline(always)]
     fn add_each(self, sums: I32<S>, inputs: [u8; LANES], weights: [i8; LANES]) -> I32<S> {
         // The upper half of each input is zero.
-        let simd = self.0;
-        sums + I32::new(simd, simd.dot_i16(simd.widen_u8(inputs), simd.widen_i8(weights)))
+        self.add_pairs(sums, self.0.widen_u8(inputs), self.0.widen_i8(weights))
     }
 }
 
