@@ -30,6 +30,9 @@ KERNELS = [
     ("products, tiles", r"vectorize.*Product>::tile<", "fmla"),
     ("products, dots", r"vectorize.*dots::multiply", "fmla"),
     ("products, narrow weights", r"vectorize.*Strip>::add_products", "fmla"),
+    ("integers, plain", r"vectorize.*integer::Cover.*::block<\S*Neon,", "smlal"),
+    ("integers, sdot", r"enabled.*integer::Cover.*::block<\S*Sdot,", "sdot|smlal"),
+    ("integers, smmla", r"enabled.*integer::Cover.*::block<\S*Smmla, 6,", "smmla|smlal"),
     ("convolution, depthwise", r"vectorize.*Block>::whole_tile", "fmla"),
     ("attention, softmax", r"vectorize.*Softmax>::weigh", "fmla"),
 ]

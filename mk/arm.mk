@@ -49,11 +49,15 @@ SCRIPTS += dev/check_neon.py dev/estimate_neon.py
 
 test-arm: test-arm-rust test-arm-cpp check-neon
 
+arm_cargo_test = $(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-g++ \
+  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(1)" \
+  cargo test $(WITHOUT_ASSERTIONS) --target $(ARM_TARGET) --target-dir $(CROSS_CARGO) \
+  --no-default-features --features std,all-families
+
+# The second CPU has `sdot` and `smmla`.
 test-arm-rust: $(CROSS_RUST)
-	$(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-g++ \
-	  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$(QEMU)" \
-	  cargo test $(WITHOUT_ASSERTIONS) $(ARM_RUST_TESTS) --target $(ARM_TARGET) --target-dir $(CROSS_CARGO) \
-	  --no-default-features --features std,all-families -- $(FILTER)
+	$(call arm_cargo_test,$(QEMU)) $(ARM_RUST_TESTS) -- $(FILTER)
+	$(call arm_cargo_test,$(subst cortex-a53,max,$(QEMU))) --lib -- product::integer
 
 test-arm-cpp: $(CROSS_RUST)
 	$(ARM_MAKE) test-cpp FILTER="$(ARM_CPP_TESTS)"

@@ -116,7 +116,7 @@ bool takes_too_long(const Call& call) {
   if (contains(call.op, "mm.out") || contains(call.op, "linear")) {
     return matrix_products(call) > 1 << 22;
   }
-  if (contains(call.op, "convolution_packed")) return packed_convolution_products(call) > 1 << 22;
+  if (contains(call.op, "::convolution_")) return packed_convolution_products(call) > 1 << 22;
   return contains(call.op, "convolution") && convolution_products(call) > 1 << 22;
 }
 
@@ -127,6 +127,7 @@ std::string check_against_oracle(const Call& call) {
       {"convolution_packed", naive_packed_convolution},
       {"cast", naive_copy},
       {"fused", naive_packed},
+      {"integer_products", naive_integer_products},
       {"linear", naive_linear},
       {"math", naive_math},
       {"matrices", naive_matrices},

@@ -30,6 +30,7 @@ Results naive_quantize(const Call& call);
 Results naive_linear(const Call& call);
 Results naive_matrices(const Call& call);
 Results naive_packed(const Call& call);
+Results naive_integer_products(const Call& call);
 Results naive_math(const Call& call);
 Results naive_convolution(const Call& call);
 Results naive_packed_convolution(const Call& call);
@@ -44,6 +45,8 @@ double packed_convolution_products(const Call& call);
 double matrix_products(const Call& call);
 double pool_work(const Call& call);
 
+// The code of a `column` in words of `[panels, length, 16]`.
+int64_t code_in_words(const Doubles& words, size_t length, int bits, size_t row, size_t column);
 // The activation whose name is argument `index`, and whose parameters are the next, of a `sum`.
 Element activated(const Call& call, size_t index, Element sum);
 

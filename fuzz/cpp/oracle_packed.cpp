@@ -11,6 +11,7 @@ class Weight {
         columns(*arg_as<int64_t>(call, 7)),
         bits_(*arg_as<int64_t>(call, 4)),
         group_size_(*arg_as<int64_t>(call, 5)),
+        has_words_(call.args[1].tensor()->dtype() == i32),
         codes_(numbers(call.args[1])),
         scales_(numbers(call.args[2])),
         zeros_(numbers(call.args[3])) {}
@@ -18,9 +19,8 @@ class Weight {
   // The code less its zero point.
   double offset(size_t row, size_t column) const {
     const double zero = zeros_.empty() ? 0 : of_group(zeros_, row, column);
-    if (bits_ != 4) return at(codes_, columns, row, column) - zero;
-    const int64_t word = at(codes_, (columns + 7) / 8, row, column / 8);
-    return (word >> column % 8 * 4 & 15) - 8 - zero;
+    if (!has_words_) return at(codes_, columns, row, column) - zero;
+    return code_in_words(codes_, (columns + 7) / 8 * bits_ / 4, bits_, row, column) - zero;
   }
 
   double scale(size_t row, size_t column) const {
@@ -40,6 +40,7 @@ class Weight {
   }
 
   const size_t bits_, group_size_;
+  const bool has_words_;
   const Doubles codes_, scales_, zeros_;
 };
 
@@ -77,6 +78,13 @@ Result lookup(const Call& call) {
 }
 
 }  // namespace
+
+int64_t code_in_words(const Doubles& words, size_t length, int bits, size_t row, size_t column) {
+  const size_t fields = 32 / bits;
+  const int64_t word = words[(row / 16 * length + column / fields) * 16 + row % 16];
+  const int64_t field = word >> column % fields * bits;
+  return bits == 4 ? (field & 15) - 8 : static_cast<int8_t>(field);
+}
 
 Results naive_packed(const Call& call) {
   return {contains(call.op, "linear") ? layer(call) : lookup(call)};

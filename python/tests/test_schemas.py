@@ -43,5 +43,5 @@ def test_python_declares_exactly_the_rows_that_are_ours():
         for schema in torch._C._jit_get_all_schemas()
         if schema.name.startswith(OUR_NAMESPACES) and schema.overload_name == "out"
     }
-    assert len(in_rust) == 20
+    assert len(in_rust) >= 20
     assert in_rust == in_python

@@ -29,8 +29,8 @@ TEST(the_operator_table_lists_each_kernel_and_whether_stock_has_it) {
 // Programs hold arguments by position, so these schemas may never change.
 TEST(each_schema_of_our_own_is_on_a_page) {
   std::string pages;
-  for (const std::string family :
-       {"attention", "convolution", "linear", "math", "pad", "pool", "quantize", "recurrent"}) {
+  for (const std::string family : {"attention", "convolution", "integer", "linear", "math", "pad",
+                                   "pool", "quantize", "recurrent"}) {
     std::ifstream page(ETBRIDGE_ROOT "/docs/" + family + ".md");
     pages.append(std::istreambuf_iterator<char>(page), {});
   }

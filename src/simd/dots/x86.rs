@@ -148,9 +148,7 @@ impl<S: Pairs> Dots for Plain<S> {
                 I32::new(simd, simd.widen_pair(weights(vector, word / 2).raw(), word % 2))
             },
             #[inline(always)]
-            |sums, input, weights| {
-                self.add_pairs(sums, simd.splat_i32(input), weights.raw())
-            },
+            |sums, input, weights| self.add_pairs(sums, simd.splat_i32(input), weights.raw()),
         );
     }
 

@@ -24,6 +24,17 @@ Call packed_convolution(const Tensor& x, const Tensor& weight, int stride, int g
           {out, Tensor(f32, {workspace})}};
 }
 
+// The same window from bytes to bytes.
+Call int8_convolution(const Tensor& x, const Tensor& weight, int groups) {
+  const Sizes sizes = x.sizes();
+  const Tensor scale = Tensor::of(f32, {sizes[1]}, {1e-3});
+  const int32_t padded = sizes[1] * (sizes[2] + 2) * (sizes[3] + 2);
+  return {"etbridge::convolution_int8.out",
+          {x, weight, Tensor(i32, {sizes[1]}), Ints{3, 3}, Ints{1}, Ints{1, 1, 1, 1}, Ints{1},
+           groups, scale, scale, -128, 3, -128, 127},
+          {x.blank(), Tensor(u8, {(groups == 1 ? 2 : 1) * padded + 128})}};
+}
+
 }  // namespace
 
 std::vector<Call> workloads(int32_t rows) {
@@ -214,6 +225,22 @@ std::vector<Call> workloads(int32_t rows) {
       {"etbridge::linear_packed.out",
        {random.tensor(bf16, {9, width}, {1, 0}), words, groups, none, 4, 40, rows, width, none},
        {Tensor(bf16, {9, rows})}},
+      {"etbridge::linear_dynamic.out",
+       {x, repeated(words, {2, width / 8, 16}), scales({2, width / 40, 16}), none, 4, 40,
+        scales({25}), "asymmetric_tensor", Ints{-128, 127}, 1e-6, scales({25}), none, "silu",
+        Doubles{}},
+       {Tensor(f32, {rows, 25}), Tensor(u8, {rows * 16 * (width / 4 + 1) + 128})}},
+      {"etbridge::linear_dynamic.out",
+       {random.tensor(bf16, {9, width}, {1, 0}), words, groups, none, 4, 40, scales({rows}),
+        "symmetric_32", Ints{-127, 127}, 1e-6, none, none, "none", Doubles{}},
+       {Tensor(bf16, {9, rows}), Tensor(u8, {9 * 16 * (width / 4 + 1) + 128})}},
+      {"etbridge::linear_int8.out",
+       {q, repeated(words, {2, width / 4, 16}), Tensor(i32, {25}), Tensor::of(f32, {25}, {1e-4}),
+        scales({25}), 0, 3, -128, 127},
+       {Tensor(i8, {rows, 25}, {1, 0}), Tensor(u8, {2 * rows * width + 128})}},
+      int8_convolution(repeated(q, {1, 24, rows, 20}, kChannelsLast), repeated(words, {2, 54, 16}),
+                       1),
+      int8_convolution(repeated(q, {1, 70, rows, 9}), repeated(q, {5, 9, 16}), 70),
       {"etbridge::embedding_packed.out",
        {random.uniform(i64, {rows}, 0, rows - 1), words, groups, none, 4, 40, rows, width, f32},
        {reals}},
