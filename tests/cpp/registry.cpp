@@ -82,7 +82,7 @@ TEST(the_table_has_each_operator_once_with_its_schema) {
     const char* schema = etbridge::schema(kernel.name_);
     CHECK(schema && std::string(schema).rfind(kernel.name_ + std::string("("), 0) == 0);
   }
-  for (const char* other : {"aten::addmm.out", "aten::_to_copy", "aten::_to_copy.out(", ""}) {
+  for (const char* other : {"aten::cdist.out", "aten::_to_copy", "aten::_to_copy.out(", ""}) {
     CHECK(etbridge::schema(other) == nullptr);
   }
 }

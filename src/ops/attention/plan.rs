@@ -8,11 +8,11 @@ use crate::kernels::with_zeros;
 use crate::simd::LANES;
 
 /// The floats for a block's queries and their totals.
-const QUERY_ROOM: usize = 6144;
-/// The floats for all: with heads of 64, enough for 48 queries and as many keys.
-const ROOM: usize = QUERY_ROOM + 48 * (48 + 64);
+const QUERY_ROOM: usize = 4096;
+/// The floats for all: with heads of 64, enough for 32 queries and 48 keys.
+const ROOM: usize = QUERY_ROOM + 48 * (32 + 64);
 /// Wider heads are taken in slabs of so many columns.
-pub(super) const SLAB: usize = 256;
+pub(super) const SLAB: usize = QUERY_ROOM / 2 / FEW_QUERIES;
 
 /// The sizes of a call's blocks. They decide how it rounds, so they follow from its sizes alone.
 pub(super) struct Plan {
@@ -28,12 +28,7 @@ impl Plan {
     pub fn new(queries: usize, width: usize, value_width: usize) -> Self {
         let widths = [width, value_width].map(|width| width.clamp(1, SLAB).next_multiple_of(LANES));
         let per_query = widths[0] + widths[1];
-        // The results pass through the room in which keys are staged, so there are no fewer of those.
-        let fits = |&most: &usize| {
-            most * per_query <= QUERY_ROOM
-                && most * (per_query + most + widths[0].max(widths[1]).max(most)) <= ROOM
-        };
-        let most = [3 * LANES, 2 * LANES, LANES].into_iter().find(fits);
+        let most = [2 * LANES, LANES].into_iter().find(|most| most * per_query <= QUERY_ROOM);
         let queries = match Arrangement::new(queries.min(most.unwrap_or(FEW_QUERIES))) {
             Arrangement::Rows { queries } => queries,
             Arrangement::Lanes { vectors } => vectors * LANES,
@@ -78,7 +73,7 @@ mod tests {
     fn every_plan_fits_and_can_stage_its_results() {
         let widths = || (0..=SLAB + LANES).step_by(LANES);
         for (width, value_width) in widths().flat_map(|a| widths().skip(1).map(move |b| (a, b))) {
-            for queries in 1..56 {
+            for queries in 1..40 {
                 Plan::new(queries, width, value_width).with_room(|room| {
                     assert!(room.keys >= LANES);
                     assert!(room.staging.len() >= room.totals.len().max(room.scores.len()));

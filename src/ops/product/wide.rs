@@ -12,7 +12,7 @@ use crate::tensor::axes::steps;
 use crate::{ET_ScalarType as Dtype, Scalar};
 
 /// The most rows of a block. Its three parts fit in the first cache.
-const ROWS: usize = if IS_MICROCONTROLLER { 8 } else { 48 };
+const ROWS: usize = if IS_MICROCONTROLLER { 8 } else { 30 };
 /// Two more rows hold the terms of the last step, and one its factors.
 const BYTES: usize = (2 * ROWS + MOST_STEPS + 3) * ROW_BYTES;
 const MOST_STEPS: usize = ROW_BYTES / size_of::<i32>();

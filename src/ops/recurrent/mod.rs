@@ -33,10 +33,10 @@ pub struct Recurrence {
 /// input's dtype, and a workspace of `f32`.
 ///
 /// ```
-/// use etbridge::{ET_ScalarType::Float, Recurrence, Tensor, TensorView};
+/// use etbridge::{ET_ScalarType, Recurrence, Tensor, TensorView};
 ///
 /// // One unit. Its gates are wide open, so the cell adds up the tanh of each input.
-/// let [mut of_input, mut of_hidden] = [Float; 2].map(Tensor::new);
+/// let [mut of_input, mut of_hidden] = [ET_ScalarType::Float; 2].map(Tensor::new);
 /// etbridge::pack_panels(&TensorView::from_slice(&[0.0_f32, 0.0, 1.0, 0.0], &[4, 1])?, &mut of_input)?;
 /// etbridge::pack_panels(&TensorView::from_slice(&[0.0_f32; 4], &[4, 1])?, &mut of_hidden)?;
 /// let open = TensorView::from_slice(&[50.0_f32, 50.0, 0.0, 50.0], &[4])?;
@@ -44,7 +44,7 @@ pub struct Recurrence {
 /// let input = TensorView::from_slice(&[20.0_f32, 20.0, -20.0, 20.0], &[4, 1, 1])?;
 /// let recurrence = Recurrence { hidden_size: 1, ..Recurrence::default() };
 /// let (mut out, mut hidden, mut cell) = ([0.0_f32; 4], [0.0_f32], [0.0_f32]);
-/// let mut workspace = Tensor::new(Float);
+/// let mut workspace = Tensor::new(ET_ScalarType::Float);
 /// let outs = [(&mut out).into(), (&mut hidden).into(), (&mut cell).into(), (&mut workspace).into()];
 /// let weights = [of_input.view(), of_hidden.view()];
 /// etbridge::lstm(&input, [None; 2], &weights, &[open; 2], recurrence, outs)?;
