@@ -49,9 +49,25 @@ void add_attention(const Layer& layer) {
   });
 }
 
+void add_rotary(const Sizes& sizes, bool interleaved) {
+  const std::string label = "rotary " + describe(f32, sizes) + (interleaved ? ", interleaved" : "");
+  add("attention", label, [=](Random& random) {
+    const Tensor x = random.tensor(f32, sizes);
+    const auto table = [&] { return random.uniform(f32, {sizes[2], sizes[3]}, -1, 1); };
+    Case bench({"etbridge::rotary.out", {x, table(), table(), sizes[3], interleaved}, {x.blank()}},
+               "x * a[1] + turn(x) * a[2]");
+    bench.pytorch_setup =
+        interleaved ? "turn = lambda x: torch.stack([-x[..., 1::2], x[..., ::2]], -1).flatten(-2)"
+                    : "turn = lambda x: torch.cat([-x.chunk(2, -1)[1], x.chunk(2, -1)[0]], -1)";
+    return bench;
+  });
+}
+
 }  // namespace
 
 BENCHMARKS() {
+  add_rotary({1, 9, 1, 64}, false);
+  for (bool interleaved : {false, true}) add_rotary({1, 9, 256, 64}, interleaved);
   // Steps of decoding, and one of SmolLM2 with its cache half filled.
   for (ScalarType cache : {f32, e4m3fn}) add_attention({8, 8, 1, 2048, 64, false, {}, f32, cache});
   add_attention({32, 8, 1, 2048, 128});

@@ -63,7 +63,7 @@ pub use half::{bf16, f16};
 ))]
 pub use kernels::product::Activation;
 #[cfg(feature = "attention")]
-pub use ops::attention::attention;
+pub use ops::attention::{Pairs, attention, rotary};
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
 #[cfg(feature = "convolution")]

@@ -138,6 +138,7 @@ std::string check_against_oracle(const Call& call) {
       {"quantize", naive_quantize},
       {"recurrent", naive_recurrent},
       {"reduce", naive_reduce},
+      {"rotary", naive_rotary},
   };
   const auto oracle = kOracles.find(family_of(call.op));
   const Results results = oracle == kOracles.end() ? Results{} : oracle->second(call);

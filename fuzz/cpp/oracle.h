@@ -37,6 +37,7 @@ Results naive_packed_convolution(const Call& call);
 Results naive_pool(const Call& call);
 Results naive_recurrent(const Call& call);
 Results naive_attention(const Call& call);
+Results naive_rotary(const Call& call);
 
 // About how many a call has, even if it is not valid.
 double attention_products(const Call& call);

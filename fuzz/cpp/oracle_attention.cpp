@@ -117,4 +117,36 @@ Results naive_attention(const Call& call) {
   return {result};
 }
 
+Results naive_rotary(const Call& call) {
+  if (call.outs[0].numel() == 0) return {};
+  const auto& args = call.args;
+  const Doubles all[] = {numbers(args[0]), numbers(args[1]), numbers(args[2])};
+  const int64_t width = static_cast<int64_t>(numbers(args[3])[0]), half = width / 2;
+  const bool interleaved = numbers(args[4])[0] != 0;
+  Result result;
+  for (size_t position = 0; position < all[0].size(); position++) {
+    Ints index = unravel(position, call.outs[0].sizes());
+    const int64_t column = index.back();
+    if (column >= width) {
+      result.push_back({all[0][position]});
+      continue;
+    }
+    const bool is_second = interleaved ? column % 2 == 1 : column >= half;
+    const int64_t apart = interleaved ? 1 : half;
+    if (size_from_end(args[1], 0) == half) index.back() = interleaved ? column / 2 : column % half;
+    const auto table = [&](size_t at) {
+      const Sizes sizes = args[at].tensor()->sizes();
+      Ints own(index.end() - sizes.size(), index.end());
+      for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
+      return all[at][ravel(own, sizes)];
+    };
+    const double partner = is_second ? all[0][position - apart] : -all[0][position + apart];
+    const double plain = all[0][position] * table(1), crossed = partner * table(2);
+    const double magnitude = std::fabs(plain) + std::fabs(crossed);
+    result.push_back(magnitude < 1e38 ? Element{plain + crossed, magnitude * 0x1p-23 + 1e-37}
+                                      : kUnknown);
+  }
+  return {result};
+}
+
 }  // namespace fuzz

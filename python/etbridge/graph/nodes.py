@@ -74,9 +74,10 @@ def example_sizes(node: Node) -> list[int]:
 
 def skip_copies(node: Node) -> Node:
     """The first node that has the same elements in the same shape."""
-    while node.target in _COPIES:
+    while node.target in (*_COPIES, aten.type_as.default):
         source = arguments(node)["self"]
-        if not same_sizes(value(source).shape, value(node).shape):
+        before, after = value(source), value(node)
+        if before.dtype != after.dtype or not same_sizes(before.shape, after.shape):
             break
         node = source
     return node

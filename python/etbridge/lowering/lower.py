@@ -41,6 +41,7 @@ from .backend import (
 from .bounds import keeping_bounds
 from .check import check, check_formats
 from .names import State, name_tensors
+from .progress import begin, showing_progress
 
 
 def lower(
@@ -74,7 +75,7 @@ def lower(
     for method, program in programs.items():
         check_formats(program, method)
     config = aligned(backend_config)
-    with keeping_bounds(programs), warnings.catch_warnings():
+    with showing_progress(after_seconds=2), keeping_bounds(programs), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Mutation on a buffer")  # Its first value is seen to.
         programs = {method: editable(program) for method, program in programs.items()}
         state = name_tensors(programs, shares_by_name(config))
@@ -85,6 +86,7 @@ def lower(
             programs[method] = run_stage(Stage.ATEN, programs[method], context, skip)
             transforms[method].append(_Stage(Stage.EDGE, context, skip))
             backends[method] += [partitioner_beside(context.state)] if xnnpack else []
+        begin("decomposing")
         edge = to_edge_transform_and_lower(
             programs,
             transform_passes=transforms,
@@ -93,13 +95,16 @@ def lower(
             compile_config=edge_config(),
             generate_etrecord=generate_etrecord,
         )
+        begin("checking")
         check(edge, kernels)
         refuse_frozen(edge, state, config)
         warn_of_widening(edge)
         last = {name: [_Stage(Stage.PARTITIONED, each, skip)] for name, each in contexts.items()}
         hooks = {name: _SpecsStage(config, name, each, skip) for name, each in contexts.items()}
         config = replace(completed(config, state, programs), sym_shape_eval_pass=hooks)
-        return edge.transform(last).to_executorch(config)
+        edge = edge.transform(last)
+        begin("choosing kernels")
+        return edge.to_executorch(config)
 
 
 def edge_config() -> EdgeCompileConfig:
@@ -131,7 +136,9 @@ class _SpecsStage(PassBase):
         self._context, self._skip = context, skip
 
     def call(self, module: GraphModule) -> Any:
-        return self._bound_sizes(run_stage(Stage.SPECS, module, self._context, self._skip))
+        module = run_stage(Stage.SPECS, module, self._context, self._skip)
+        begin("planning memory and writing")
+        return self._bound_sizes(module)
 
 
 def _per_method(

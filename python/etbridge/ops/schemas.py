@@ -92,6 +92,27 @@ def attention(
     return out.to(query.dtype).contiguous()
 
 
+@declare_operator(
+    "etbridge::rotary.out(Tensor input, Tensor cos, Tensor sin, int width, bool interleaved, *,"
+    " Tensor(a!) out) -> Tensor(a!)",
+    fake=lambda x, *_: x.new_empty(x.shape),
+)
+def rotary(
+    x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, width: int, interleaved: bool
+) -> torch.Tensor:
+    half = width // 2
+    a, b = (
+        (slice(0, width, 2), slice(1, width, 2))
+        if interleaved
+        else (slice(half), slice(half, width))
+    )
+    first, second = (a, b) if cos.shape[-1] == width else (slice(None),) * 2
+    out = x.clone(memory_format=torch.contiguous_format)
+    out[..., a] = x[..., a] * cos[..., first] - x[..., b] * sin[..., first]
+    out[..., b] = x[..., b] * cos[..., second] + x[..., a] * sin[..., second]
+    return out
+
+
 def _empty_product(x: torch.Tensor, weight: torch.Tensor, *_: torch.Tensor | None) -> torch.Tensor:
     return x.new_empty([*x.shape[:-1], weight.shape[0]])
 

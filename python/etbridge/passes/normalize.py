@@ -32,16 +32,18 @@ class _Norm(NamedTuple):
 
 
 def fuse_norms(program: ExportedProgram, state: Collection[str] = ()) -> ExportedProgram:
-    """Returns the Edge `program` with one `etbridge::normalize` for each RMS norm in f32, and for
+    """Returns `program` with one `etbridge::normalize` for each RMS norm in f32, and for
     each layer, group or instance norm in f32 whose result only an activation reads.
 
-    It must come after partitioning. `state` is as for `fold_constants`.
+    It must come after partitioning, or with no backend, after `fuse_epilogues`. `state` is as for
+    `fold_constants`.
     """
     return apply_rules(program, _RULES, state)
 
 
 def _replace(edit: Editor, node: Node, norm: _Norm, *activation: Any) -> Node | None:
-    result = insert(node, ops.edge.etbridge.normalize.default, *norm, *(activation or ("none", [])))
+    target = normalize if operator_of(node) is node.target else ops.edge.etbridge.normalize.default
+    result = insert(node, target, *norm, *(activation or ("none", [])))
     if dim_order(value(result)) == dim_order(value(node)):
         return result
     node.graph.erase_node(result)

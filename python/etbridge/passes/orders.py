@@ -32,7 +32,7 @@ from ..ops.convolution import convolution_packed
 from ..ops.kernels import kernel_of, our_kernels
 from ..ops.packed import PANEL
 from ..ops.pools import adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
-from ..ops.schemas import attention, circular_pad
+from ..ops.schemas import attention, circular_pad, rotary
 
 aten = torch.ops.aten
 
@@ -159,6 +159,8 @@ def _may_have(node: Node, layout: Layout, has_images: bool) -> bool:
             continue
         if operator_of(call) == attention:
             is_served = layout[-1:] == (len(sizes) - 1,) and call.args[3] is not node
+        elif operator_of(call) == rotary:
+            is_served = layout[-1:] == (len(sizes) - 1,)
         elif _carries(call) or operator_of(call) == convolution_packed:
             is_served = has_images and is_usual and node in _images(call)
         else:

@@ -10,6 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
+from ..lowering.progress import begin
 from ..weights.uses import Roles
 from ..xnnpack.layouts import order_layers, restore_orders
 from .attention import fuse_attention
@@ -35,6 +36,7 @@ from .pools import keep_pools, use_own_pools
 from .projections import merge_projections, split_projections
 from .quantized import pack_quantized_weights
 from .recurrent import fuse_recurrent
+from .rotary import fuse_rotary
 from .scales import fold_scales
 from .shared_state import start_shared_state
 from .strides import pin_strides
@@ -131,6 +133,7 @@ PASSES: Sequence[Pass] = (
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),
     Pass(fuse_float8_linear, Stage.ATEN),
     Pass(fuse_attention, Stage.ATEN, _attention_is_ours),
+    Pass(fuse_rotary, Stage.ATEN, _no_other_backend),
     Pass(fuse_gelu, Stage.ATEN),
     Pass(group_instance_norms, Stage.ATEN, _no_backend),
     Pass(index_cache_writes, Stage.ATEN),
@@ -144,6 +147,8 @@ PASSES: Sequence[Pass] = (
     Pass(fuse_epilogues, Stage.ATEN),
     # Another method, with more rows, would store the same weights apart.
     Pass(merge_projections, Stage.ATEN, _weights_are_private),
+    # The fewer calls ExecuTorch has to trace, the sooner it is done.
+    Pass(fuse_norms, Stage.ATEN, _no_backend),
     Pass(remove_copies, Stage.EDGE),
     Pass(fold_constants, Stage.EDGE),
     Pass(order_layers, Stage.EDGE, _xnnpack),
@@ -163,5 +168,6 @@ PASSES: Sequence[Pass] = (
 def run_stage(stage: Stage, program: _Program, context: Context, skip: Collection[str]) -> _Program:
     for each in PASSES:
         if each.stage is stage and each.name not in skip and each.runs_if(context):
+            begin(each.name)
             program = each(program, context)
     return program

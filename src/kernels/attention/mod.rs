@@ -1,6 +1,7 @@
 //! The loops of attention, but for its matrix products.
 
 mod masks;
+pub(crate) mod rotary;
 mod softmax;
 
 use crate::kernels::product::{Lanes, dots};

@@ -4,6 +4,9 @@ mod block;
 mod heads;
 mod plan;
 mod queries;
+mod rotary;
+
+pub use self::rotary::{Pairs, rotary};
 
 use self::heads::{Heads, size_from_end};
 use crate::tensor::PerAxis;

@@ -179,6 +179,9 @@ std::vector<Call> workloads(int32_t rows) {
       {"etbridge::attention.out",
        {repeated(x, {rows, 40}), repeated(x, {70, 40}), repeated(x, {70, 24}), none, false, none},
        {Tensor(f32, {rows, 24})}},
+      {"etbridge::rotary.out",
+       {repeated(x, {rows, 3, 40}), repeated(x, {rows, 1, 32}), repeated(x, {32}), 32, false},
+       {Tensor(f32, {rows, 3, 40})}},
 
       packed_convolution(image, floats(f32, {2, 9 * 19, 16}), 1, 1, "direct", image.blank(),
                          19 * (rows + 2) * 22 + 16),
