@@ -1,12 +1,14 @@
 # The targets that need PyTorch. They install it, some 6 GB, into build/python/venv, unless
-# TORCH_PYTHON names an interpreter that has it with ExecuTorch and torchao, and for the
-# benchmarks with PEERS.
+# TORCH_PYTHON names an interpreter that has it with ExecuTorch, torchao and transformers, and for
+# the benchmarks with PEERS.
 
 PYTHON_BUILD = build/python
 MODELS_BUILD = build/models
 TORCH_PYTHON ?= $(PYTHON_BUILD)/venv/bin/python
 PYTEST_TOOL = $(TOOLS)/pytest@9.2.0
-PEERS = transformers==5.27.1 onnxruntime==1.32.0 onnxscript==0.7.2
+WHEEL_BUILD = build/wheel
+TRANSFORMERS = transformers==5.27.1
+PEERS = onnxruntime==1.32.0 onnxscript==0.7.2
 # Without it, each process that imports ExecuTorch parses a large YAML file in Python.
 FAST_YAML = ruamel.yaml.clib==0.2.15
 
@@ -15,6 +17,7 @@ TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUI
 PEERS_READY = $(TORCH_READY:ready=peers-ready)
 
 .PHONY: test-python test-xnnpack lint-python install-python bench-models bench-chat model-programs
+.PHONY: wheel test-wheel
 
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
 # Its builds share their dependencies, and its processes their bytecode. The C++ tests have the
@@ -49,6 +52,20 @@ model-programs: downloads
 	@$(CONFIGURE) -S examples/models -B $(MODELS_BUILD) $(CMAKE_FLAGS) >/dev/null
 	@$(CMAKE) --build $(MODELS_BUILD)
 
+# The library finds ExecuTorch's own loaded already, so it needs no path to them.
+wheel: downloads
+	@$(CONFIGURE) -S python/etbridge/native -B $(WHEEL_BUILD) -DCRATE=$(call absolute,.) \
+	  -DCMAKE_SKIP_RPATH=ON -DCMAKE_MODULE_LINKER_FLAGS=-s $(CMAKE_FLAGS) >/dev/null
+	@$(CMAKE) --build $(WHEEL_BUILD)
+	rm -rf build/dist
+	ETBRIDGE_WHEEL_LIBRARY=$(call absolute,$(WHEEL_BUILD)/etbridge_python.so) \
+	  ETBRIDGE_WHEEL_EXECUTORCH=$(EXECUTORCH_VERSION) \
+	  $(PYTHON) -m pip wheel --quiet --disable-pip-version-check --no-deps -w build/dist ./python
+	@ls build/dist/*.whl
+
+test-wheel: wheel $(TORCH_READY)
+	tests/install/wheel.sh build/dist/*.whl $(TORCH_PYTHON)
+
 install-python: $(TORCH_READY)
 	rm -rf $(PYTHON_BUILD)/site
 	$(TORCH_PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps \
@@ -56,7 +73,8 @@ install-python: $(TORCH_READY)
 
 $(PYTHON_BUILD)/venv/ready: python/pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ./python $(FAST_YAML)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ./python $(FAST_YAML) \
+	  $(TRANSFORMERS)
 	touch $@
 
 $(PYTHON_BUILD)/venv/peers-ready: $(PYTHON_BUILD)/venv/ready

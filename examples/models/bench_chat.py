@@ -1,5 +1,5 @@
-"""Generates text on one thread with chat.py's two programs and with stock_chat.py's. Prints a
-table, and fails unless ours give the tokens that the same model gives in PyTorch."""
+"""Generates text on one thread with two programs from `lower_llm` and with stock_chat.py's. Prints
+a table, and fails unless ours in f32 gives the tokens that PyTorch gives."""
 
 import argparse
 import subprocess
@@ -7,12 +7,15 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import chat
 import torch
 from kept import HERE, PACKAGE, is_stale
-from transformers import AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-TOKENS, ROUNDS = 128, 3
+import etbridge
+
+CHECKPOINT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPT = "Once upon a time, there was a little"
+CONTEXT, TOKENS, ROUNDS = 1024, 128, 3
 
 
 class Generation(NamedTuple):
@@ -44,18 +47,18 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the exports are kept")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    tokenizer = AutoTokenizer.from_pretrained(chat.CHECKPOINT)
-    prompt = tokenizer(chat.PROMPT).input_ids
+    tokenizer = AutoTokenizer.from_pretrained(CHECKPOINT)
+    prompt = tokenizer(PROMPT).input_ids
 
-    models = {name: chat.load(chat.CHECKPOINT, name == "4-bit") for name in ("f32", "4-bit")}
+    model = AutoModelForCausalLM.from_pretrained(CHECKPOINT, dtype=torch.float32)
     commands: dict[str, list[Any]] = {}
-    for name, model in models.items():
-        if is_stale(path := options.folder / f"{name}.pte", HERE / "chat.py", *PACKAGE):
-            chat.export(model, tokenizer, path)
+    for name in ("f32", "int4"):
+        if is_stale(path := options.folder / f"{name}.pte", *PACKAGE):
+            etbridge.lower_llm(model, name, CONTEXT).save(str(path))
         commands[name] = [options.generator.resolve(), path]
     stock = [sys.executable, str(HERE / "stock_chat.py")]
     if is_stale(path := options.folder / "stock.pte", HERE / "stock_chat.py"):
-        subprocess.run([*stock, "export", path, chat.CHECKPOINT, str(chat.CONTEXT)], check=True)
+        subprocess.run([*stock, "export", path, CHECKPOINT, str(CONTEXT)], check=True)
     commands["stock"] = [*stock, "generate", path]
 
     rounds = [{name: generate(commands[name], prompt) for name in commands} for _ in range(ROUNDS)]
@@ -63,9 +66,9 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|")
     for name, command in commands.items():
         speed, megabytes, tokens = max(each[name] for each in rounds)
-        size, same = command[-1].stat().st_size / 1e6, agreement(models["f32"], prompt, tokens)
+        size, same = command[-1].stat().st_size / 1e6, agreement(model, prompt, tokens)
         print(f"| {name} | {size:.0f} | {megabytes:.0f} | {speed:.0f} | {same} of {len(tokens)} |")
-        if name in models and agreement(models[name], prompt, tokens) < len(tokens):
+        if name == "f32" and same < len(tokens):
             sys.exit(f"{name}: the same model in PyTorch gives other tokens")
 
 

@@ -1,9 +1,8 @@
-// Continues a prompt, greedily, with the language model that chat.py exports.
+// Continues a prompt, greedily, with a program from `etbridge llm`.
 //
 //   generate MODEL.pte COUNT TOKEN...
 //
-// The text goes to the standard output. The new tokens, the speed and the peak memory go to the
-// standard error.
+// The new tokens, the speed and the peak memory go to the standard error.
 
 #include <etbridge/kernels.h>
 #include <executorch/extension/module/module.h>
@@ -17,7 +16,6 @@
 #include <iostream>
 #include <iterator>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace {
@@ -25,19 +23,12 @@ namespace {
 using executorch::extension::from_blob;
 using executorch::extension::Module;
 using executorch::runtime::Error;
-using executorch::runtime::EValue;
 
 void require(bool holds, const char* complaint) {
   if (!holds) {
     std::cerr << complaint << '\n';
     std::exit(1);
   }
-}
-
-EValue constant(Module& model, const char* name) {
-  const auto value = model.get(name);
-  require(value.ok(), "expected a program that chat.py exported");
-  return *value;
 }
 
 // Adds `token` to the cache at `position`, and returns the likeliest token after it.
@@ -70,9 +61,6 @@ int main(int argc, char** argv) {
   const executorch::extension::threadpool::NoThreadPoolGuard one_thread;
   Module model(argv[1], Module::LoadMode::Mmap);
   require(model.load_forward() == Error::Ok, "the program does not load");
-  const int64_t end_of_text = constant(model, "get_eos_id").toInt();
-  const auto bytes = constant(model, "get_token_bytes").toTensor();
-  const auto starts = constant(model, "get_token_starts").toTensor();
 
   std::vector<int64_t> tokens;
   std::transform(argv + 3, argv + argc, std::back_inserter(tokens), std::atoll);
@@ -80,17 +68,10 @@ int main(int argc, char** argv) {
   const auto begun = std::chrono::steady_clock::now();
   size_t at = 0;
   for (; at < tokens.size(); ++at) {
-    require(tokens[at] >= 0 && tokens[at] + 1 < starts.numel(), "a token has no text");
-    const int64_t* start = starts.const_data_ptr<int64_t>() + tokens[at];
-    std::cout << std::string_view(bytes.const_data_ptr<char>() + start[0], start[1] - start[0])
-              << std::flush;
     const int64_t next = step(model, tokens[at], at);
-    if (at + 1 == tokens.size() && tokens.size() < most && next != end_of_text) {
-      tokens.push_back(next);
-    }
+    if (at + 1 == tokens.size() && tokens.size() < most) tokens.push_back(next);
   }
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun;
-  std::cout << std::endl;
   std::for_each(tokens.begin() + given, tokens.end(), [](int64_t id) { std::cerr << id << ' '; });
   std::cerr << '\n' << at / taken.count() << " tokens a second\n";
   std::cerr << peak_megabytes() << " MB at most\n";

@@ -4,6 +4,7 @@ Importing the package declares the `etbridge::` operators and the out variants o
 ones, and teaches ExecuTorch's serializer the float8 formats that it lacks.
 """
 
+from .llm.lower import lower_llm
 from .lowering.check import check
 from .lowering.errors import LoweringError, SharedStateWarning
 from .lowering.lower import edge_config, lower
@@ -33,6 +34,7 @@ from .passes.pools import keep_pools, use_own_pools
 from .passes.projections import merge_projections, split_projections
 from .passes.quantized import pack_quantized_weights
 from .passes.recurrent import fuse_recurrent, keep_recurrent
+from .passes.rotary import fuse_rotary
 from .passes.scales import fold_scales
 from .passes.shared_state import start_shared_state
 from .passes.strides import pin_strides
@@ -66,12 +68,14 @@ __all__ = [
     "fuse_gelu",
     "fuse_norms",
     "fuse_recurrent",
+    "fuse_rotary",
     "group_instance_norms",
     "index_cache_writes",
     "keep_circular_padding",
     "keep_pools",
     "keep_recurrent",
     "lower",
+    "lower_llm",
     "merge_projections",
     "order_layers",
     "order_views",

@@ -1,12 +1,16 @@
 """Says what a lowered program is made of."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from executorch.exir import ExecutorchProgramManager
+from executorch.exir._serialize._program import deserialize_pte_binary
 from executorch.exir.lowered_backend_module import get_lowered_backend_modules
-from executorch.exir.schema import ExecutionPlan, KernelCall
+from executorch.exir.schema import DelegateCall, ExecutionPlan, KernelCall
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
 
@@ -15,6 +19,7 @@ from ..weights.widening import widened_weights
 
 # ExecuTorch has kernels of its own for these namespaces.
 _STOCK = ("aten", "dim_order_ops", "executorch_prim", "quantized_decomposed")
+_KINDS = ("partitions", "delegated", "fused", "stock", "custom")
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,10 @@ class MethodReport:
 
     def __str__(self) -> str:
         lines = [f"arena: {self.arena_bytes:,} bytes"]
-        for kind in ("partitions", "delegated", "fused", "stock", "custom"):
+        for kind in _KINDS:
             if counts := Counter(getattr(self, kind)):
                 lines.append(f"{kind}: {counts.total()}")
-                lines += [f"{count:6} {name}" for name, count in counts.most_common()]
+                lines += [f"{count:6} {_printable(name)}" for name, count in counts.most_common()]
         lines += [f"widened: {name!r}: {reason}" for name, reason in self.widened.items()]
         return "\n".join(lines)
 
@@ -70,37 +75,71 @@ class Report:
         return "\n".join(lines)
 
 
-def report(program: ExecutorchProgramManager) -> Report:
-    """What `lower` delegated, fused or left to stock, and the memory that the result takes."""
+def report(program: ExecutorchProgramManager | str | os.PathLike[str]) -> Report:
+    """What `lower` delegated, fused or left to stock, and the memory that the result takes.
+
+    It also takes the path of any `.pte`, which does not tell what is `delegated` or `widened`.
+    """
+    if isinstance(program, str | os.PathLike):
+        return _file_report(Path(program))
     if not isinstance(program, ExecutorchProgramManager):
         found = type(program).__name__
-        raise TypeError(f"program: expected the result of etbridge.lower, got {found}")
+        raise TypeError(f"program: expected the result of etbridge.lower or a path, got {found}")
     methods = {
-        plan.name: _method_report(plan, program.exported_program(plan.name))
+        plan.name: _with_graph(_method_report(plan), program.exported_program(plan.name))
         for plan in program.executorch_program.execution_plan
         if plan.name in program.methods
     }
     return Report(methods, sum(_weight_sizes(program)), len(program._pte_data))
 
 
-def _method_report(plan: ExecutionPlan, program: ExportedProgram) -> MethodReport:
-    kernels: dict[str, Counter[str]] = {kind: Counter() for kind in ("fused", "stock", "custom")}
+def _file_report(path: Path) -> Report:
+    with path.open("rb") as file:
+        if not re.fullmatch(rb"ET\d\d", (head := file.read(8))[4:]):
+            raise ValueError(f"{str(path)!r} is not an ExecuTorch program")
+        data = head + file.read()
+    try:
+        parts = deserialize_pte_binary(data)
+        # A constant method has no instructions.
+        plans = (p for p in parts.program.execution_plan if any(c.instructions for c in p.chains))
+        methods = {plan.name: _method_report(plan) for plan in plans}
+    except Exception as error:  # The reader checks nothing, and fails wherever it is led.
+        raise ValueError(f"{str(path)!r} is damaged or cut short") from error
+    weights = [
+        each.storage for each in (*parts.program.constant_buffer, *(parts.mutable_data or ()))
+    ]
+    weights += parts.named_data.buffers if parts.named_data else ()
+    return Report(methods, sum(map(len, weights)), len(data))
+
+
+def _method_report(plan: ExecutionPlan) -> MethodReport:
+    counts: dict[str, Counter[str]] = {kind: Counter() for kind in _KINDS}
     for chain in plan.chains:
         for instruction in chain.instructions:
             if isinstance(call := instruction.instr_args, KernelCall):
                 name = plan.operators[call.op_index].name
                 space = name.partition("::")[0]
                 kind = "fused" if space == "etbridge" else "stock" if space in _STOCK else "custom"
-                kernels[kind][name] += 1
-    delegates = get_lowered_backend_modules(program.graph_module)
-    inner = (operator_of(node) for each in delegates for node in calls(each.original_module))
+                counts[kind][name] += 1
+            elif isinstance(call, DelegateCall):
+                counts["partitions"][plan.delegates[call.delegate_index].id] += 1
     return MethodReport(
-        partitions=dict(Counter(each.backend_id for each in delegates)),
-        delegated=dict(Counter(op._schema.name for op in inner if isinstance(op, OpOverload))),
-        **{kind: dict(counts) for kind, counts in kernels.items()},
-        widened=widened_weights(program),
+        **{kind: dict(each) for kind, each in counts.items()},
+        widened={},
         arena_bytes=sum(plan.non_const_buffer_sizes),
     )
+
+
+def _with_graph(method: MethodReport, program: ExportedProgram) -> MethodReport:
+    delegates = get_lowered_backend_modules(program.graph_module)
+    inner = (operator_of(node) for each in delegates for node in calls(each.original_module))
+    delegated = Counter(op._schema.name for op in inner if isinstance(op, OpOverload))
+    return replace(method, delegated=dict(delegated), widened=widened_weights(program))
+
+
+def _printable(name: str) -> str:
+    """A file may hold any name, and a terminal would obey its control characters."""
+    return name if name.isprintable() else repr(name)
 
 
 def _weight_sizes(program: ExecutorchProgramManager) -> Iterator[int]:

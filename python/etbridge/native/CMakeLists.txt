@@ -3,7 +3,16 @@ cmake_minimum_required(VERSION 3.28)
 project(etbridge_python CXX)
 
 find_package(executorch REQUIRED)
-add_subdirectory(crate)
+if(CMAKE_SKIP_RPATH)
+  # ExecuTorch's package adds its own folder by hand.
+  foreach(library executorch::runtime executorch::threadpool)
+    get_target_property(options ${library} INTERFACE_LINK_OPTIONS)
+    list(FILTER options EXCLUDE REGEX "-rpath,")
+    set_target_properties(${library} PROPERTIES INTERFACE_LINK_OPTIONS "${options}")
+  endforeach()
+endif()
+set(CRATE crate CACHE STRING "The folder of etbridge's sources")
+add_subdirectory("${CRATE}" crate)
 
 set(kernels etbridge::kernels)
 if(USERS_MANIFEST)

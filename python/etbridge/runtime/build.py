@@ -18,7 +18,10 @@ _LIBRARY = "etbridge_python.so"
 
 
 def native_library() -> Path:
-    """The shared library, from the user's cache, where it is built if it is missing."""
+    """The shared library: a platform wheel's own, or one that is built in the user's cache."""
+    runtime = importlib.metadata.version("executorch").partition("+")[0]
+    if (library := Path(__file__).with_name(f"kernels-{runtime}.so")).exists():
+        return library
     library = _cache() / f"{_fingerprint()}.so"
     if not library.exists():
         cmake = _find_tools()

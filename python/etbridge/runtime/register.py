@@ -30,7 +30,8 @@ def register_kernels(
     `crate` is the folder or the Cargo.toml of a crate that calls `export_operators!`. The kernels
     are then its own, and those of the families that it chose. Each call builds what has changed.
 
-    The first call on a machine compiles them, with cargo, CMake and a C++ compiler.
+    Unless they came in a platform wheel, the first call on a machine compiles them, with cargo,
+    CMake and a C++ compiler.
     """
     library = _load_ours() if crate is None else _load_crate(Path(crate))
     if error := library.etbridge_python_register(replace_stock):

@@ -1,0 +1,5 @@
+"""`python -m etbridge` is the `etbridge` command."""
+
+from .command import main
+
+main()
