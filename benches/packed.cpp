@@ -1,6 +1,7 @@
 // The operators on packed weights. The family "packed" is timed beside the same layer in f32, and
-// "packed-q8" beside XNNPACK's quantized layers, which round the activations to 8 bits as well.
+// "packed-q8" rounds the activations to 8 bits, as XNNPACK's quantized layers do.
 #include <algorithm>
+#include <numeric>
 
 #include "driver/bench.h"
 
@@ -27,6 +28,22 @@ struct Weight {
   std::vector<Arg> between(Arg first, Arg last) const {
     const Tensor weight = panels(bits == 4 ? words() : codes);
     return {first, weight, panels(scales), none, bits, group, rows, columns, last};
+  }
+
+  // The call that rounds each row of `x` to 8 bits.
+  Call dynamic(const Tensor& x, const Tensor& out) const {
+    const Tensor wide = dequantized(), sums(f32, {rows});
+    for (int32_t row = 0; row < rows; row++) {
+      const float* first = wide.as<float>() + size_t(row) * columns;
+      sums.as<float>()[row] = std::accumulate(first, first + columns, 0.0);
+    }
+    const Tensor stored =
+        bits == 4 ? words() : Tensor::over(codes.data(), i32, {rows, columns / 4});
+    const int32_t row_bytes = 16 * (columns / 8 + columns / group + 1);
+    return {"etbridge::linear_dynamic.out",
+            {x, panels(stored), panels(scales), none, bits, group, sums, "asymmetric_row",
+             Ints{-128, 127}, 1e-7, none, none, "none", Doubles{}},
+            {out, Tensor(u8, {x.sizes()[0] * row_bytes + 128})}};
   }
 
   Tensor dequantized() const {
@@ -80,6 +97,7 @@ void add_layer(Peer peer, int bits, int32_t batch, int32_t rows, int32_t columns
     Case bench({"etbridge::linear_packed.out", weight.between(x, none), {out}});
     bench.tolerance = dtype == f32 ? Tolerance{1e-4, 1e-3} : Tolerance{1e-2, 1e-3};
     if (peer == Peer::quantized) {
+      bench.call = weight.dynamic(x, out);
       const Tensor stored = bits == 4 ? weight.words() : weight.codes;
       bench.xnnpack = xnnpack::quantized_linear(x, stored, weight.scales, out);
     } else if (dtype == f32) {

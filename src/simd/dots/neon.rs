@@ -1,15 +1,16 @@
 //! Products of bytes on 64-bit ARM: with `smmla`, with `sdot`, or else in 16 bits.
 //!
-//! The intrinsics of the first two are not yet stable, so they are assembly.
+//! The intrinsics of the first two are not yet stable, so they are assembly. That is not marked as
+//! pure, which keeps it in order and loads near their uses: else the sums would not stay in registers.
 
 use core::arch::aarch64::*;
 use core::arch::asm;
 
 use bytemuck::must_cast as cast;
 
-use super::{Dots, Form, Inputs, Sums, by_words};
+use super::{Dots, Form, Inputs, Sums};
 use crate::simd::neon::Neon;
-use crate::simd::{I32, LANES};
+use crate::simd::{I32, LANES, interleave};
 
 /// One with `sdot`, and two with `smmla` too. Only `std` can ask the system.
 pub(super) fn extensions() -> usize {
@@ -21,6 +22,16 @@ pub(super) fn extensions() -> usize {
     #[cfg(not(feature = "std"))]
     let found = [cfg!(target_feature = "dotprod"), cfg!(target_feature = "i8mm")];
     found.into_iter().take_while(|&has| has).count()
+}
+
+/// The bytes of each row's step.
+#[inline(always)]
+fn steps<'a, const ROWS: usize>(inputs: impl Fn(usize) -> &'a Inputs) -> [int8x8_t; ROWS] {
+    let mut rows = [cast(0_u64); ROWS];
+    unrolled!(for row in 0..ROWS {
+        rows[row] = cast(inputs(row).as_chunks::<8>().0[0]);
+    });
+    rows
 }
 
 /// Adds the products of two halves of `i16` to their four registers of `sums`.
@@ -92,16 +103,16 @@ impl Dots for Neon {
     }
 }
 
-/// Adds to each lane of `sums` the products of its four `weights` with the four bytes of `input`.
+/// Adds to each lane of `sums` the products of its four `weights` with a `HALF` of `inputs`.
 #[inline]
 #[target_feature(enable = "dotprod")]
-fn sdot(mut sums: int32x4_t, weights: int32x4_t, input: f32) -> int32x4_t {
+fn sdot<const HALF: usize>(mut sums: int32x4_t, weights: int32x4_t, inputs: int8x8_t) -> int32x4_t {
     // SAFETY: it uses only the registers that it names, and the function has the feature.
     unsafe {
         asm!(
-            "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[0]",
-            inout(vreg) sums, in(vreg) weights, in(vreg) input,
-            options(pure, nomem, nostack, preserves_flags),
+            "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[{3}]",
+            inout(vreg) sums, in(vreg) weights, in(vreg) inputs, const HALF,
+            options(nostack, preserves_flags),
         );
     }
     sums
@@ -116,7 +127,7 @@ fn smmla(mut sums: int32x4_t, inputs: int8x16_t, weights: int32x4_t) -> int32x4_
         asm!(
             "smmla {0:v}.4s, {1:v}.16b, {2:v}.16b",
             inout(vreg) sums, in(vreg) inputs, in(vreg) weights,
-            options(pure, nomem, nostack, preserves_flags),
+            options(nostack, preserves_flags),
         );
     }
     sums
@@ -142,7 +153,6 @@ macro_rules! extension {
             type Simd = Neon;
 
             const FORM: Form = Form::Signed;
-            const TILE: [usize; 2] = [6, 1];
 
             #[inline(always)]
             fn simd(self) -> Neon {
@@ -172,6 +182,8 @@ macro_rules! extension {
 extension!(
     /// Most CPUs since the Cortex-A55.
     Sdot, "dotprod", {
+        const TILE: [usize; 2] = [4, 1];
+
         #[inline(always)]
         fn add_signed<'a, const ROWS: usize, const VECTORS: usize>(
             self,
@@ -179,11 +191,23 @@ extension!(
             inputs: impl Fn(usize) -> &'a Inputs,
             weights: impl Fn(usize, usize) -> I32<Neon>,
         ) {
-            by_words::<_, 2, _, _>(sums, inputs, weights, #[inline(always)] |sums, input, weights| {
-                I32::new(Neon, per_register!(@each [0 1 2 3], i, {
-                    // SAFETY: `self` proves that the CPU has the feature.
-                    unsafe { sdot(sums.raw()[i], weights.raw()[i], cast(input)) }
-                }))
+            let rows = steps::<ROWS>(inputs);
+            unrolled!(for vector in 0..VECTORS {
+                let halves = [weights(vector, 0).raw(), weights(vector, 1).raw()];
+                unrolled!(for half in 0..2 {
+                    unrolled!(for row in 0..ROWS {
+                        let own = sums[row][vector].raw();
+                        sums[row][vector] = I32::new(Neon, per_register!(@each [0 1 2 3], i, {
+                            // SAFETY: `self` proves that the CPU has the feature.
+                            unsafe {
+                                match half {
+                                    0 => sdot::<0>(own[i], halves[0][i], rows[row]),
+                                    _ => sdot::<1>(own[i], halves[1][i], rows[row]),
+                                }
+                            }
+                        }));
+                    });
+                });
             });
         }
     }
@@ -193,6 +217,8 @@ extension!(
     /// Most CPUs since the Cortex-A510. A pair of rows shares its registers: one has their first two
     /// sums of four, and the other their last two.
     Smmla, "dotprod,i8mm", {
+        const TILE: [usize; 2] = [6, 1];
+
         #[inline(always)]
         fn add_signed<'a, const ROWS: usize, const VECTORS: usize>(
             self,
@@ -203,19 +229,16 @@ extension!(
             if const { ROWS % 2 == 1 } {
                 return Sdot(()).add_signed(sums, inputs, weights);
             }
-            let step = |row: usize| cast(inputs(row).as_chunks::<8>().0[0]);
+            let rows = steps::<ROWS>(inputs);
             unrolled!(for vector in 0..VECTORS {
-                let (first, second) = (weights(vector, 0).raw(), weights(vector, 1).raw());
                 unrolled!(for i in 0..4 {
+                    let (first, second) = (weights(vector, 0).raw()[i], weights(vector, 1).raw()[i]);
+                    let factors = interleave::<4>(cast(first), cast(second));
                     unrolled!(for row in 0..ROWS {
                         let mut own = sums[row][vector].raw();
                         // SAFETY: `self` proves that the CPU has these, which touch no memory.
                         own[i] = unsafe {
-                            let factors = match row % 2 {
-                                0 => vzip1q_s32(first[i], second[i]),
-                                _ => vzip2q_s32(first[i], second[i]),
-                            };
-                            smmla(own[i], vcombine_s8(step(row & !1), step(row | 1)), factors)
+                            smmla(own[i], vcombine_s8(rows[row & !1], rows[row | 1]), cast(factors[row % 2]))
                         };
                         sums[row][vector] = I32::new(Neon, own);
                     });
@@ -233,7 +256,7 @@ extension!(
                 unrolled!(for vector in 0..VECTORS {
                     let (upper, lower) = (before[row & !1][vector].raw(), before[row | 1][vector].raw());
                     sums[row][vector] = I32::new(Neon, per_register!(@each [0 1 2 3], i, {
-                        cast(crate::simd::interleave::<8>(cast(upper[i]), cast(lower[i]))[row % 2])
+                        cast(interleave::<8>(cast(upper[i]), cast(lower[i]))[row % 2])
                     }));
                 });
             });
