@@ -1,5 +1,5 @@
 """Estimates the multiply-adds a cycle of our NEON loops and of XNNPACK's, with llvm-mca, and fails
-if a register tile reaches under 0.9 of theirs.
+if a register tile falls short of its share of theirs.
 
 XNNPACK's library has no symbols. So its GEMM microkernels are found by the shape of their loops,
 and each core is held against whichever is the fastest on it.
@@ -65,9 +65,10 @@ KERNELS = [
     Kernel("one row, packed", r"Product>::tile<\S*Neon, 1, 4>", "fmla", is_gemm_of_one_row, 0),
     Kernel("one row, by dots", r"dots::multiply::\{closure#0\}", "fmla", is_gemm_of_one_row, 0),
     Kernel("int8, sdot", INT8.format("Sdot"), "sdot", stores_nothing),
-    Kernel("int8, smmla", INT8.format("Smmla"), "smmla", stores_nothing, cores=("neoverse-v2",)),
+    # One layout serves all CPUs, so this one must zip its weights.
+    Kernel("int8, smmla", INT8.format("Smmla"), "smmla", stores_nothing, 0.7, ("neoverse-v2",)),
     # Each of these cores has `sdot`, so this one only stands in for a Cortex-A53.
-    Kernel("int8, plain", INT8.format("Neon"), "smlal", stores_nothing, 0, ("cortex-a55",)),
+    Kernel("int8, plain", INT8.format("Neon"), "smlal", stores_nothing, 0.9, ("cortex-a55",)),
 ]
 
 

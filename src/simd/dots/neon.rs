@@ -153,6 +153,7 @@ macro_rules! extension {
             type Simd = Neon;
 
             const FORM: Form = Form::Signed;
+            const TILE: [usize; 2] = [6, 1];
 
             #[inline(always)]
             fn simd(self) -> Neon {
@@ -182,8 +183,6 @@ macro_rules! extension {
 extension!(
     /// Most CPUs since the Cortex-A55.
     Sdot, "dotprod", {
-        const TILE: [usize; 2] = [4, 1];
-
         #[inline(always)]
         fn add_signed<'a, const ROWS: usize, const VECTORS: usize>(
             self,
@@ -191,34 +190,57 @@ extension!(
             inputs: impl Fn(usize) -> &'a Inputs,
             weights: impl Fn(usize, usize) -> I32<Neon>,
         ) {
-            let rows = steps::<ROWS>(inputs);
-            unrolled!(for vector in 0..VECTORS {
-                let halves = [weights(vector, 0).raw(), weights(vector, 1).raw()];
-                unrolled!(for half in 0..2 {
-                    unrolled!(for row in 0..ROWS {
-                        let own = sums[row][vector].raw();
-                        sums[row][vector] = I32::new(Neon, per_register!(@each [0 1 2 3], i, {
-                            // SAFETY: `self` proves that the CPU has the feature.
-                            unsafe {
-                                match half {
-                                    0 => sdot::<0>(own[i], halves[0][i], rows[row]),
-                                    _ => sdot::<1>(own[i], halves[1][i], rows[row]),
-                                }
-                            }
-                        }));
-                    });
-                });
-            });
+            self.add::<1, ROWS, VECTORS>(sums, steps(inputs), weights);
+        }
+
+        /// The mask of the nibbles takes the register that would be loaded ahead.
+        #[inline(always)]
+        fn add_unsigned<'a, const ROWS: usize, const VECTORS: usize>(
+            self,
+            sums: &mut Sums<Self, ROWS, VECTORS>,
+            inputs: impl Fn(usize) -> &'a Inputs,
+            weights: impl Fn(usize, usize) -> I32<Neon>,
+        ) {
+            self.add::<0, ROWS, VECTORS>(sums, steps(inputs), weights);
         }
     }
 );
+
+impl Sdot {
+    /// A step, in which each register of weights is loaded `AHEAD` turns before it is multiplied.
+    #[inline(always)]
+    fn add<const AHEAD: usize, const ROWS: usize, const VECTORS: usize>(
+        self,
+        sums: &mut Sums<Self, ROWS, VECTORS>,
+        rows: [int8x8_t; ROWS],
+        weights: impl Fn(usize, usize) -> I32<Neon>,
+    ) {
+        unrolled!(for vector in 0..VECTORS {
+            let mut factors = [weights(vector, 0).raw()[0]; 8];
+            unrolled!(for turn in 0..8 {
+                if let Some(next) = factors.get_mut(turn + AHEAD) {
+                    *next = weights(vector, (turn + AHEAD) / 4).raw()[(turn + AHEAD) % 4];
+                }
+                unrolled!(for row in 0..ROWS {
+                    let (mut own, i) = (sums[row][vector].raw(), turn % 4);
+                    // SAFETY: `self` proves that the CPU has the feature.
+                    own[i] = unsafe {
+                        match turn / 4 {
+                            0 => sdot::<0>(own[i], factors[turn], rows[row]),
+                            _ => sdot::<1>(own[i], factors[turn], rows[row]),
+                        }
+                    };
+                    sums[row][vector] = I32::new(Neon, own);
+                });
+            });
+        });
+    }
+}
 
 extension!(
     /// Most CPUs since the Cortex-A510. A pair of rows shares its registers: one has their first two
     /// sums of four, and the other their last two.
     Smmla, "dotprod,i8mm", {
-        const TILE: [usize; 2] = [6, 1];
-
         #[inline(always)]
         fn add_signed<'a, const ROWS: usize, const VECTORS: usize>(
             self,
