@@ -28,8 +28,10 @@ void add_binary(const std::string& name, ScalarType dtype, Sizes sizes, Sizes ot
       [=](Random& random) {
         std::vector<Arg> args = {random.tensor(dtype, sizes), random.tensor(dtype, other)};
         if (name == "add") args.push_back(1);
-        return Case({"aten::" + name + ".out", args, {Tensor(dtype, sizes)}},
-                    "torch." + name + "(x, a[1], out=out)");
+        Case bench({"aten::" + name + ".out", args, {Tensor(dtype, sizes)}},
+                   "torch." + name + "(x, a[1], out=out)");
+        if (name == "atan2") bench.tolerance = Tolerance{1e-6, 1e-6};
+        return bench;
       });
 }
 
@@ -52,13 +54,17 @@ BENCHMARKS() {
   add_binary("mul", f32, kImage, {1, 64, 1, 1});
   add_binary("mul", bf16, kActivations, kActivations);
   add_binary("div", f32, kActivations, {128, 1});
+  add_binary("atan2", f32, kActivations, kActivations);
   add_unary("mul.Scalar_out", "torch.mul(*a, out=out)", {0.125});
   for (double exponent : {2.0, 3.0, -0.5, 1.7}) {
     add_unary("pow.Tensor_Scalar_out", "torch.pow(*a, out=out)", {exponent});
   }
+  add_unary("leaky_relu.out", "torch.ops.aten.leaky_relu.out(*a, out=out)", {0.1});
+  add_unary("elu.out", "torch.ops.aten.elu.out(*a, out=out)", {1, 1, 1});
   add_unary("clamp.out", "torch.clamp(*a, out=out)", {-1.0, 1.0});
 
-  for (const std::string name : {"exp", "log", "sin", "tanh", "sigmoid", "erf"}) {
+  for (const std::string name :
+       {"exp", "expm1", "log", "log1p", "log10", "sin", "tanh", "sigmoid", "erf", "floor"}) {
     add_unary(name + ".out", "torch." + name + "(x, out=out)");
   }
   add_unary("sigmoid.out", "torch.sigmoid(x, out=out)", {}, bf16);

@@ -80,9 +80,11 @@ pub use ops::linear::{
 pub use ops::math;
 #[cfg(feature = "move")]
 pub use ops::movement::{
-    Upsampling, cat, embedding, expand_copy, flip, gather, index, index_put, index_put_in_place,
-    index_select, repeat, select_copy, slice_copy, split_with_sizes_copy, upsample_bilinear2d,
-    upsample_nearest2d,
+    BagMode, Bags, Upsampling, as_strided_copy, assign, cat, embedding, embedding_bag, expand_copy,
+    flip, gather, index, index_put, index_put_in_place, index_select, repeat, scatter, scatter_add,
+    scatter_value, select_copy, select_scatter, slice_copy, slice_scatter, split_copy,
+    split_with_sizes_copy, squeeze_copy, unsqueeze_copy, upsample_bilinear2d, upsample_nearest2d,
+    view_as_complex_copy, view_as_real_copy, view_copy,
 };
 #[cfg(feature = "norm")]
 pub use ops::norm::{

@@ -121,6 +121,17 @@ fn check_exact_floats<T: DType + PartialOrd>() {
         |a, _, _| hardtanh(a, -1, 2.5) => of(a, a, |a, _| a.clamp(-1.0, 2.5));
         |a, b, _| maximum(a, b) => if b > a || b.to_f64().is_nan() { b } else { a };
         |a, b, _| minimum(a, b) => if b < a || b.to_f64().is_nan() { b } else { a };
+        |a, b, c| clamp_tensor(a, Some(b), Some(c)) => {
+            let raised = if b > a || b.to_f64().is_nan() { b } else { a };
+            if c < raised || c.to_f64().is_nan() { c } else { raised }
+        };
+        |a, _, _| floor(a) => of(a, a, |a, _| a.floor());
+        |a, _, _| ceil(a) => of(a, a, |a, _| a.ceil());
+        |a, _, _| round(a) => of(a, a, |a, _| a.round_ties_even());
+        |a, _, _| trunc(a) => of(a, a, |a, _| a.trunc());
+        |a, _, _| sign(a) => of(a, a, |a, _| if a.abs() > 0.0 { a.signum() } else { 0.0 });
+        |a, b, _| fmod(a, b) => of(a, b, |a, b| a % b);
+        |a, _, _| leaky_relu(a, 0.25) => of(a, a, |a, _| if a > 0.0 { a } else { a / 4.0 });
     };
     check(cases, draw_float, same);
     check(&comparisons::<T>(), draw_float, same);
@@ -142,6 +153,13 @@ fn functions_are_close_to_those_of_f64() {
     let cases: &[Case<f32, f32>] = &cases! {
         |x, _, _| exp(x) => of(x, f64::exp);
         |x, _, _| log(x) => of(x, f64::ln);
+        |x, _, _| expm1(x) => of(x, f64::exp_m1);
+        |x, _, _| log1p(x) => of(x, f64::ln_1p);
+        |x, _, _| log2(x) => of(x, f64::log2);
+        |x, _, _| log10(x) => of(x, f64::log10);
+        |x, _, _| elu(x, 2, 3, 0.5) => of(x, |x| 3.0 * if x < 0.0 { 2.0 * (x / 2.0).exp_m1() } else { x });
+        |y, x, _| atan2(y, x) => f64::from(y).atan2(x.into()) as f32;
+        |x, y, _| pow_tensor(x, y) => f64::from(x).powf(y.into()) as f32;
         |x, _, _| rsqrt(x) => of(x, |x| 1.0 / x.sqrt());
         |x, _, _| reciprocal(x) => 1.0 / x;
         |x, _, _| sin(x) => of(x, f64::sin);
@@ -181,6 +199,38 @@ macro_rules! check_integers {
 #[test]
 fn integers_wrap() {
     check_integers!(u8 i8 u16 i32 u32 i64 u64);
+}
+
+macro_rules! check_quotients {
+    ($($ty:ident)*) => {$({
+        fn down(a: $ty, b: $ty) -> i128 {
+            (i128::from(a) * i128::from(b).signum()).div_euclid(i128::from(b).abs())
+        }
+        let cases: &[Case<$ty, $ty>] = &cases! {
+            |a, b, _| div_trunc(a, b) => a.wrapping_div(b);
+            |a, b, _| fmod(a, b) => a.wrapping_rem(b);
+            |a, b, _| floor_divide(a, b) => down(a, b) as $ty;
+            |a, b, _| remainder(a, b) => (i128::from(a) - down(a, b) * i128::from(b)) as $ty;
+            |a, _, _| sign(a) => i128::from(a).signum() as $ty;
+            |a, _, _| round(a) => a;
+        };
+        check(cases, |rng| [rng.$ty(..) | 1, rng.$ty(1..9), $ty::MIN.wrapping_sub(($ty::MIN == 0).into()), !0][rng.usize(..4)], same);
+    })*};
+}
+
+#[test]
+fn quotients_of_integers_are_exact() {
+    check_quotients!(u8 i8 i32 u32 i64 u64);
+}
+
+#[test]
+fn a_zero_at_the_end_of_a_divisor_is_found_before_any_write() {
+    let mut divisors = vec![3; 5000];
+    divisors[4999] = 0;
+    let mut out = Tensor::new(ET_ScalarType::Int);
+    let divisors = TensorView::from_slice(&divisors, &[50, 100]).unwrap().permute(&[1, 0]).unwrap();
+    assert_eq!(math::remainder(7, &divisors, &mut out).unwrap_err().argument(), Some("other"));
+    assert!(out.view().is_empty());
 }
 
 #[test]

@@ -135,6 +135,8 @@ void audit_row_major_copy(const Call& done) {
       (contains(done.op, "::normalize") && *kind == "group")) {
     return;
   }
+  // Its strides count in the memory as it lies.
+  if (contains(done.op, "as_strided")) return;
   Call plain = done;
   for (Arg& arg : plain.args) {
     for (Tensor* tensor : arg.places()) *tensor = tensor->in_order({});

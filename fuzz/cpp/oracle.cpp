@@ -112,6 +112,10 @@ Results naive_pad(const Call& call) {
 
 bool takes_too_long(const Call& call) {
   if (contains(call.op, "attention")) return attention_products(call) > 1 << 23;
+  if (contains(call.op, "_bag")) {
+    const Tensor *weight = call.args[0].tensor(), *indices = call.args[1].tensor();
+    return weight && indices && 1.0 * weight->numel() * indices->numel() > 1 << 26;
+  }
   if (contains(call.op, "_pool")) return pool_work(call) > 1 << 24;
   if (contains(call.op, "mm.out") || contains(call.op, "linear")) {
     return matrix_products(call) > 1 << 22;

@@ -15,18 +15,33 @@ using Formula = double (*)(double, double, double);
     return result;                                                                                \
   }
 
+// Whether a quotient that is rounded down is less than one that is rounded towards zero.
+bool wraps(double a, double b) { return std::fmod(a, b) != 0 && (a < 0) != (b < 0); }
+
 const std::map<std::string, Formula> kFormulas = {
     {"abs", FORMULA(std::fabs(a))},
     {"add", FORMULA(a + c * b)},
+    {"atan2", FORMULA(std::atan2(a, b))},
+    {"ceil", FORMULA(std::ceil(a))},
     {"cos", FORMULA(std::cos(a))},
     {"div", FORMULA(a / b)},
     {"eq", FORMULA(a == b)},
     {"erf", FORMULA(std::erf(a))},
     {"exp", FORMULA(std::exp(a))},
+    {"expm1", FORMULA(std::expm1(a))},
+    {"floor", FORMULA(std::floor(a))},
+    {"floor_divide", FORMULA(b == 0 ? a / b : std::round((a - std::fmod(a, b)) / b) - wraps(a, b))},
+    {"fmod", FORMULA(std::fmod(a, b))},
     {"ge", FORMULA(a >= b)},
     {"gt", FORMULA(a > b)},
+    {"isinf", FORMULA(std::isinf(a))},
+    {"isnan", FORMULA(std::isnan(a))},
     {"le", FORMULA(a <= b)},
+    {"leaky_relu", FORMULA(a > 0 ? a : a * b)},
     {"log", FORMULA(std::log(a))},
+    {"log10", FORMULA(std::log10(a))},
+    {"log1p", FORMULA(std::log1p(a))},
+    {"log2", FORMULA(std::log2(a))},
     {"logical_and", FORMULA(a != 0 && b != 0)},
     {"logical_not", FORMULA(a == 0)},
     {"logical_or", FORMULA(a != 0 || b != 0)},
@@ -40,12 +55,16 @@ const std::map<std::string, Formula> kFormulas = {
     {"pow", FORMULA(std::isinf(a) || a == 0 ? NAN : std::pow(a, b))},
     {"reciprocal", FORMULA(1 / a)},
     {"relu", FORMULA(a < 0 ? 0 : a)},
+    {"remainder", FORMULA(std::fmod(a, b) + (wraps(a, b) ? b : 0))},
+    {"round", FORMULA(std::nearbyint(a))},
     {"rsqrt", FORMULA(1 / std::sqrt(a))},
     {"sigmoid", FORMULA(1 / (1 + std::exp(-a)))},
+    {"sign", FORMULA((a > 0) - (a < 0))},
     {"sin", FORMULA(std::sin(a))},
     {"sqrt", FORMULA(std::sqrt(a))},
     {"sub", FORMULA(a - c * b)},
     {"tanh", FORMULA(std::tanh(a))},
+    {"trunc", FORMULA(std::trunc(a))},
     {"where", FORMULA(a != 0 ? b : c)},
 };
 
@@ -115,17 +134,34 @@ Result naive_chain(const Call& call) {
   return result;
 }
 
+Result naive_range(const Call& call) {
+  const double start = numbers(call.args[0])[0], step = numbers(call.args[2])[0];
+  const bool of_floats = is_float(call.outs[0].dtype());
+  Result result;
+  for (size_t index = 0; index < call.outs[0].numel(); index++) {
+    const double size = std::fabs(start) + index * std::fabs(step);
+    const Element whole =
+        size < 0x1p53 ? Element{std::trunc(start) + index * std::trunc(step)} : kUnknown;
+    result.push_back(of_floats ? Element{start + index * step, 0x1p-51 * size} : whole);
+  }
+  return result;
+}
+
 }  // namespace
 
 Results naive_math(const Call& call) {
   if (contains(call.op, "::elementwise")) return {naive_chain(call)};
   const std::string name = call.op.substr(6, call.op.find('.') - 6);
+  if (name == "arange") return {naive_range(call)};
   const auto formula = kFormulas.find(name);
-  if (formula == kFormulas.end() || !is_plain(call, name)) return {};
+  // A rounding mode is left to the reference cases, and `floor_divide`.
+  const bool rounds = arg_as<std::string>(call, 2);
+  if (formula == kFormulas.end() || rounds || !is_plain(call, name)) return {};
   Doubles values[3];
   Sizes shapes[3];
   for (size_t i = 0; i < 3; i++) {
-    values[i] = i < call.args.size() ? numbers(call.args[i]) : Doubles{NAN};
+    if (i < call.args.size()) values[i] = numbers(call.args[i]);
+    if (values[i].empty()) values[i] = {NAN};
     if (i < call.args.size() && call.args[i].tensor()) shapes[i] = call.args[i].tensor()->sizes();
   }
   const Tensor& out = call.outs[0];

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import torch.nn.functional as F
 from graphs import instructions
 from layers import assert_runs_as_pytorch
 from models import (
@@ -69,6 +70,30 @@ def test_what_has_a_kernel_passes_and_runs():
 
     model, x = Function(spectra, edges=torch.tensor([-1.0, 0, 1])), torch.randn(32)
     assert_runs_as_pytorch(etbridge.lower(export(model, (x,))), model, (x,))
+
+
+def test_small_operators_need_no_stock_kernel():
+    def small(x, rows, table):
+        starts = torch.arange(0, rows.shape[0], 3)
+        numbers = torch.view_as_complex(x.reshape(-1, 2)) * 2
+        return (
+            *(F.embedding_bag(rows, table, starts, mode=mode) for mode in ("sum", "mean", "max")),
+            F.embedding_bag(rows, table.bfloat16(), starts, mode="sum"),
+            F.embedding_bag(rows, table * x[0, 0], starts, include_last_offset=True),
+            torch.view_as_real(numbers),
+            (rows // 2) % 3,
+            2**x + F.elu(x).floor() + x.clamp(max=x.flip(0)),
+            x.roll(1, 0).unsqueeze(1),
+            x.scatter(1, rows[None, :2], 1.5).slice_scatter(x[:, :1], 1, 3),
+        )
+
+    model, n = Function(small, table=torch.randn(4, 3)), Dim.DYNAMIC(min=4, max=20)
+    calls = [(torch.randn(size, 4), torch.randint(4, (size,))) for size in (7, 10)]
+    lowered = etbridge.lower(export(model, calls[0], dynamic_shapes=[({0: n}, {0: n})]))
+    assert {
+        name for name in instructions(lowered) if "aten::sym_" not in name and "_prim::" not in name
+    } <= our_kernels()
+    assert_runs_as_pytorch(lowered, model, *calls)
 
 
 def test_the_names_that_are_read_from_the_sources_are_the_librarys():

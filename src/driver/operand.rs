@@ -62,6 +62,12 @@ impl<'a> Input<'a> {
         }
     }
 
+    /// The tensor, if this is one. It may be [in place](TensorView::is_in_place).
+    #[inline]
+    pub(crate) fn as_view(&self) -> Option<&'a TensorView<'a>> {
+        if let Kind::Tensor(view) = self.0 { Some(view) } else { None }
+    }
+
     /// This input for a body that wants `dtype`. Bools that stay bools may be any bytes.
     #[inline]
     pub(crate) fn read_as(self, dtype: Dtype) -> Source<'a> {
@@ -70,26 +76,35 @@ impl<'a> Input<'a> {
 
     /// [`Self::read_as`], with each element made a `middle` on the way.
     pub(crate) fn read_via(self, middle: Dtype, dtype: Dtype) -> Source<'a> {
-        let conversion = Conversion::via(self.dtype(), middle, dtype);
         match self.0 {
             Kind::Tensor(view) => {
+                let conversion = Conversion::via(view.dtype, middle, dtype);
                 Source { view: Some(view), number: [0; 2], conversion, is_parameter: false }
             }
             Kind::Number(number) => {
-                let bits = match number {
-                    Scalar::Bool(value) => value.into(),
-                    Scalar::Int(value) => value as u64,
-                    Scalar::Float(value) => value.to_bits(),
-                };
-                let mut number = [0; 2];
-                conversion.run(
-                    &bytes_of(&bits)[..self.dtype().element_size()],
-                    &mut bytes_of_mut(&mut number)[..dtype.element_size()],
-                );
-                let conversion = Conversion::new(dtype, dtype);
+                let (number, conversion) =
+                    (number.to_bytes(middle, dtype), Conversion::new(dtype, dtype));
                 Source { view: None, number, conversion, is_parameter: false }
             }
         }
+    }
+}
+
+impl Scalar {
+    /// This as an element of `dtype`, and a `middle` on the way, at the start of room for any.
+    #[inline]
+    pub(crate) fn to_bytes(self, middle: Dtype, dtype: Dtype) -> [u64; 2] {
+        let (own, mut element) = (Input::from(self).dtype(), [0; 2]);
+        let bits = match self {
+            Self::Bool(value) => value.into(),
+            Self::Int(value) => value as u64,
+            Self::Float(value) => value.to_bits(),
+        };
+        Conversion::via(own, middle, dtype).run(
+            &bytes_of(&bits)[..own.element_size()],
+            &mut bytes_of_mut(&mut element)[..dtype.element_size()],
+        );
+        element
     }
 }
 

@@ -3,11 +3,12 @@
 //! They use only operations that IEEE defines exactly, so every CPU gives the same bits. Each
 //! polynomial is a minimax fit for the relative error of its function, and lists its lowest power first.
 
-use core::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
+use core::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_2, LN_2, LOG2_E, LOG10_E, PI};
+use core::iter::zip;
 
 use super::float::SIGN;
 use super::vector::Operand;
-use super::{F32, I32, LANES, Simd};
+use super::{F32, F64, I32, LANES, Mask, Simd};
 
 /// Adding this rounds a small number to a whole one, which the low bits of the sum then hold.
 const ROUNDER: f32 = 12_582_912.0;
@@ -38,6 +39,17 @@ const LN: [f32; 8] = [
 ];
 /// (sin r - r) / r³ in r², for |r| ≤ 1.62. The last is nudged so that cos 0 is 1.
 const SIN: [f32; 4] = [-0.16666658, 0.008333025, -0.00019806194, 2.598042e-6];
+/// (atan t - t) / t³ in t², for t up to 1.
+const ATAN: [f32; 8] = [
+    -0.33333153,
+    0.19993769,
+    -0.14211024,
+    0.10665893,
+    -0.075519934,
+    0.043209426,
+    -0.01636652,
+    0.0029203598,
+];
 /// ln(erfc a) / a + 1 for a up to 4.
 const LN_ERFC: [f32; 8] = [
     -0.12837921,
@@ -67,13 +79,45 @@ impl<S: Simd> F32<S> {
         self.exp_of_sum(None)
     }
 
+    /// `exp(self) - 1`, which is accurate near 0 too.
+    #[inline(always)]
+    pub fn exp_m1(self) -> Self {
+        // 2^n may be out of range, so this works with half of it.
+        let (r, twos) = self.at_least(-20.0).at_most(89.0).split_by_ln_2(EXPONENT_BIAS - 1.0);
+        let (less_one, half) = (r.small_exp_m1(), Self::from_bits(twos << FRACTION_BITS));
+        half.eq(0.5).select(less_one, less_one.mul_add(half, half - 0.5) * 2.0).copysign(self)
+    }
+
     /// The natural logarithm.
     #[inline(always)]
     pub fn ln(self) -> Self {
-        let (fraction, exponent) = self.fraction_and_exponent();
-        let f = fraction - 1.0;
-        let ln = exponent.mul_add(LN_2, (f.polynomial(&LN) * f).mul_add(f, f));
-        ln.or_nan(!self.ge(0.0))
+        let (ln, exponent) = self.ln_of_fraction_and_exponent();
+        exponent.mul_add(LN_2, ln).or_nan(!self.ge(0.0))
+    }
+
+    /// `ln(1 + self)`, which is accurate near 0 too.
+    #[inline(always)]
+    pub fn ln_1p(self) -> Self {
+        // What the sum has rounded away, times the slope of the logarithm.
+        let sum = self + 1.0;
+        let lost = (self - (sum - 1.0)) / sum;
+        (sum.ln() + lost.is_finite().select(lost, 0.0)).copysign(self)
+    }
+
+    /// The logarithm to the base 2, which is exact for its powers.
+    #[inline(always)]
+    pub fn log2(self) -> Self {
+        let (ln, exponent) = self.ln_of_fraction_and_exponent();
+        ln.mul_add(LOG2_E, exponent).or_nan(!self.ge(0.0))
+    }
+
+    /// The logarithm to the base 10, which is exact for its powers.
+    #[inline(always)]
+    pub fn log10(self) -> Self {
+        const SHORT_LOG10_2: f32 = 1233.0 / 4096.0;
+        const REST: f32 = (core::f64::consts::LOG10_2 - SHORT_LOG10_2 as f64) as f32;
+        let (ln, exponent) = self.ln_of_fraction_and_exponent();
+        exponent.mul_add(SHORT_LOG10_2, ln.mul_add(LOG10_E, exponent * REST)).or_nan(!self.ge(0.0))
     }
 
     /// The sine. Lanes beyond ±2^20 are as accurate, but are worked out one at a time.
@@ -83,7 +127,8 @@ impl<S: Simd> F32<S> {
         let rounded = size.mul_add(FRAC_1_PI, ROUNDER);
         let sign = (rounded.to_bits() << 31) ^ (self.to_bits() & SIGN);
         let sine = size.sin_after_half_turns(rounded - ROUNDER);
-        Self::from_bits(sine.to_bits() ^ sign).mend_large_angles(self, libm::sinf)
+        Self::from_bits(sine.to_bits() ^ sign)
+            .mend(size.gt(LARGEST_QUICK_ANGLE), [self], |[x]| libm::sinf(x))
     }
 
     /// The cosine. Lanes beyond ±2^20 are as accurate, but are worked out one at a time.
@@ -93,8 +138,25 @@ impl<S: Simd> F32<S> {
         let size = self.abs();
         let rounded = size.mul_add(FRAC_1_PI, 0.5) + ROUNDER;
         let sine = size.sin_after_half_turns(rounded - ROUNDER - 0.5);
-        Self::from_bits(sine.to_bits() ^ (rounded.to_bits() << 31))
-            .mend_large_angles(self, libm::cosf)
+        Self::from_bits(sine.to_bits() ^ (rounded.to_bits() << 31)).mend(
+            size.gt(LARGEST_QUICK_ANGLE),
+            [self],
+            |[x]| libm::cosf(x),
+        )
+    }
+
+    /// The angle of the point (`x`, `self`), with the special cases of [`f32::atan2`].
+    #[inline(always)]
+    pub fn atan2(self, x: impl Operand<S, Vector = Self>) -> Self {
+        let x = x.into_vector(self.simd());
+        let (rise, run) = (self.abs(), x.abs());
+        // Two zeros and two infinities have no quotient.
+        let t = rise.eq(run).select(run.eq(0.0).select(0.0, 1.0), rise.min(run) / rise.max(run));
+        let square = t * t;
+        let angle = (square.polynomial(&ATAN) * square).mul_add(t, t);
+        let angle = rise.gt(run).select(FRAC_PI_2 - angle, angle);
+        let is_left = Self::splat(self.simd(), 1.0).copysign(x).lt(0.0);
+        is_left.select(PI - angle, angle).copysign(self).or_nan(self.unordered(x))
     }
 
     /// The hyperbolic tangent.
@@ -149,27 +211,44 @@ impl<S: Simd> F32<S> {
     /// This to the power `exponent`, with the special cases of [`f32::powf`].
     #[inline(always)]
     pub fn powf(self, exponent: impl Operand<S, Vector = Self>) -> Self {
-        let (base, exponent) = (self.abs(), exponent.into_vector(self.simd()));
+        let exponent = exponent.into_vector(self.simd());
         // `exp` turns the absolute error of its argument into a relative one, so this needs `f64`.
-        // ln m = 2 (s + s³/3 + s⁵/5 + ...), where s = (m - 1) / (m + 1).
-        let (fraction, twos) = base.fraction_and_exponent();
-        let s = (fraction.to_f64() - 1.0) / (fraction.to_f64() + 1.0);
-        let mut series = s * s * (2.0 / 11.0);
-        for odd in [9.0, 7.0, 5.0, 3.0] {
-            series = (series + 2.0 / odd) * (s * s);
-        }
-        let ln = twos.to_f64() * core::f64::consts::LN_2 + (series + 2.0) * s;
-        let product = ln * exponent.to_f64();
+        let product = self.abs().wide_ln() * exponent.to_f64();
         let high = product.to_f32();
         let low = high.abs().lt(128.0).select((product - high.to_f64()).to_f32(), 0.0);
-        let size = high.exp_of_sum(Some(low));
+        self.finish_power(exponent, high.exp_of_sum(Some(low)))
+    }
 
-        let is_whole = exponent.round().eq(exponent);
-        let is_odd = is_whole & (exponent * 0.5).round().ne(exponent * 0.5);
-        let is_one = exponent.eq(0.0) | self.eq(1.0) | (base.eq(1.0) & is_whole);
-        let size = is_one.select(1.0, size.or_nan(base.is_nan()));
-        let is_complex = self.lt(0.0) & self.is_finite() & !is_whole;
-        is_odd.select(size.copysign(self), size).or_nan(is_complex)
+    /// A slower [`powf`](Self::powf), which is exact wherever an `f32` holds the power.
+    #[inline(always)]
+    pub(crate) fn powf_closely(self, exponent: Self) -> Self {
+        let product = self.abs().wide_ln() * exponent.to_f64();
+        let high = product.to_f32();
+        let (rough, twos) = high.at_least(-105.0).at_most(89.0).split_by_ln_2(2.0 * EXPONENT_BIAS);
+        let n = Self::from_bits(twos) - (ROUNDER + 2.0 * EXPONENT_BIAS);
+        let r = product - n.to_f64() * core::f64::consts::LN_2;
+        // Taylor's series, as 1 + r (1 + r/2 (1 + r/3 ...)).
+        let mut series = r * (1.0 / 9.0) + 1.0;
+        for term in [8.0, 7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
+            series = series * (r * (1.0 / term)) + 1.0;
+        }
+        let is_in_range = high.gt(-105.0) & high.lt(89.0);
+        let size = is_in_range.select(series.to_f32(), rough + 1.0).times_two_to(twos);
+        self.finish_power(exponent, size)
+    }
+
+    /// What is left when the whole multiples of `divisor` are taken from this, as by `%`. It is exact.
+    /// Lanes whose quotient is beyond ±2^23 are worked out one at a time.
+    #[inline(always)]
+    pub(crate) fn fmod(self, divisor: Self) -> Self {
+        let (size, step) = (self.abs(), divisor.abs());
+        // The quotient may have been rounded up to a whole number, and is then one too many.
+        let times = (size / step).floor();
+        let rest = times.mul_add(-step, size);
+        let rest = rest.lt(0.0).select(rest + step, rest).copysign(self);
+        rest.mend(times.ge(8_388_608.0) | step.eq(f32::INFINITY), [self, divisor], |[a, b]| {
+            libm::fmodf(a, b)
+        })
     }
 
     /// A quicker [`exp`](Self::exp), within 2.5 ulp, for lanes that are at most 0 or NaN. It gives
@@ -207,9 +286,39 @@ impl<S: Simd> F32<S> {
         if let Some(rest) = rest {
             r += rest;
         }
+        r.polynomial(&EXP).times_two_to(twos)
+    }
+
+    /// This times 2^n, where the low bits of `twos` hold n plus twice the bias.
+    #[inline(always)]
+    fn times_two_to(self, twos: I32<S>) -> Self {
         // 2^n may be out of range, so it is applied in halves.
         let half = (twos >> 1) << FRACTION_BITS;
-        r.polynomial(&EXP) * Self::from_bits(half) * Self::from_bits((twos << FRACTION_BITS) - half)
+        self * Self::from_bits(half) * Self::from_bits((twos << FRACTION_BITS) - half)
+    }
+
+    /// The natural logarithm of what is not negative, to some 34 bits.
+    #[inline(always)]
+    fn wide_ln(self) -> F64<S> {
+        // ln m = 2 (s + s³/3 + s⁵/5 + ...), where s = (m - 1) / (m + 1).
+        let (fraction, twos) = self.fraction_and_exponent();
+        let s = (fraction.to_f64() - 1.0) / (fraction.to_f64() + 1.0);
+        let mut series = s * s * (2.0 / 11.0);
+        for odd in [9.0, 7.0, 5.0, 3.0] {
+            series = (series + 2.0 / odd) * (s * s);
+        }
+        twos.to_f64() * core::f64::consts::LN_2 + (series + 2.0) * s
+    }
+
+    /// This to the power `exponent`, from the `size` of that: its sign, and the special cases.
+    #[inline(always)]
+    fn finish_power(self, exponent: Self, size: Self) -> Self {
+        let is_whole = exponent.round().eq(exponent);
+        let is_odd = is_whole & (exponent * 0.5).round().ne(exponent * 0.5);
+        let is_one = exponent.eq(0.0) | self.eq(1.0) | (self.abs().eq(1.0) & is_whole);
+        let size = is_one.select(1.0, size.or_nan(self.is_nan()));
+        let is_complex = self.lt(0.0) & self.is_finite() & !is_whole;
+        is_odd.select(size.copysign(self), size).or_nan(is_complex)
     }
 
     /// e^self 2^n, where the low bits of `twos` hold n + [`LIFTED_BIAS`].
@@ -229,7 +338,21 @@ impl<S: Simd> F32<S> {
         let rounded = self.mul_add(LOG2_E, ROUNDER + EXPONENT_BIAS);
         let r = (rounded - (ROUNDER + EXPONENT_BIAS)).mul_add(-LN_2, self);
         let scale = Self::from_bits(rounded.to_bits() << FRACTION_BITS);
-        (r.polynomial(&EXP[2..]) * r).mul_add(r, r).mul_add(scale, scale - 1.0)
+        r.small_exp_m1().mul_add(scale, scale - 1.0)
+    }
+
+    /// `exp(self) - 1`, for lanes within ±ln 2 / 2.
+    #[inline(always)]
+    fn small_exp_m1(self) -> Self {
+        (self.polynomial(&EXP[2..]) * self).mul_add(self, self)
+    }
+
+    /// ln m and e, of the [split](Self::fraction_and_exponent) into m 2^e.
+    #[inline(always)]
+    fn ln_of_fraction_and_exponent(self) -> (Self, Self) {
+        let (fraction, exponent) = self.fraction_and_exponent();
+        let f = fraction - 1.0;
+        ((f.polynomial(&LN) * f).mul_add(f, f), exponent)
     }
 
     /// Splits a positive number into m 2^e, with m between √½ and √2. For 0 and ∞, e is -∞ and ∞.
@@ -258,23 +381,34 @@ impl<S: Simd> F32<S> {
         (square.polynomial(&SIN) * square).mul_add(r, r).at_least(-1.0).at_most(1.0)
     }
 
-    /// This, but `exact` of the angle wherever that is beyond [`LARGEST_QUICK_ANGLE`].
+    /// This, but `exact` of the `operands` in the lanes that are `wrong`.
     #[inline(always)]
-    fn mend_large_angles(self, angles: Self, exact: fn(f32) -> f32) -> Self {
+    fn mend<const N: usize>(
+        self,
+        wrong: Mask<S>,
+        operands: [Self; N],
+        exact: fn([f32; N]) -> f32,
+    ) -> Self {
         #[cold]
         #[inline(never)]
-        fn mend(results: &mut [f32; LANES], angles: [f32; LANES], exact: fn(f32) -> f32) {
-            for (result, angle) in results.iter_mut().zip(angles) {
-                if angle.abs() > LARGEST_QUICK_ANGLE {
-                    *result = exact(angle);
-                }
+        fn each<const N: usize>(
+            results: &mut [f32; LANES],
+            wrong: u16,
+            operands: &[[f32; LANES]; N],
+            exact: fn([f32; N]) -> f32,
+        ) {
+            for lane in (0..LANES).filter(|lane| wrong >> lane & 1 == 1) {
+                results[lane] = exact(operands.each_ref().map(|operand| operand[lane]));
             }
         }
-        if !angles.abs().gt(LARGEST_QUICK_ANGLE).any() {
+        if !wrong.any() {
             return self;
         }
-        let mut results = self.to_array();
-        mend(&mut results, angles.to_array(), exact);
+        let (mut results, mut lanes) = (self.to_array(), [[0.0; LANES]; N]);
+        for (lanes, operand) in zip(&mut lanes, operands) {
+            *lanes = operand.to_array();
+        }
+        each(&mut results, wrong.bits(), &lanes, exact);
         Self::from_array(self.simd(), results)
     }
 }

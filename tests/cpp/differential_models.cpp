@@ -53,7 +53,7 @@ Trial draw_math(Random& random) {
   };
   const auto one_of = [&](const Words& names) { return random.pick(names); };
   const auto bound = [&] { return one_in(random, 3) ? Arg(none) : number(random); };
-  switch (random.integer(0, 15)) {
+  switch (random.integer(0, 22)) {
     case 0:
     case 1:
     case 2:
@@ -93,6 +93,41 @@ Trial draw_math(Random& random) {
     case 14:
       return random.coin() ? trial("full.out", {sizes, number(random)})
                            : trial("full_like.out", {x, number(random), none});
+    case 15:
+    case 16:
+      return trial(
+          one_of({"ceil", "expm1", "floor", "log10", "log1p", "log2", "round", "sign", "trunc"}) +
+              ".out",
+          {x});
+    case 17:
+      result = random.coin() ? boolean : result;
+      return trial(one_of({"isinf.out", "isnan.out"}), {x});
+    case 18:
+      return trial(one_of({"atan2.out", "floor_divide.out", "fmod.Tensor_out",
+                           "pow.Tensor_Tensor_out", "remainder.Tensor_out"}),
+                   {x, y});
+    case 19:
+      if (random.coin())
+        return trial("div.out_mode", {x, y, random.pick<Arg>({none, "floor", "trunc"})});
+      return random.coin()
+                 ? trial(one_of({"fmod", "remainder"}) + ".Scalar_out", {x, number(random)})
+                 : trial("pow.Scalar_out", {number(random), x});
+    case 20: {
+      const Tensor signs = random.tensor(first, sizes);
+      if (random.coin()) return trial("leaky_relu.out", {signs, number(random)});
+      return trial("elu.out", {signs, number(random), number(random), number(random)});
+    }
+    case 21: {
+      const Arg low = one_in(random, 3) ? Arg(none) : y, high = random.coin() ? Arg(none) : mask;
+      if (random.coin()) return trial("clamp.Tensor_out", {x, low, high});
+      if (random.coin())
+        return {{"aten::scalar_tensor.out", {number(random)}, {Tensor(result, {})}}};
+      const int32_t start = random.integer(0, 9), count = random.integer(0, 30),
+                    step = random.integer(1, 3);
+      return {{"aten::arange.start_out",
+               {start, start + count * step, step},
+               {Tensor(result, {count})}}};
+    }
   }
   return trial("gelu.out", {x, one_of({"none", "tanh"})});
 }
@@ -113,6 +148,47 @@ Trial draw_upsampling(Random& random) {
   }
   return {{"aten::upsample_bilinear2d.vec_out", {x, size, random.coin(), scales}, outs},
           rounding_of({dtype})};
+}
+
+Trial draw_reshaping(Random& random, const Tensor& x, size_t along) {
+  Sizes sizes = x.sizes();
+  const int64_t dim = either_way(random, along, x.rank());
+  const int32_t size = sizes[along], len = x.numel(), count = random.integer(1, 5);
+  const auto trial = [&](const std::string& op, std::vector<Arg> args, const Sizes& result) {
+    return Trial{{"aten::" + op, args, {Tensor(x.dtype(), result)}}};
+  };
+  switch (random.integer(0, 7)) {
+    case 0:
+      return trial("view_copy.out", {x, Ints{size, -1}}, {size, len / std::max(size, 1)});
+    case 1:
+      sizes.insert(sizes.begin() + along, 1);
+      return trial("unsqueeze_copy.out", {x, either_way(random, along, sizes.size())}, sizes);
+    case 2:
+    case 3:
+      if (size == 1) sizes.erase(sizes.begin() + along);
+      return random.coin() ? trial("squeeze_copy.dim_out", {x, dim}, sizes)
+                           : trial("squeeze_copy.dims_out", {x, Ints{dim}}, sizes);
+    case 4: {
+      const Ints strides = {random.integer(0, 3), random.integer(0, 2)};
+      const Arg offset = random.coin() ? Arg(none) : random.integer(0, 2);
+      return trial("as_strided_copy.out", {x, Ints{2, count}, strides, offset}, {2, count});
+    }
+    case 5: {
+      Tensors outs;
+      for (int32_t left = size; left > 0 || outs.empty(); left -= count) {
+        sizes[along] = std::min(left, count);
+        outs.push_back(Tensor(x.dtype(), sizes));
+      }
+      return {{"aten::split_copy.Tensor_out", {x, count, dim}, outs}};
+    }
+    case 6: {
+      const Tensor numbers = random.tensor(random.pick<ScalarType>({c32, c64, c128}), sizes);
+      sizes.push_back(2);
+      return {
+          {"aten::view_as_real_copy.out", {numbers}, {Tensor(part_of(numbers.dtype()), sizes)}}};
+    }
+  }
+  return trial("alias_copy.out", {x}, sizes);
 }
 
 Trial draw_move(Random& random) {
@@ -136,9 +212,10 @@ Trial draw_move(Random& random) {
     return Trial{{"aten::" + op, args, {Tensor(dtype, result)}}, kExact, stock_errs};
   };
   const int32_t count = random.integer(0, 5);
+  if (one_in(random, 4)) return draw_reshaping(random, x, along);
   OptionalTensors list(along);
   list.push_back(indices({count}, -size));
-  switch (random.integer(0, 13)) {
+  switch (random.integer(0, 19)) {
     case 0:
       return trial("cat.out", {Tensors{x, random.tensor(dtype, with_size(count))}, dim},
                    with_size(size + count));
@@ -181,6 +258,31 @@ Trial draw_move(Random& random) {
       const int64_t cut = random.integer(0, size);
       const Tensors outs = {Tensor(dtype, with_size(cut)), Tensor(dtype, with_size(size - cut))};
       return {{"aten::split_with_sizes_copy.out", {x, Ints{cut, size - cut}, dim}, outs}};
+    }
+    case 12: {
+      const Tensor src =
+          small(random, random.coin() ? dtype : any_real(random), narrowed(random, sizes));
+      return trial(random.coin() ? "copy.out" : "copy_", {x, src, false}, sizes);
+    }
+    case 13: {
+      const int64_t start = random.integer(0, size), step = random.integer(1, 3);
+      const Tensor src = small(random, dtype, with_size((size - start + step - 1) / step));
+      return trial("slice_scatter.out", {x, src, dim, start, none, step}, sizes);
+    }
+    case 14: {
+      Sizes rest = sizes;
+      rest.erase(rest.begin() + along);
+      const Tensor src = small(random, any_real(random), rest);
+      return trial("select_scatter.out", {x, src, dim, random.integer(-size, size)}, sizes);
+    }
+    case 15:
+      return trial("scatter.value_out", {x, dim, indices(with_size(count)), number(random)}, sizes);
+    case 16:
+    case 17: {
+      const Tensor base = small(random, dtype, sizes),
+                   src = small(random, dtype, with_size(count + 1));
+      return trial(random.coin() ? "scatter.src_out" : "scatter_add.out",
+                   {base, dim, indices(with_size(count)), src}, sizes);
     }
   }
   return draw_upsampling(random);
@@ -265,7 +367,7 @@ Trial draw_convolution(Random& random) {
 
 }  // namespace
 
-TEST(arithmetic) { check_against_stock("math", 6000, draw_math); }
-TEST(moves) { check_against_stock("move", 1000, draw_move); }
+TEST(arithmetic) { check_against_stock("math", 8000, draw_math); }
+TEST(moves) { check_against_stock("move", 2000, draw_move); }
 TEST(norms) { check_against_stock("norm", 400, draw_norm); }
 TEST(convolutions) { check_against_stock("convolution", 200, draw_convolution); }

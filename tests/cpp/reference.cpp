@@ -58,8 +58,8 @@ void check_case(const StoredCase& stored) {
   return true;
 }();
 
-// For each operator, the first good case whose first tensor has several elements, and in which
-// nothing but a later out is empty.
+// For each operator, the first good case whose first tensor has several elements, if it can, and
+// in which nothing but a later out is empty.
 const std::map<std::string, Call>& typical_calls() {
   static const std::map<std::string, Call> calls = [] {
     std::map<std::string, Call> found;
@@ -69,7 +69,8 @@ const std::map<std::string, Call>& typical_calls() {
         const auto empty = [](const Tensor& tensor) { return tensor.numel() == 0; };
         const auto later_outs = tensors.end() - (stored.call.outs.size() - 1);
         if (stored.refused || std::any_of(tensors.begin(), later_outs, empty)) continue;
-        if (tensors[0].numel() > 1) found.emplace(stored.call.op, stored.call);
+        const bool is_scalar = stored.call.op == "aten::scalar_tensor.out";
+        if (tensors[0].numel() > 1 || is_scalar) found.emplace(stored.call.op, stored.call);
       }
     }
     return found;

@@ -3,7 +3,7 @@
 use std::iter::zip;
 
 use bytemuck::Pod;
-use etbridge::{DType, TensorView, TensorViewMut};
+use etbridge::{BagMode, Bags, DType, TensorView, TensorViewMut};
 
 use crate::common::{Rng, Strided, indices, random_sizes, without_allocating};
 use crate::{check_gives, for_each_size, noise};
@@ -237,6 +237,75 @@ fn the_first_bad_index_is_named_and_nothing_is_written() {
             let error = etbridge::index_put_in_place(&mut cache, &[Some(chosen)], &value, false);
             assert_eq!(error.unwrap_err().to_string(), message("indices", -5));
             assert_eq!(out, [0; 3000]);
+        }
+    });
+}
+
+#[test]
+fn scatters_take_their_indices_in_order() {
+    let rng = &mut Rng::with_seed(7);
+    for _ in 0..100 {
+        let mut sizes = random_sizes(rng, 3, 30);
+        let dim = rng.usize(..=sizes.len());
+        sizes.insert(dim, rng.usize(1..9));
+        let mut fewer: Vec<_> = sizes.iter().map(|&size| rng.usize(size.min(1)..=size)).collect();
+        fewer[dim] = rng.usize(1..60);
+        let more: Vec<_> = fewer.iter().map(|size| size + rng.usize(..2)).collect();
+        let [input, src] = [&sizes, &more].map(|sizes| Strided::random(rng, sizes, noise::<i32>));
+        let index = Strided::random(rng, &fewer, |rng| rng.i64(0..sizes[dim] as i64));
+        let named = |mut at: Vec<usize>| {
+            let wanted = at[dim] as i64;
+            let (index, src) = (&index, &src);
+            (0..fewer[dim]).filter_map(move |place| {
+                at[dim] = place;
+                let is_inside = zip(&at, &index.sizes).all(|(at, size)| at < size);
+                (is_inside && index.at(&at) == wanted).then(|| src.at(&at))
+            })
+        };
+        let (view, places, values) = (input.view(), index.view(), src.view());
+        let last = |at: Vec<usize>| named(at.clone()).next_back().unwrap_or(input.at(&at));
+        check_gives(
+            rng,
+            &sizes,
+            |out| etbridge::scatter(&view, dim as i64, &places, &values, out),
+            last,
+        );
+        let sum = |at: Vec<usize>| named(at.clone()).fold(input.at(&at), i32::wrapping_add);
+        check_gives(
+            rng,
+            &sizes,
+            |out| etbridge::scatter_add(&view, dim as i64, &places, &values, out),
+            sum,
+        );
+    }
+}
+
+#[test]
+fn bags_are_summed_in_order_in_any_layout() {
+    let rng = &mut Rng::with_seed(8);
+    crate::for_each_level(|_| {
+        for width in [1, 17, 300] {
+            let weight = Strided::random(rng, &[9, width], Rng::f32);
+            let rows = Strided::random(rng, &[200], |rng| rng.i32(0..9));
+            let (factors, starts) = (Strided::random(rng, &[200], Rng::f32), [0, 3, 3, 200]);
+            let (table, scales) = (weight.view(), factors.view());
+            let (indices, offsets) =
+                (&rows.view(), &TensorView::from_slice(&starts, &[4]).unwrap());
+            let bags = Bags { indices, offsets, include_last_offset: true, padding: Some(2) };
+            let sum = |at: Vec<usize>| {
+                let places = (starts[at[0]]..starts[at[0] + 1]).map(|place| [place as usize]);
+                let term = |place: [usize; 1]| {
+                    weight.at(&[rows.at(&place) as usize, at[1]]) * factors.at(&place)
+                };
+                places.filter(|place| rows.at(place) != 2).fold(0.0, |sum, place| sum + term(place))
+            };
+            let mode = BagMode::Sum(Some(&scales));
+            check_gives(
+                rng,
+                &[3, width],
+                |out| etbridge::embedding_bag(&table, bags, mode, out),
+                sum,
+            );
         }
     });
 }

@@ -93,6 +93,51 @@ fn slices_selections_and_flips_copy_what_they_name() {
 }
 
 #[test]
+fn a_view_has_the_elements_in_row_major_order() {
+    fn test<T: DType + Pod>(rng: &mut Rng) {
+        let input = random_tensor::<T>(rng);
+        let (view, elements, mut sizes) = (input.view(), input.to_vec(), input.sizes.clone());
+        rng.shuffle(&mut sizes);
+        let place = |index: Vec<usize>| zip(index, &sizes).fold(0, |at, (i, size)| at * size + i);
+        let given = signed(&sizes);
+        check_gives(
+            rng,
+            &sizes,
+            |out| etbridge::view_copy(&view, &given, out),
+            |i| elements[place(i)],
+        );
+    }
+    for_each_size!(20, test);
+}
+
+#[test]
+fn a_scatter_replaces_only_the_part_that_it_names() {
+    fn test<T: DType + Pod>(rng: &mut Rng) {
+        let input = random_tensor::<T>(rng);
+        let (dim, step) = (rng.usize(..input.sizes.len()), rng.usize(1..4));
+        let (start, mut sizes) = (rng.usize(..=input.sizes[dim].min(2)), input.sizes.clone());
+        sizes[dim] = (start..sizes[dim]).step_by(step).len();
+        let src = Strided::random(rng, &sizes, noise::<T>);
+        let (view, new) = (input.view(), src.view());
+        check_gives(
+            rng,
+            &input.sizes,
+            |out| {
+                etbridge::slice_scatter(&view, &new, dim as i64, start as i64.., step as i64, out)
+            },
+            |mut index| match index[dim].checked_sub(start).filter(|past| past % step == 0) {
+                Some(past) => {
+                    index[dim] = past / step;
+                    src.at(&index)
+                }
+                None => input.at(&index),
+            },
+        );
+    }
+    for_each_size!(20, test);
+}
+
+#[test]
 fn cat_joins_what_split_cuts() {
     fn test<T: DType + Pod>(rng: &mut Rng) {
         let whole = random_tensor::<T>(rng);

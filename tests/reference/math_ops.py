@@ -38,6 +38,7 @@ def answer(op: str, args: Sequence[Arg]) -> torch.Tensor:
     """What the functional form of `op` gives for the arguments of its out form."""
     name = op.partition(".")[0]
     keyword = {"add": "alpha", "sub": "alpha", "gelu": "approximate"}.get(name)
+    keyword = "rounding_mode" if op == "div.out_mode" else keyword
     function = getattr(torch.ops.aten, name)
     return function(*args[:-1], **{keyword: args[-1]}) if keyword else function(*args)
 
@@ -243,6 +244,96 @@ def beyond_pytorch() -> None:
     cases.refused("aten::full_like.out", [x, 1, 4], x, "memory_format")
 
 
+def rounding() -> None:
+    cases.section("Whole numbers and classes")
+    halves = torch.tensor([*EDGES, 0.5, -0.5, 1.5, 2.5, 0.49999997, 8388607.5], dtype=torch.float64)
+    for name in ("floor", "ceil", "round", "trunc", "sign", "isnan", "isinf"):
+        for x in (*map(halves.to, FLOATS), sample(torch.int8, 4), sample(torch.bool, 4)):
+            check(f"{name}.out", x)
+    for name in ("isnan", "isinf"):
+        check(f"{name}.out", torch.complex(halves[6:10], halves[7:11]))
+    check("floor.out", torch.tensor([2**63 - 1, -(2**63)]))
+
+    cases.section("Whole quotients, and what they leave")
+
+    def divide(x: torch.Tensor, y: torch.Tensor) -> None:
+        for op in ("floor_divide.out", "remainder.Tensor_out", "fmod.Tensor_out"):
+            check(op, x, y)
+        check("div.out_mode", x, y, "trunc")
+
+    for dtype in REALS:
+        x, y = sample(dtype, 2, 3), torch.tensor([7, -2, 1.3]).to(dtype)
+        divide(x, y)
+        check("div.out_mode", x, y, "floor" if dtype.itemsize < 4 else None)
+        for op in ("remainder.Scalar_out", "fmod.Scalar_out"):
+            check(op, x, -3 if dtype.itemsize > 1 else 0.7)
+    for dtype in (torch.float32, torch.float64):
+        x = torch.tensor([*EDGES[:2], *EDGES[3:], 0.1], dtype=dtype)
+        divide(x[:, None], x)
+    divide(torch.tensor([1.0, 9.5, -1e7, 3e9]), torch.tensor(0.1))
+    divide(torch.tensor([500.0, -3]).half(), torch.tensor(0.1))
+    divide(torch.tensor([-(2**63), 2**63 - 1, -7]), torch.tensor([[2], [-3]]))
+    for op in ("floor_divide.out", "remainder.Tensor_out"):
+        check(op, torch.tensor([-(2**63), 1]), torch.tensor(-1))
+    # These quotients are rounded up to a whole number.
+    check("div.out_mode", *torch.tensor([[5.0, 1], [1.6671875, 1]]).half(), "trunc")
+    check("div.out_mode", *torch.tensor([[5.0, 1], [1.671875, 0.334]]).bfloat16(), "trunc")
+    x = torch.tensor([4, 5], dtype=torch.uint8)
+    for zero in (torch.tensor([1, 0]), torch.tensor(256), torch.tensor(False)):
+        divide(x, zero)
+    for number in (0, 256, False):
+        cases.refused("aten::remainder.Scalar_out", [x, number], x, "other")
+    check("remainder.Scalar_out", x[:0], 0)
+    cases.refused("aten::div.out_mode", [x, x, "round"], x, "rounding_mode")
+
+
+def more_functions() -> None:
+    cases.section("Functions that are accurate near 0, and those with several operands")
+    edges = torch.tensor([*EDGES, -1.0, 1e-5, -0.3, 1000.0], dtype=torch.float64)
+    for x in (*map(edges.to, FLOATS), sample(torch.int32, 4)):
+        for name in ("expm1", "log1p", "log2", "log10"):
+            check(f"{name}.out", x, ulps=4)
+        check("elu.out", x, 1.6733, 1.0507, 0.7, ulps=4)
+        check("leaky_relu.out", x, 0.01)
+    check("leaky_relu.out", edges.float(), 1e60)
+    for dtype in (torch.float32, torch.float64):
+        x = torch.tensor([*EDGES[:2], *EDGES[3:5], *EDGES[7:]], dtype=dtype)
+        check("atan2.out", x[:, None], x, ulps=4)
+        check("pow.Tensor_Tensor_out", x[:, None], x, ulps=2)
+        check("clamp.Tensor_out", x[2:, None, None], x[3:, None], x[2:])
+    for dtype in REALS:
+        x, y = sample(dtype, 2, 3), sample(dtype, 3)
+        check("atan2.out", x, y, ulps=4)
+        check("pow.Tensor_Tensor_out", x, y, ulps=2)
+        check("pow.Scalar_out", 3 if dtype.itemsize > 1 else 1.5, y, ulps=2)
+        if dtype != torch.bool:
+            check("clamp.Tensor_out", x, y, x.flip(0))
+    for bounds in ((y, None), (None, torch.tensor(0.5)), (None, None)):
+        check("clamp.Tensor_out", sample(torch.int16, 3), *bounds)
+    check("pow.Scalar_out", 2, torch.arange(-140.0, 130.0, 9))
+    check("pow.Tensor_Tensor_out", torch.tensor([[-3.0], [7], [10]]), torch.arange(9.0))
+
+
+def ranges() -> None:
+    cases.section("Ranges and scalars")
+    op = "aten::arange.start_out"
+    for dtype in REALS[:-1]:
+        for numbers in ((0, 5, 1), (9, 2.5, -2), (0.5, 5, 1.5)):
+            cases.add(op, numbers, torch.arange(*numbers, dtype=dtype))
+    for whole in ((2**60, 2**60 + 5, 2), (3, 3, -1), (-5, 5000, 1)):
+        cases.add(op, whole, torch.arange(*whole))
+    cases.add(op, [250, 260, 1], torch.arange(250, 260, dtype=torch.uint8))
+    cases.add(op, [0, 1, 0.1], torch.arange(0, 1, 0.1), Tolerance(2e-7))
+    x = torch.arange(2)
+    for wrong, name in (([0, 2, 0], "step"), ([2, 0, 1], "step"), ([0, math.inf, 1], "end")):
+        cases.refused(op, wrong, x, name)
+    cases.refused(op, [0, 2, 1], x.bool(), "out")
+    for dtype, number in itertools.product((*FLOATS[:2], torch.int8, torch.bool), (True, -7.5)):
+        cases.add("aten::scalar_tensor.out", [number], torch.scalar_tensor(number, dtype=dtype))
+    cases.add("aten::scalar_tensor.out", [-1e9], torch.scalar_tensor(-1e9, dtype=torch.float16))
+    cases.refused("aten::scalar_tensor.out", [300], x[0].byte(), "s")
+
+
 def chains() -> None:
     cases.section("Chains")
     op, gelu = "etbridge::elementwise.out", torch.nn.functional.gelu
@@ -276,3 +367,6 @@ with CaseFile(__file__, Path(__file__).with_name("math.cases")) as cases:
     overflowing_numbers()
     beyond_pytorch()
     chains()
+    rounding()
+    more_functions()
+    ranges()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 import torch
-from casefile import CHANNELS_LAST, FLOAT8, CaseFile, OptionalTensors, Stored, Tolerance, tiled
+from casefile import CHANNELS_LAST, FLOAT8, Arg, CaseFile, OptionalTensors, Stored, Tolerance, tiled
 
 aten = torch.ops.aten
 EXPAND, REPEAT, FLIP = "aten::expand_copy.out", "aten::repeat.out", "aten::flip.out"
@@ -212,6 +212,130 @@ def add_layouts(cases: CaseFile) -> None:
         cases.add(INDEX, [x, OptionalTensors([None, columns])], values[:, columns].to(dtype))
 
 
+def add_calls(cases: CaseFile, op: str, *calls: Sequence[Arg]) -> None:
+    """What PyTorch makes of each call. If its first tensor has rank 4, channels-last too."""
+    function = getattr(aten, op.partition(".")[0])
+    for first, *rest in calls:
+        assert isinstance(first, torch.Tensor)
+        result = function(first, *rest)
+        outs = result if isinstance(result, list | tuple) else [result]
+        cases.add(f"aten::{op}", [plain(first), *rest], [plain(out) for out in outs])
+        if first.dim() == 4:
+            backwards = [Stored(out, range(out.dim())[::-1]) for out in outs]
+            for stored in ([plain(out) for out in outs], backwards):
+                cases.add(f"aten::{op}", [Stored(first, CHANNELS_LAST), *rest], stored)
+
+
+def add_shapes(cases: CaseFile) -> None:
+    cases.section("The same elements in another shape")
+    x, scalar, empty = counting(2, 3, 1, 4), t(1.5), torch.zeros(2, 0)
+    views: list[Sequence[Arg]] = [[x, [3, -1, 2]], [x, [2, 12]], [scalar, [1, 1]], [empty, [-1, 3]]]
+    add_calls(cases, "view_copy.out", *views, [counting(3, 50, 7, 9), [10, 945]])
+    add_calls(cases, "unsqueeze_copy.out", [x, -2], [scalar, 0], [empty, 2])
+    add_calls(cases, "squeeze_copy.dim_out", [x, 2], [x, 0], [scalar, -1])
+    add_calls(cases, "squeeze_copy.dims_out", [x, [-2, 0]], [x, []], [t([[7]]), [0, 1]])
+    add_calls(cases, "alias_copy.out", [x], [scalar], [x > 5])
+    add_calls(cases, "split_copy.Tensor_out", [x, 2, 1], [x, 9, -1], [empty, 0, 1], [empty, 2, 1])
+    for sizes in ([5, 5], [-1, 5], [-1, -1], [-1, 0], [2**62, 2**62]):
+        cases.refused("aten::view_copy.out", [x, sizes], counting(2, 12), "size")
+    cases.refused("aten::unsqueeze_copy.out", [x, 5], x[None], "dim")
+    cases.refused("aten::squeeze_copy.dims_out", [x, [2, -2]], x[:, :, 0], "dim")
+    cases.refused("aten::split_copy.Tensor_out", [x, 0, 0], [x], "split_size")
+    cases.refused("aten::split_copy.Tensor_out", [x, 1, 0], [x[:1]], "out")
+
+    cases.section("Complex numbers and their parts")
+    for dtype in (torch.float32, torch.float16, torch.float64):
+        pairs = torch.randn(2, 1, 2, 2).to(dtype)
+        add_calls(cases, "view_as_complex_copy.out", [pairs], [pairs[0, 0, 0]], [pairs[:0, 0]])
+        numbers = torch.view_as_complex(pairs)
+        add_calls(cases, "view_as_real_copy.out", [numbers[..., None]], [numbers[0, 0, 0]])
+    cases.refused("aten::view_as_real_copy.out", [x], x[..., None], "self")
+    cases.refused("aten::view_as_complex_copy.out", [x.double()], numbers, "self")
+
+    cases.section("Strides count in the memory, as it lies")
+    op, row = "as_strided_copy.out", counting(12)
+    add_calls(cases, op, [row, [3, 4], [2, 1], 4], [row, [2, 3], [0, 5], None], [row, [], [], 11])
+    add_calls(cases, op, [row, [0, 2], [99, 99], 12])
+    image = x.contiguous(memory_format=torch.channels_last)
+    cases.add(f"aten::{op}", [image, [5], [2], 1], image.as_strided([5], [2], 1))
+    for strides, offset in (([6], 0), ([1], 10), ([-1], 5), ([1, 1], 0), ([2**62], 0)):
+        cases.refused(f"aten::{op}", [row, [3], strides, offset], row[:3], "stride")
+    cases.refused(f"aten::{op}", [row, [3], [1], -1], row[:3], "storage_offset")
+
+
+def add_scatters(cases: CaseFile) -> None:
+    cases.section("Copies, which broadcast and cast")
+    x, row = counting(2, 3, 2, 4), t([0.5, 1.5, 7, -2])
+    for src in (-x, row, t(True), (-x).contiguous(memory_format=torch.channels_last)):
+        add_calls(cases, "copy.out", [x, src, False])
+        cases.add("aten::copy_", [x, src, False], aten.copy(x, src))
+    for op, src in itertools.product(("aten::copy.out", "aten::copy_"), (row[:3], x[None])):
+        cases.refused(op, [x, src, False], x, "src")
+
+    cases.section("Slices and selections that are replaced")
+    calls: list[Sequence[Arg]] = [
+        [x, -counting(2, 3, 2, 2), -1, 1, None, 2], [x, torch.ones(2, 2, 2, 4), 1, -99, -1, 1],
+        [x, x[:0], 0, 2, 1, 1], [row, -row, 0, None, None, 1],
+    ]  # fmt: skip
+    add_calls(cases, "slice_scatter.out", *calls)
+    add_calls(cases, "select_scatter.out", [x, -counting(2, 2, 4), 1, -1], [row, t(3), 0, 2])
+    cases.refused("aten::slice_scatter.out", [row, row[:1], 0, 1, None, 1], row, "src")
+    cases.refused("aten::select_scatter.out", [row, row[0], 0, 4], row, "index")
+
+    cases.section("Scatters, with indices that repeat")
+    calls = [
+        [x, 1, torch.randint(3, (2, 5, 2, 3)), -counting(2, 6, 2, 4)],
+        [x, -1, torch.randint(4, (1, 2, 2, 4), dtype=torch.int32), -x],
+        [row, 0, t([3, 3, 0]), row], [row, 0, t(2), t(9.0)], [t(1.0), 0, t([0, 0]), row],
+        [row > 1, 0, t([0, 0, 1]), row < 1], [x[0], 0, t([], dtype=torch.int64), x[0]],
+    ]  # fmt: skip
+    add_calls(cases, "scatter.src_out", *calls)
+    add_calls(cases, "scatter_add.out", *calls)
+    add_calls(cases, "scatter.value_out", *([*call[:3], 2.5] for call in calls))
+    for op in ("aten::scatter.src_out", "aten::scatter_add.out"):
+        for index in (t([4]), t([-1]), t([[0]]), t([0] * 5), t([0.0])):
+            cases.refused(op, [row, 0, index, row], row, "index")
+        cases.refused(op, [row, 0, t([0]), row.double()], row, "src")
+    cases.refused("aten::scatter.value_out", [row.half(), 0, t([0]), 1e9], row.half(), "value")
+
+
+def add_bags(cases: CaseFile) -> None:
+    cases.section("Bags of rows")
+    op = "aten::_embedding_bag.out"
+    # Every sum of these is exact, in any order and dtype.
+    weight, indices = torch.randint(-8, 9, (5, 3)) / 2, t([1, 4, 4, 0, 2, 1, 3])
+
+    def add(
+        weight: torch.Tensor, indices: torch.Tensor, offsets: list[int], mode: int,
+        factors: torch.Tensor | None = None, has_last: bool = False, padding: int = -1,
+    ) -> None:  # fmt: skip
+        starts = t(offsets, dtype=indices.dtype)
+        args = (weight, indices, starts, False, mode, False, factors, has_last, padding)
+        outs = aten._embedding_bag(*args)
+        cases.add(op, args, outs)
+        if not has_last and weight.dtype == torch.float32:
+            cases.add("aten::_embedding_bag_forward_only.out", args, outs)
+
+    for mode in (2, 1, 0):
+        for dtype in (torch.float32, torch.float16, torch.bfloat16, torch.float64):
+            add(weight.to(dtype), indices, [0, 3, 3, 5], mode)
+        add(weight, indices.int(), [0, 1, 3, 7], mode, has_last=True, padding=4)
+        add(weight, indices, [0, 3, 5], mode, has_last=True)
+        add(weight, indices[:0], [0, 0], mode)
+        add(tiled(torch.arange(7.0), 5, 300), tiled(indices, 150), [0, 70], mode)
+    add(weight, indices, [0, 4], 0, torch.arange(7.0), padding=1)
+    add(t([[1.0, math.nan], [math.nan, 1]]), t([0, 1]), [0], 2)
+
+    good: list[Arg] = [weight, indices, t([0, 3]), False, 1, False, None, False, -1]
+    wrong: list[tuple[int, Arg, str]] = [
+        (0, weight.int(), "weight"), (1, indices + 1, "indices"), (2, t([1, 3]), "offsets"),
+        (2, t([0, 8]), "offsets"), (2, t([0, 3, 2]), "offsets"), (4, 3, "mode"),
+        (6, torch.ones(7), "per_sample_weights"),
+    ]  # fmt: skip
+    for at, arg, name in wrong:
+        cases.refused(op, [*good[:at], arg, *good[at + 1 :]], aten._embedding_bag(*good), name)
+
+
 with CaseFile(__file__) as cases:
     add_views(cases)
     add_joins(cases)
@@ -219,3 +343,6 @@ with CaseFile(__file__) as cases:
     add_indexing(cases)
     add_upsampling(cases)
     add_layouts(cases)
+    add_shapes(cases)
+    add_scatters(cases)
+    add_bags(cases)

@@ -21,6 +21,8 @@ aten = torch.ops.aten
 _OUR_NAMESPACES = ("etbridge", "torchao")
 # Stock's kernels of these take an image that is channels-last, like its result.
 _ON_IMAGES = (aten.convolution.default,)
+# Stock's kernels of these, like those of its reductions, misread another order without a word.
+_MISREADING = (aten.copy.default, aten.scatter.src, aten.scatter.value, aten.unsqueeze_copy.default)
 
 
 def order_views(program: ExportedProgram, state: Collection[str] = ()) -> ExportedProgram:
@@ -82,8 +84,8 @@ def _misread(node: Node, needs_ours: bool) -> list[Node]:
         return []
     if kernel_of(node.target) not in our_kernels():
         return odd
-    # A host may keep stock's kernels beside ours, and its reductions do not even refuse.
-    if needs_ours and torch.Tag.reduction not in target.tags:
+    # A host may keep stock's kernels beside ours.
+    if needs_ours and torch.Tag.reduction not in target.tags and target not in _MISREADING:
         return []
     result = _tensors(node)[0]
     if not is_channels_last(result):

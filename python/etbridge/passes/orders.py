@@ -228,9 +228,10 @@ def _dims(permutation: Node) -> list[int]:
 
 
 def _unmix(call: Node) -> None:
-    """Leaves any change of layout in a permutation or in arithmetic to a copy, and broadcasts only
-    from the default one. A host may keep stock's kernels, which would be wrong without a word."""
-    if operator_of(call) == _PERMUTE and (
+    """Leaves any change of layout in a permutation, a squeeze or arithmetic to a copy, and
+    broadcasts only from the default one. A host may keep stock's kernels, which would be wrong
+    without a word."""
+    if operator_of(call) in (_PERMUTE, *SQUEEZES) and (
         layout := _after(call, _planned(call.all_input_nodes[0]))
     ):
         permute_by_order(call, order_of(value(call).shape, layout))

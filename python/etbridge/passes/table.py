@@ -38,6 +38,7 @@ from .quantized import pack_quantized_weights
 from .recurrent import fuse_recurrent
 from .rotary import fuse_rotary
 from .scales import fold_scales
+from .scatters import widen_scatter_sums
 from .shared_state import start_shared_state
 from .strides import pin_strides
 from .winograd import use_winograd
@@ -127,6 +128,7 @@ PASSES: Sequence[Pass] = (
     Pass(pin_strides, Stage.ATEN),
     Pass(order_write_backs, Stage.ATEN),
     Pass(start_shared_state, Stage.ATEN),
+    Pass(widen_scatter_sums, Stage.ATEN),
     Pass(fuse_recurrent, Stage.ATEN),
     Pass(keep_circular_padding, Stage.ATEN),
     Pass(keep_pools, Stage.ATEN, _no_other_backend),

@@ -50,10 +50,12 @@ bodies! {
     /// For bounds that are not NaN.
     CLAMP(x, min, max) {
         Float | Bool | Int | Long | UInt64 => max.min(min.max(x)),
-        Double => {
-            let raised = if x < min { min } else { x };
-            if raised > max { max } else { raised }
-        },
+        Double => clamp(x, min, max),
+    }
+    /// For floats, with any bounds.
+    CLAMP_TO_ANY(x, min, max) {
+        Float => max.min(min.max(x)).or_nan(min.unordered(max)),
+        Double => if min.is_nan() || max.is_nan() { f64::NAN } else { clamp(x, min, max) },
     }
 
     POWER(x, exponent) costs 100 {
@@ -61,6 +63,10 @@ bodies! {
         Double => libm::pow(x, exponent),
         Long => integer_power(x, exponent),
         Bool => x | !exponent,
+    }
+    /// For exponents that differ, of which some may be whole. Exact results stay exact.
+    CLOSE_POWER(x, exponent) costs 140 {
+        Float => x.powf_closely(exponent),
     }
     /// For one whole exponent, no larger than [`LARGEST_WHOLE_EXPONENT`]. Exact results stay exact.
     WHOLE_POWER(x, exponent) costs 20 {
@@ -79,6 +85,12 @@ bodies! {
 
 /// Any dtype of floats holds the whole numbers up to here.
 pub(crate) const LARGEST_WHOLE_EXPONENT: f64 = 256.0;
+
+#[inline(always)]
+fn clamp(x: f64, min: f64, max: f64) -> f64 {
+    let raised = if x < min { min } else { x };
+    if raised > max { max } else { raised }
+}
 
 #[inline(always)]
 fn whole_power<S: Simd>(base: F32<S>, exponent: i32) -> F32<S> {

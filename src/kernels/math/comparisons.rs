@@ -29,6 +29,13 @@ bodies! {
         Int | Long | UInt64 | Double => a >= b,
         Bool => a | !b,
     }
+    IS_NAN(x) -> Bool {
+        Float | Double | ComplexDouble => x.is_nan(),
+    }
+    IS_INFINITE(x) -> Bool {
+        Float => x.abs().eq(f32::INFINITY),
+        Double | ComplexDouble => x.is_infinite(),
+    }
 
     NOT(x) {
         Mask | Byte | Int | Long => !x,

@@ -13,6 +13,14 @@ impl Complex {
     pub fn abs(self) -> Self {
         Self(libm::hypot(self.0, self.1), 0.0)
     }
+
+    pub fn is_nan(self) -> bool {
+        self.0.is_nan() || self.1.is_nan()
+    }
+
+    pub fn is_infinite(self) -> bool {
+        self.0.is_infinite() || self.1.is_infinite()
+    }
 }
 
 impl Element for Complex {

@@ -11,6 +11,22 @@ bodies! {
         Float => x.ln(),
         Double => libm::log(x),
     }
+    EXPM1(x) costs 14 {
+        Float => x.exp_m1(),
+        Double => libm::expm1(x),
+    }
+    LOG1P(x) costs 26 {
+        Float => x.ln_1p(),
+        Double => libm::log1p(x),
+    }
+    LOG2(x) costs 20 {
+        Float => x.log2(),
+        Double => libm::log2(x),
+    }
+    LOG10(x) costs 20 {
+        Float => x.log10(),
+        Double => libm::log10(x),
+    }
     SQRT(x) costs 6 {
         Float => x.sqrt(),
         Double => libm::sqrt(x),
@@ -29,6 +45,10 @@ bodies! {
     COS(x) costs 16 {
         Float => x.cos(),
         Double => libm::cos(x),
+    }
+    ATAN2(y, x) costs 24 {
+        Float => y.atan2(x),
+        Double => libm::atan2(y, x),
     }
     TANH(x) costs 16 {
         Float => x.tanh(),
@@ -49,6 +69,14 @@ bodies! {
     GELU_TANH(x) costs 20 {
         Float => x.gelu_tanh(),
         Double => x * sigmoid(2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)),
+    }
+    LEAKY_RELU(x, slope) {
+        Float => x.gt(0.0).select(x, x * slope),
+        Double => if x > 0.0 { x } else { x * slope },
+    }
+    ELU(x, alpha, scale, input_scale) costs 16 {
+        Float => x.lt(0.0).select((x * input_scale).exp_m1() * (alpha * scale), x * scale),
+        Double => if x < 0.0 { libm::expm1(x * input_scale) * (alpha * scale) } else { x * scale },
     }
 }
 

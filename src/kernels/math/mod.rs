@@ -10,6 +10,7 @@ pub(crate) mod arithmetic;
 pub(crate) mod comparisons;
 mod complex;
 pub(crate) mod functions;
+pub(crate) mod rounding;
 pub(crate) mod selection;
 
 use crate::ET_ScalarType as Dtype;

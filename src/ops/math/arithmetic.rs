@@ -4,8 +4,8 @@ use super::engine::{Operands, promoted};
 use super::promote::at_least_real;
 use crate::kernels::math::Bodies;
 use crate::kernels::math::arithmetic::{
-    ABS, ADD, ADD_SCALED, CUBE, DIV, INVERSE_SQUARE, LARGEST_WHOLE_EXPONENT, MUL, NEG, POWER,
-    SQUARE, SUB, WHOLE_POWER,
+    ABS, ADD, ADD_SCALED, CLOSE_POWER, CUBE, DIV, INVERSE_SQUARE, LARGEST_WHOLE_EXPONENT, MUL, NEG,
+    POWER, SQUARE, SUB, WHOLE_POWER,
 };
 use crate::kernels::math::functions::{RECIPROCAL, RSQRT, SQRT};
 use crate::{ET_ScalarType as Dtype, Error, Input, Output, Scalar};
@@ -71,6 +71,26 @@ pub fn pow<'a, 'o>(
     power(input.into(), exponent.into(), out.into())
 }
 
+/// [`pow`] with an exponent for each element, of anything but two bools. Either may be a number.
+///
+/// ```
+/// let bits = etbridge::TensorView::from_slice(&[0.0_f32, 3.0, -1.0], &[3])?;
+/// let mut out = [0.0_f32; 3];
+/// etbridge::math::pow_tensor(2, &bits, &mut out)?;
+/// assert_eq!(out, [1.0, 8.0, 0.5]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn pow_tensor<'a, 'o>(
+    input: impl Into<Input<'a>>,
+    exponent: impl Into<Input<'a>>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    powers(
+        &Operands { inputs: [input.into(), exponent.into()], names: &["self", "exponent"] },
+        out.into(),
+    )
+}
+
 fn scaled_sum(
     terms: &Operands<'_, 2>,
     alpha: Scalar,
@@ -106,7 +126,7 @@ fn quotient(operands: &Operands<'_, 2>, bodies: &Bodies<2>, out: Output<'_>) -> 
 }
 
 /// As in PyTorch, a factor or a divisor of one element is not rounded to a 16-bit `dtype`.
-fn scale(
+pub(super) fn scale(
     operands: &Operands<'_, 2>,
     bodies: &Bodies<2>,
     dtype: Dtype,
@@ -157,4 +177,11 @@ fn power(input: Input<'_>, exponent: Scalar, out: Output<'_>) -> Result<(), Erro
         }
     };
     Operands::from([input]).apply(special, dtype, out)
+}
+
+fn powers(operands: &Operands<'_, 2>, out: Output<'_>) -> Result<(), Error> {
+    let dtype = operands.dtype()?;
+    // `CLOSE_POWER` also refuses bools.
+    let is_plain = dtype.is_integer() || dtype == Dtype::Double;
+    operands.apply(if is_plain { &POWER } else { &CLOSE_POWER }, dtype, out)
 }

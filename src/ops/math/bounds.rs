@@ -1,7 +1,7 @@
 //! Maxima, minima and clamping, all of which pass NaN on.
 
 use super::engine::{Operands, promoted};
-use crate::kernels::math::arithmetic::{CLAMP, MAXIMUM, MINIMUM};
+use crate::kernels::math::arithmetic::{CLAMP, CLAMP_TO_ANY, MAXIMUM, MINIMUM};
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Input, Output, Scalar};
 
 operations! {
@@ -29,6 +29,30 @@ pub fn clamp<'a, 'o>(
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
     clamp_promoted(input.into(), [min, max], out.into())
+}
+
+/// [`clamp`] with bounds for each element, which broadcast and promote with `input`.
+pub fn clamp_tensor<'a, 'o>(
+    input: impl Into<Input<'a>>,
+    min: Option<Input<'a>>,
+    max: Option<Input<'a>>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    let (input, out) = (input.into(), out.into());
+    match (min, max) {
+        (Some(min), Some(max)) => {
+            let operands = Operands { inputs: [input, min, max], names: &["self", "min", "max"] };
+            let dtype = operands.dtype()?;
+            operands.apply(if dtype.is_integral() { &CLAMP } else { &CLAMP_TO_ANY }, dtype, out)
+        }
+        (Some(min), None) => {
+            promoted(&Operands { inputs: [input, min], names: &["self", "min"] }, &MAXIMUM, out)
+        }
+        (None, Some(max)) => {
+            promoted(&Operands { inputs: [input, max], names: &["self", "max"] }, &MINIMUM, out)
+        }
+        (None, None) => Err(Error::invalid("max", "a tensor where min is None, found None")),
+    }
 }
 
 /// [`clamp`] that keeps the dtype, which is not bool. For integers, float bounds are truncated.

@@ -3,7 +3,9 @@
 use super::engine::{Operands, promoted};
 use super::promote::expect_number;
 use crate::kernels::math::Bodies;
-use crate::kernels::math::comparisons::{AND, EQ, GE, GT, LE, LT, NE, NOT, OR};
+use crate::kernels::math::comparisons::{
+    AND, EQ, GE, GT, IS_INFINITE, IS_NAN, LE, LT, NE, NOT, OR,
+};
 use crate::{ET_ScalarType as Dtype, Error, Input, Output};
 
 operations! {
@@ -19,6 +21,10 @@ operations! {
     fn gt(input, other) = promoted(GT);
     /// Where `input >= other`.
     fn ge(input, other) = promoted(GE);
+    /// Where `input` is NaN, or a part of it is.
+    fn isnan(input) = classified(IS_NAN);
+    /// Where `input` is an infinity, or a part of it is.
+    fn isinf(input) = classified(IS_INFINITE);
     /// Where `input` is zero or false.
     fn logical_not(input) = logical(NOT);
     /// Where neither is zero or false.
@@ -42,4 +48,10 @@ fn logical<const N: usize>(
         expect_number(input.dtype(), name)?;
     }
     operands.apply(bodies, Dtype::Bool, out)
+}
+
+/// An `f32` is of the same class as any integer or narrower float that it is made from.
+fn classified(operand: &Operands<'_, 1>, bodies: &Bodies<1>, out: Output<'_>) -> Result<(), Error> {
+    let dtype = operand.dtype()?;
+    operand.apply(bodies, if bodies.serving(dtype).is_some() { dtype } else { Dtype::Float }, out)
 }

@@ -26,6 +26,12 @@ impl<const N: usize> Plan<'_, N> {
         expect_castable(self.result, out.dtype())?;
         let view = &mut TensorViewMut::blank();
         out.resize_region(sizes, view)?;
+        self.write(view)
+    }
+
+    /// The rest of [`run`](Self::run), for an out that has been checked and has its sizes.
+    #[inline]
+    pub fn write(self, view: &mut TensorViewMut<'_>) -> Result<(), Error> {
         let (kernel, sink) = (self.kernel, view.write_via(self.gives, self.result));
         by_element(self.sources, [sink], self.cost, &|_, inputs, [out]| kernel(inputs, out))
     }

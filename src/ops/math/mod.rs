@@ -40,17 +40,22 @@ mod comparisons;
 mod engine;
 mod functions;
 mod promote;
+mod range;
+mod rounding;
 mod selection;
 
-pub use arithmetic::{abs, add, add_scaled, div, mul, neg, pow, sub, sub_scaled};
-pub use bounds::{clamp, hardtanh, maximum, minimum, relu};
+pub use arithmetic::{abs, add, add_scaled, div, mul, neg, pow, pow_tensor, sub, sub_scaled};
+pub use bounds::{clamp, clamp_tensor, hardtanh, maximum, minimum, relu};
 pub(crate) use chain::{MOST_INPUTS, MOST_STEPS, check_lengths};
 pub use chain::{Step, elementwise};
 pub use comparisons::{
-    bitwise_and, bitwise_not, bitwise_or, eq, ge, gt, le, logical_and, logical_not, logical_or, lt,
-    ne,
+    bitwise_and, bitwise_not, bitwise_or, eq, ge, gt, isinf, isnan, le, logical_and, logical_not,
+    logical_or, lt, ne,
 };
 pub use functions::{
-    cos, erf, exp, gelu, gelu_tanh, log, reciprocal, rsqrt, sigmoid, sin, sqrt, tanh,
+    atan2, cos, elu, erf, exp, expm1, gelu, gelu_tanh, leaky_relu, log, log1p, log2, log10,
+    reciprocal, rsqrt, sigmoid, sin, sqrt, tanh,
 };
+pub use range::arange;
+pub use rounding::{ceil, div_trunc, floor, floor_divide, fmod, remainder, round, sign, trunc};
 pub use selection::{full, masked_fill, select_where};

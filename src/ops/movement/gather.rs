@@ -1,10 +1,14 @@
 //! Lookups with one tensor of indices, none of which may be negative.
 
+use bytemuck::bytes_of;
+
+use super::assign::start_from;
+use super::index::adder_if;
 use super::lookup::{Lookup, Shape};
 use super::selector::{Choices, Selector};
 use crate::ops::indices::{check_range, expect_integers};
-use crate::tensor::wrap_dim;
-use crate::{Error, ErrorKind, MAX_RANK, Output, TensorView};
+use crate::tensor::{Layout, PerAxis, wrap_dim};
+use crate::{Error, ErrorKind, MAX_RANK, Output, Scalar, TensorView, TensorViewMut};
 
 /// Looks up a row of `weight` for each of the `indices`, which are `i64` or `i32`. The result has
 /// their sizes, and then the length of a row.
@@ -86,19 +90,125 @@ pub fn gather<'o>(
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
     let dim = wrap_dim(dim, input.rank()).map_err(|error| error.at("dim"))?;
-    // Rank zero counts as one, and an empty index may have any shape.
-    if index.rank().max(1) != input.rank().max(1) && !index.is_empty() {
-        return Err(ErrorKind::Rank { expected: input.rank(), found: index.rank() }.at("index"));
+    take(input, &shape_of(input, dim, index)?, index, "index", [dim, 0], out.into())
+}
+
+/// The inverse of [`gather`]: copies `input`, and sets the elements that `index` would take to those
+/// of `src`, which is no smaller than `index`. One that is named again keeps the last value.
+///
+/// ```
+/// use etbridge::TensorView;
+///
+/// let (row, src) = (TensorView::from_slice(&[0; 3], &[3])?, TensorView::from_slice(&[7, 8], &[2])?);
+/// let mut out = [0; 3];
+/// etbridge::scatter(&row, 0, &TensorView::from_slice(&[2, 0], &[2])?, &src, &mut out)?;
+/// assert_eq!(out, [8, 0, 7]);
+/// # Ok::<(), etbridge::Error>(())
+/// ```
+pub fn scatter<'o>(
+    input: &TensorView<'_>,
+    dim: i64,
+    index: &TensorView<'_>,
+    src: &TensorView<'_>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    put(input, dim, index, src, false, out.into())
+}
+
+/// [`scatter`] that adds, in the order of the indices.
+pub fn scatter_add<'o>(
+    input: &TensorView<'_>,
+    dim: i64,
+    index: &TensorView<'_>,
+    src: &TensorView<'_>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    put(input, dim, index, src, true, out.into())
+}
+
+/// [`scatter`] of one `value`, which must fit the dtype.
+pub fn scatter_value<'o>(
+    input: &TensorView<'_>,
+    dim: i64,
+    index: &TensorView<'_>,
+    value: impl Into<Scalar>,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    let (dtype, value) = (input.dtype, value.into());
+    if !dtype.is_number() {
+        return Err(Error::dtype("bool or a number type", dtype).at("self"));
     }
+    if !index.is_empty() {
+        value.check_fits(dtype).map_err(|kind| kind.at("value"))?;
+    }
+    let element = value.to_bytes(dtype, dtype);
+    let src = TensorView::from_bytes(dtype, &bytes_of(&element)[..dtype.element_size()], &[])?;
+    put(input, dim, index, &src.broadcast_to(index.sizes())?, false, out.into())
+}
+
+/// The shape of the lookup that has an element for each of `index`.
+fn shape_of(input: &TensorView<'_>, dim: usize, index: &TensorView<'_>) -> Result<Shape, Error> {
+    expect_within(index, input, Some(dim))?;
     let mut shape = Shape::default();
-    for (own, &found) in index.sizes().iter().enumerate() {
-        if own != dim && !index.is_empty() && found > input.sizes()[own] {
-            let expected = input.sizes()[own];
-            return Err(ErrorKind::Size { dim: own, expected, found }.at("index"));
-        }
-        shape.push(found, (own != dim).then_some(own));
+    for (own, &size) in index.sizes().iter().enumerate() {
+        shape.push(size, (own != dim).then_some(own));
     }
-    take(input, &shape, index, "index", [dim, 0], out.into())
+    Ok(shape)
+}
+
+/// Checks that `index` is no larger than `tensor`, but along the `free` dimension.
+fn expect_within(
+    index: &TensorView<'_>,
+    tensor: &TensorView<'_>,
+    free: Option<usize>,
+) -> Result<(), Error> {
+    // An empty index may have any shape, and rank zero counts as one.
+    if index.is_empty() {
+        return Ok(());
+    } else if index.rank().max(1) != tensor.rank().max(1) {
+        return Err(ErrorKind::Rank { expected: tensor.rank(), found: index.rank() }.at("index"));
+    }
+    for dim in (0..index.rank().max(1)).filter(|&dim| Some(dim) != free) {
+        let (expected, found) = (size_along(tensor, dim), size_along(index, dim));
+        if found > expected {
+            return Err(ErrorKind::Size { dim, expected, found }.at("index"));
+        }
+    }
+    Ok(())
+}
+
+fn size_along(tensor: &TensorView<'_>, dim: usize) -> usize {
+    tensor.sizes().get(dim).copied().unwrap_or(1)
+}
+
+fn put(
+    input: &TensorView<'_>,
+    dim: i64,
+    index: &TensorView<'_>,
+    src: &TensorView<'_>,
+    accumulate: bool,
+    out: Output<'_>,
+) -> Result<(), Error> {
+    let dim = wrap_dim(dim, input.rank()).map_err(|error| error.at("dim"))?;
+    if src.dtype != input.dtype {
+        return Err(ErrorKind::Dtype { expected: input.dtype, found: src.dtype }.at("src"));
+    }
+    let (adder, mut target) = (adder_if(accumulate, input.dtype)?, TensorViewMut::blank());
+    if index.is_empty() {
+        return start_from(input, out, &mut target);
+    }
+    let shape = &shape_of(input, dim, index)?;
+    expect_within(index, src, None)?;
+    expect_integers(index)
+        .and_then(|()| check_range(index, size_along(input, dim), false))
+        .map_err(|error| error.at("index"))?;
+    let strides: PerAxis<isize> =
+        (0..index.rank()).map(|own| src.strides().get(own).copied().unwrap_or(0)).collect();
+    let values = src.part((Layout::strided(index.sizes(), &strides)?, 0));
+    start_from(input, out, &mut target)?;
+    let selectors = &[Selector { choices: Choices::Integers(index), dim, result_dim: 0 }];
+    Lookup { shape, selectors }.put(&values, adder, &mut target);
+    Ok(())
 }
 
 /// `indices`, whose argument has this `name`, choose along `dim` of `input`.
@@ -111,9 +221,8 @@ fn take(
     out: Output<'_>,
 ) -> Result<(), Error> {
     expect_integers(indices).map_err(|error| error.at(name))?;
-    let len = input.sizes().get(dim).copied().unwrap_or(1);
     if !shape.is_empty() {
-        check_range(indices, len, false).map_err(|error| error.at(name))?;
+        check_range(indices, size_along(input, dim), false).map_err(|error| error.at(name))?;
     }
     let selectors = &[Selector { choices: Choices::Integers(indices), dim, result_dim }];
     Lookup { shape, selectors }.take(input, out)

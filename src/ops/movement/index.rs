@@ -1,8 +1,8 @@
 //! PyTorch's advanced indexing, to read and to write.
 
+use super::assign::start_from;
 use super::lookup::{Lookup, Shape};
 use super::selector::{Choices, Selector, count_chosen};
-use super::views::{copy_elements, resize_like};
 use crate::driver::broadcast_into;
 use crate::kernels::movement::picks::{Adder, adder};
 use crate::ops::indices::check_range;
@@ -113,10 +113,7 @@ pub(crate) fn put_from_list(
     with_lookup(&input.layout, indices, |lookup| {
         let (values, adder) = check_values(lookup, input.dtype, values, accumulate)?;
         let mut target = TensorViewMut::blank();
-        resize_like(input, input.sizes(), out, &mut target)?;
-        if !input.is_in_place() {
-            copy_elements(input, &mut target)?;
-        }
+        start_from(input, out, &mut target)?;
         lookup.put(&values, adder, &mut target);
         Ok(())
     })
@@ -150,9 +147,13 @@ fn check_values<'v>(
     }
     let sizes = &*lookup.shape.sizes;
     crate::driver::expect_broadcast(values.sizes(), sizes).map_err(|kind| kind.at("values"))?;
-    let refusal = Error::dtype("a dtype that can be accumulated", dtype).at("self");
-    let adder = if accumulate { Some(adder(dtype).ok_or(refusal)?) } else { None };
+    let adder = adder_if(accumulate, dtype)?;
     Ok((values.broadcast_to(sizes).map_err(|error| error.at("indices"))?, adder))
+}
+
+pub(super) fn adder_if(accumulate: bool, dtype: Dtype) -> Result<Option<Adder>, Error> {
+    let refusal = Error::dtype("a dtype that can be accumulated", dtype).at("self");
+    accumulate.then(|| adder(dtype).ok_or(refusal)).transpose()
 }
 
 /// Checks `indices` against a tensor of this layout, and calls `work` with their lookup.

@@ -166,15 +166,6 @@ pub fn split_with_sizes_copy<'o, 'v: 'o>(
     dim: i64,
     outs: impl Into<Outputs<'o, 'v>>,
 ) -> Result<(), Error> {
-    split(input, sizes, dim, outs.into())
-}
-
-fn split(
-    input: &TensorView<'_>,
-    sizes: &[i64],
-    dim: i64,
-    mut outs: Outputs<'_, '_>,
-) -> Result<(), Error> {
     let dim = input.layout.existing_dim(dim)?;
     let add = |total: usize, &size: &i64| count(size).map(|size| total.saturating_add(size));
     let found = sizes.iter().try_fold(0, add).map_err(|kind| kind.at("split_sizes"))?;
@@ -182,22 +173,49 @@ fn split(
     if found != expected {
         return Err(ErrorKind::Size { dim, expected, found }.at("split_sizes"));
     }
-    if outs.len() != sizes.len() {
-        return Err(ErrorKind::Length { expected: sizes.len(), found: outs.len() }.at("out"));
+    split(input, dim, sizes.len(), &|part| sizes[part] as usize, outs.into())
+}
+
+/// [`split_with_sizes_copy`] into parts of one `size`, but for a smaller last one.
+pub fn split_copy<'o, 'v: 'o>(
+    input: &TensorView<'_>,
+    size: i64,
+    dim: i64,
+    outs: impl Into<Outputs<'o, 'v>>,
+) -> Result<(), Error> {
+    let dim = input.layout.existing_dim(dim)?;
+    let (total, size) = (input.sizes()[dim], count(size).map_err(|kind| kind.at("split_size"))?);
+    if size == 0 && total > 0 {
+        return Err(ErrorKind::OutOfRange { min: 1, max: i64::MAX, found: 0 }.at("split_size"));
+    }
+    let parts = if total == 0 { 1 } else { total.div_ceil(size) };
+    split(input, dim, parts, &|part| size.min(total - part * size), outs.into())
+}
+
+/// The sizes of the `parts` add up to that of `dim`.
+fn split(
+    input: &TensorView<'_>,
+    dim: usize,
+    parts: usize,
+    size_of: &dyn Fn(usize) -> usize,
+    mut outs: Outputs<'_, '_>,
+) -> Result<(), Error> {
+    if outs.len() != parts {
+        return Err(ErrorKind::Length { expected: parts, found: outs.len() }.at("out"));
     }
     let mut part_sizes: PerAxis<usize> = input.sizes().iter().copied().collect();
-    for (index, &size) in sizes.iter().enumerate() {
-        part_sizes[dim] = size as usize;
+    for index in 0..parts {
+        part_sizes[dim] = size_of(index);
         let dtype = outs.dtype(index)?;
         promotion(input.dtype, dtype)?;
         outs.check(index, dtype, &part_sizes)?;
     }
     let (mut view, mut start) = (TensorViewMut::blank(), 0);
-    for (out, &size) in zip(outs, sizes) {
-        let part = input.part(input.layout.narrow(dim, start, size as usize, 1));
+    for (out, size) in zip(outs, (0..parts).map(size_of)) {
+        let part = input.part(input.layout.narrow(dim, start, size, 1));
         out.resize_region(part.sizes(), &mut view)?;
         copy_promoted(&part, &mut view)?;
-        start += size as usize;
+        start += size;
     }
     Ok(())
 }

@@ -150,7 +150,7 @@ pub fn flip<'o>(
 }
 
 #[inline(never)]
-fn copy_view(input: &TensorView<'_>, out: Output<'_>) -> Result<(), Error> {
+pub(super) fn copy_view(input: &TensorView<'_>, out: Output<'_>) -> Result<(), Error> {
     let mut view = TensorViewMut::blank();
     resize_like(input, input.sizes(), out, &mut view)?;
     copy_elements(input, &mut view)

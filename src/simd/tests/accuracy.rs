@@ -112,6 +112,11 @@ functions! {
     exp_nonpositive within 2.5: |x| (-x.abs()).exp_nonpositive(),
         if x.abs() * f64::from(core::f32::consts::LOG2_E) > 126.5 { 0.0 } else { (-x.abs()).exp() };
     ln within 1.5: |x| x.ln(), x.ln();
+    exp_m1 within 2.5: |x| x.exp_m1(), x.exp_m1();
+    ln_1p within 2.5: |x| x.ln_1p(), x.ln_1p();
+    log2 within 2.5: |x| x.log2(), x.log2();
+    log10 within 2.5: |x| x.log10(), x.log10();
+    atan2 within 3.0: |x| x.atan2(0.7), x.atan2(0.7_f32.into());
     sin within 3.0: |x| x.sin(), x.sin();
     cos within 3.0: |x| x.cos(), x.cos();
     tanh within 3.0: |x| x.tanh(), x.tanh();
@@ -126,8 +131,8 @@ functions! {
     powf within 2.0: |x| x.powf(2.4), x.powf(2.4_f32.into());
 }
 
-#[test]
-fn powers_are_accurate_for_any_exponent() {
+/// Operands for the functions that have two.
+fn pairs() -> Vec<(f32, f32)> {
     let mut random = fastrand::Rng::with_seed(6);
     let signed: Vec<f32> = EDGES.iter().flat_map(|&edge| [edge, -edge]).collect();
     let mut pairs: Vec<_> =
@@ -144,19 +149,37 @@ fn powers_are_accurate_for_any_exponent() {
             ]);
         }
     }
-    for pairs in pairs.as_chunks::<LANES>().0 {
-        let (bases, exponents) = (pairs.map(|pair| pair.0), pairs.map(|pair| pair.1));
-        let levels = on_each_level!(|simd| {
-            F32::from_array(simd, bases).powf(F32::from_array(simd, exponents)).to_array()
-        });
-        for found in &levels {
-            assert_eq!(found.map(canonical), levels[0].map(canonical), "{pairs:?}");
+    pairs
+}
+
+/// For each function of two operands, a test on every level.
+macro_rules! functions_of_two {
+    ($($name:ident within $limit:literal: $truth:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            for pairs in pairs().as_chunks::<LANES>().0 {
+                let (first, second) = (pairs.map(|pair| pair.0), pairs.map(|pair| pair.1));
+                let levels = on_each_level!(|simd| {
+                    F32::from_array(simd, first).$name(F32::from_array(simd, second)).to_array()
+                });
+                for found in &levels {
+                    assert_eq!(found.map(canonical), levels[0].map(canonical), "{pairs:?}");
+                }
+                for (&(x, y), found) in pairs.iter().zip(levels[0]) {
+                    let error = ulps(found, $truth(f64::from(x), f64::from(y)));
+                    assert!(error <= $limit, "{found:e} for {x:e} and {y:e} is off by {error} ulp");
+                }
+            }
         }
-        for (&(x, y), found) in pairs.iter().zip(levels[0]) {
-            let error = ulps(found, f64::from(x).powf(y.into()));
-            assert!(error <= 2.0, "{x:e} to the {y:e} is {found:e}, off by {error} ulp");
-        }
-    }
+    )*};
+}
+
+functions_of_two! {
+    powf within 2.0: f64::powf;
+    // A subnormal result is rounded twice.
+    powf_closely within 0.8: f64::powf;
+    atan2 within 3.0: f64::atan2;
+    fmod within 0.0: libm::fmod;
 }
 
 #[test]
@@ -181,5 +204,10 @@ fn what_models_rely_on_is_exact() {
             of(1.0).ln(),
         ];
         assert!(zeros.iter().all(|zero| zero.eq(0.0).all()), "{zeros:?}");
+        for whole in -37..=38 {
+            let [two, ten] = [2.0_f64, 10.0].map(|base| base.powi(whole) as f32);
+            let logarithms = [of(two).log2(), of(ten).log10()];
+            assert!(logarithms.iter().all(|found| found.eq(whole as f32).all()), "{logarithms:?}");
+        }
     });
 }
