@@ -91,8 +91,8 @@ pub(super) struct Ahead {
 
 impl Ahead {
     #[inline(always)]
-    pub fn skip(&mut self, steps: usize) {
-        self.address = self.address.wrapping_add(steps * self.pace);
+    pub fn after(self, steps: usize) -> Self {
+        Self { address: self.address.wrapping_add(steps * self.pace), ..self }
     }
 
     #[inline(always)]

@@ -88,7 +88,7 @@ impl<L: Layer> Cover<L> {
                     for index in 0..across {
                         let (rows, vector) = (row..rows.end.min(row + ROWS), index * VECTORS);
                         layer.tile::<D, ROWS, VECTORS>(dots, rows, vectors.start + vector, ahead);
-                        ahead.skip(steps);
+                        ahead = ahead.after(steps);
                     }
                 }
             },

@@ -135,12 +135,15 @@ impl Checked<'_> {
         sums: &mut Sums<D, ROWS, VECTORS>,
         corners: [usize; ROWS],
         first: usize,
-        mut ahead: Ahead,
+        ahead: Ahead,
     ) {
         let (panel, streamed) = (self.panel, (ROWS == 1).then_some(VECTORS * self.panel));
-        let mut weights = Cursor::new(self.strip.weights).skip(first * panel);
+        let panels = Cursor::new(self.strip.weights).skip(first * panel);
         dots.rearrange(sums);
-        for &line in self.left.lines {
+        for (index, &line) in self.left.lines.iter().enumerate() {
+            // Carrying these over from the line before would cost each step two more additions.
+            let (mut weights, mut ahead) =
+                (panels.skip(index * self.steps * 2 * VECTOR), ahead.after(index * self.steps));
             let mut inputs = Cursor::new(self.left.bytes).skip(line);
             for _ in 0..self.steps {
                 dots.add_signed(
