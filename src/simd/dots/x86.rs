@@ -198,7 +198,7 @@ impl<S> Vnni<S> {
 }
 
 macro_rules! vnni {
-    ($level:ident $registers:tt, $features:literal, $add:ident) => {
+    ($level:ident $registers:tt, $features:literal, $add:ident, $tile:expr) => {
         impl Vnni<$level> {
             /// Adds to each lane its four products.
             #[inline(always)]
@@ -215,7 +215,7 @@ macro_rules! vnni {
             type Simd = $level;
 
             const FORM: Form = Form::Unsigned;
-            const TILE: [usize; 2] = <$level as Pairs>::TILE;
+            const TILE: [usize; 2] = $tile;
 
             #[inline(always)]
             fn simd(self) -> $level {
@@ -265,9 +265,10 @@ macro_rules! vnni {
     };
 }
 
-vnni!(Avx2 [0 1], "avxvnni,avx2,f16c,fma", _mm256_dpbusd_avx_epi32);
+vnni!(Avx2 [0 1], "avxvnni,avx2,f16c,fma", _mm256_dpbusd_avx_epi32, [6, 1]);
 vnni!(
     Avx512[0],
     "avx512vnni,avx512f,avx512bw,avx512dq,avx512vl,avx2,f16c,fma",
-    _mm512_dpbusd_epi32
+    _mm512_dpbusd_epi32,
+    [6, 4]
 );
