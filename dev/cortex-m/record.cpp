@@ -161,6 +161,9 @@ bool check(const std::vector<StoredCase>& cases, const std::string& path, size_t
     for (const AtenTensor& one : numbered.tensors) {
       const Tensor ours = borrow(one), theirs = ours.blank();
       results.read(theirs.as<char>(), theirs.nbytes());
+      // What a workspace holds after a call means nothing.
+      const bool is_last = &one == &numbered.tensors.back();
+      if (is_last && stored.call.results() < stored.call.outs.size()) continue;
       report(difference(theirs, ours, kExact));
     }
     if (!results) return report("no result"), false;
