@@ -21,7 +21,7 @@ git -C "$etbridge" init --quiet --initial-branch main
 git -C "$etbridge" add --all
 git -C "$etbridge" -c user.name=test -c user.email=test@localhost commit --quiet --message test
 url="file://${etbridge// /%20}"
-cp -r "$etbridge"/tests/install/{cpp,source_build} .
+cp -r "$etbridge"/tests/install/{android,cpp,source_build} .
 
 expect() {
   [[ $2 == *"$1"* ]] || { printf 'expected "%s", found "%s"\n' "$1" "$2" >&2 && false; }
@@ -128,6 +128,28 @@ try_source_build() {
   cmake --build build/source_build
   expect "0 operators: 1 -2" "$(build/source_build/user)"
   expect "error $((0x15))" "$(build/source_build/host)"
+}
+
+# `make test-phones` runs these two.
+try_android() {
+  configure android build/android -DPOOL=ON -DREGISTRY_SIZE=1000 \
+    -DCMAKE_PROJECT_executorch_jni_INCLUDE="$etbridge/mobile/android.cmake"
+  cmake --build build/android --target all etbridge_time
+  expect "1 kernels" "$(build/android/host build/android/library/libexecutorch_jni.so)"
+  local timer=build/android/library/etbridge_time
+  expect " ms on one thread" "$("$timer" "$etbridge/examples/demo/models/casts.pte")"
+  expect "cannot time it" "$(! "$timer" "$etbridge/LICENSE")"
+}
+
+try_apple() {
+  configure "$etbridge" build/apple -DEXECUTORCH_DIR="$EXECUTORCH_SDK" -DCMAKE_INSTALL_LIBDIR=lib \
+    -DCMAKE_PROJECT_etbridge_INCLUDE="$etbridge/mobile/apple.cmake"
+  cmake --build build/apple
+  cmake --install build/apple --prefix apple
+  cc -c cpp/host.c -Iapple/include -o build/apple/host.o
+  c++ build/apple/host.o apple/lib/libetbridge.a -o build/apple/host -pthread -ldl \
+    -Lsdk/lib -Wl,-rpath,"$EXECUTORCH_SDK/lib" -lexecutorch -lexecutorch_threadpool
+  expect "error 0" "$(build/apple/host)"
 }
 
 try_families() {
