@@ -66,6 +66,8 @@ pub use kernels::product::Activation;
 pub use ops::attention::{Pairs, attention, rotary};
 #[cfg(feature = "cast")]
 pub use ops::cast::{cast, cast_with_overflow, copy, permute_copy};
+#[cfg(any(feature = "pool", feature = "quantize"))]
+pub use ops::coding::{Coding, OutCoding};
 #[cfg(feature = "convolution")]
 pub use ops::convolution::{
     Algorithm, Border, Filters, Window, convolution, convolution_int8, convolution_packed,
@@ -96,7 +98,8 @@ pub use ops::pad::Padded;
 pub use ops::pad::{Pad, PadBuilder, circular_pad, constant_pad, reflection_pad, replication_pad};
 #[cfg(feature = "pool")]
 pub use ops::pool::{
-    Divisor, PoolWindow, adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool,
+    Divisor, PoolWindow, adaptive_avg_pool, adaptive_avg_pool_int8, adaptive_max_pool, avg_pool,
+    avg_pool_int8, max_pool,
 };
 #[cfg(feature = "linear")]
 pub use ops::product::integer::{Blocks, DynamicWeight, Quantizer};
@@ -106,10 +109,10 @@ pub use ops::product::integer::{Int8Layer, pack_int8};
 pub use ops::product::{PackedFormat, PackedWeight, pack_int4, pack_panels};
 #[cfg(feature = "quantize")]
 pub use ops::quantize::{
-    Granularity, MappingType, QParams, choose_qparams, choose_qparams_affine, dequantize,
-    dequantize_affine, dequantize_float8, dequantize_per_channel_group, pack_quantized, quantize,
-    quantize_affine, quantize_float8, quantize_per_channel_group, quantized_embedding,
-    unpack_quantized,
+    Granularity, MappingType, QParams, add_int8, choose_qparams, choose_qparams_affine, dequantize,
+    dequantize_affine, dequantize_float8, dequantize_per_channel_group, lookup_int8, mul_int8,
+    pack_quantized, quantize, quantize_affine, quantize_float8, quantize_per_channel_group,
+    quantized_embedding, unpack_quantized,
 };
 #[cfg(feature = "recurrent")]
 pub use ops::recurrent::{Recurrence, gru, lstm};

@@ -130,6 +130,7 @@ std::string check_against_oracle(const Call& call) {
       {"convolution", naive_convolution},
       {"convolution_packed", naive_packed_convolution},
       {"cast", naive_copy},
+      {"codes", naive_codes},
       {"fused", naive_packed},
       {"integer_products", naive_integer_products},
       {"linear", naive_linear},

@@ -27,6 +27,7 @@ Results naive_norm(const Call& call);
 Results naive_pad(const Call& call);
 Results naive_reduce(const Call& call);
 Results naive_quantize(const Call& call);
+Results naive_codes(const Call& call);
 Results naive_linear(const Call& call);
 Results naive_matrices(const Call& call);
 Results naive_packed(const Call& call);

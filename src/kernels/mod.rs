@@ -2,6 +2,8 @@
 
 use core::mem::MaybeUninit;
 
+#[cfg(any(feature = "pool", feature = "quantize"))]
+pub(crate) mod coding;
 pub(crate) mod convert;
 mod float8;
 #[cfg(any(feature = "linear", feature = "move", feature = "quantize"))]

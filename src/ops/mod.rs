@@ -6,6 +6,9 @@ pub(crate) mod attention;
 #[cfg(feature = "cast")]
 pub(crate) mod cast;
 
+#[cfg(any(feature = "pool", feature = "quantize"))]
+pub(crate) mod coding;
+
 #[cfg(feature = "convolution")]
 pub(crate) mod convolution;
 

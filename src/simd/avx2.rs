@@ -4,7 +4,7 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{Backend, LANES};
+use super::{BYTE_LANES, Backend, LANES};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
@@ -71,6 +71,7 @@ impl Backend for Avx2 {
         fn sub_i32(a: I32, b: I32) -> I32 = _mm256_sub_epi32(a, b);
         fn min_i32(a: I32, b: I32) -> I32 = _mm256_min_epi32(a, b);
         fn max_i32(a: I32, b: I32) -> I32 = _mm256_max_epi32(a, b);
+        fn max_u8(a: I32, b: I32) -> I32 = _mm256_max_epu8(a, b);
         fn and_i32(a: I32, b: I32) -> I32 = _mm256_and_si256(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = _mm256_or_si256(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = _mm256_xor_si256(a, b);
@@ -157,6 +158,27 @@ impl Backend for Avx2 {
             Some(cast(per_register!(@each [0 2], i, {
                 _mm256_permutevar8x32_epi32(_mm256_packs_epi16(words[i], words[i + 1]), order)
             })))
+        }
+        fn look_up(table: &[u8; 256], bytes: [u8; BYTE_LANES]) -> [u8; BYTE_LANES] {
+            let (rows, bytes): ([__m128i; 16], [__m256i; 2]) = (cast(*table), cast(bytes));
+            cast(per_register!(@each [0 1], i, {
+                // A shuffle reads the low four bits, and gives zero if the top one is set.
+                let (low, high) = (bytes[i], _mm256_xor_si256(bytes[i], _mm256_set1_epi8(i8::MIN)));
+                let eight = per_register!(@each [0 1 2 3 4 5 6 7], row, {
+                    _mm256_or_si256(
+                        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(rows[row]), low),
+                        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(rows[row + 8]), high),
+                    )
+                });
+                // Each of the other three bits, moved to the top, halves the choice.
+                let four = per_register!(@each [0 2 4 6], row, {
+                    _mm256_blendv_epi8(eight[row], eight[row + 1], _mm256_slli_epi16::<3>(low))
+                });
+                let two = per_register!(@each [0 2], row, {
+                    _mm256_blendv_epi8(four[row], four[row + 1], _mm256_slli_epi16::<2>(low))
+                });
+                _mm256_blendv_epi8(two[0], two[1], _mm256_slli_epi16::<1>(low))
+            }))
         }
         fn low_u8(a: Self::I32) -> [u8; LANES] {
             let low = _mm256_set1_epi32(0xff);

@@ -5,7 +5,7 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{Backend, LANES};
+use super::{BYTE_LANES, Backend, LANES};
 
 #[derive(Clone, Copy)]
 pub struct Avx512(());
@@ -109,6 +109,7 @@ impl Backend for Avx512 {
         fn sub_i32(a: I32, b: I32) -> I32 = _mm512_sub_epi32(a, b);
         fn min_i32(a: I32, b: I32) -> I32 = _mm512_min_epi32(a, b);
         fn max_i32(a: I32, b: I32) -> I32 = _mm512_max_epi32(a, b);
+        fn max_u8(a: I32, b: I32) -> I32 = _mm512_max_epu8(a, b);
         fn and_i32(a: I32, b: I32) -> I32 = _mm512_and_epi32(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = _mm512_or_epi32(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = _mm512_xor_epi32(a, b);
@@ -180,6 +181,22 @@ impl Backend for Avx512 {
             let bytes = _mm512_packs_epi16(_mm512_adds_epi16(low, offset), _mm512_adds_epi16(high, offset));
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
             Some(cast(_mm512_permutexvar_epi32(order, bytes)))
+        }
+        fn look_up(table: &[u8; 256], bytes: [u8; BYTE_LANES]) -> [u8; BYTE_LANES] {
+            // Only pairs of bytes can be permuted, so each byte finds its pair and then its half.
+            let ([a, b, c, d], bytes): ([__m512i; 4], __m512i) = (cast(*table), cast(bytes));
+            let both = [bytes, _mm512_srli_epi16::<8>(bytes)];
+            let [even, odd] = per_register!(@each [0 1], i, {
+                let pair = _mm512_srli_epi16::<1>(both[i]);
+                let pairs = _mm512_mask_blend_epi16(
+                    _mm512_test_epi16_mask(both[i], _mm512_set1_epi16(0x80)),
+                    _mm512_permutex2var_epi16(a, pair, b),
+                    _mm512_permutex2var_epi16(c, pair, d),
+                );
+                let shift = _mm512_and_si512(_mm512_slli_epi16::<3>(both[i]), _mm512_set1_epi16(8));
+                _mm512_srlv_epi16(pairs, shift)
+            });
+            cast(_mm512_mask_blend_epi8(0xaaaa_aaaa_aaaa_aaaa, even, _mm512_slli_epi16::<8>(odd)))
         }
         fn low_u8(a: Self::I32) -> [u8; LANES] {
             cast(_mm512_cvtepi32_epi8(a[0]))

@@ -6,6 +6,8 @@ use super::emulate;
 
 /// The lanes of every vector.
 pub const LANES: usize = 16;
+/// The bytes of a vector of `i32`, for the few primitives that give each a lane.
+pub(crate) const BYTE_LANES: usize = 4 * LANES;
 
 /// An instruction set. A value of such a type proves that the CPU has it.
 ///
@@ -56,6 +58,8 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn sub_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn min_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn max_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// The greater of each pair of unsigned bytes.
+    fn max_u8(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn and_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn or_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn xor_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
@@ -145,6 +149,12 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn try_round_to_i8(self, _a: [Self::F32; 4], _offset: i16) -> Option<[i8; 4 * LANES]> {
         None
+    }
+
+    /// The entry that each byte numbers.
+    #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: [u8; BYTE_LANES]) -> [u8; BYTE_LANES] {
+        core::array::from_fn(|lane| table[usize::from(bytes[lane])])
     }
 
     #[inline(always)]

@@ -46,7 +46,7 @@ mod sse2;
 mod tests;
 mod vector;
 
-pub(crate) use backend::Backend;
+pub(crate) use backend::{BYTE_LANES, Backend};
 pub use backend::{LANES, Simd};
 pub(crate) use cache::{CACHE_LINE, prefetch, prefetch_all, prefetch_far};
 #[cfg(neon)]

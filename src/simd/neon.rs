@@ -5,7 +5,7 @@ use core::arch::asm;
 
 use bytemuck::must_cast as cast;
 
-use super::{Backend, LANES};
+use super::{BYTE_LANES, Backend, LANES};
 
 #[derive(Clone, Copy)]
 pub struct Neon;
@@ -56,6 +56,7 @@ impl Backend for Neon {
         fn sub_i32(a: I32, b: I32) -> I32 = vsubq_s32(a, b);
         fn min_i32(a: I32, b: I32) -> I32 = vminq_s32(a, b);
         fn max_i32(a: I32, b: I32) -> I32 = vmaxq_s32(a, b);
+        fn max_u8(a: I32, b: I32) -> I32 = cast(vmaxq_u8(cast(a), cast(b)));
         fn and_i32(a: I32, b: I32) -> I32 = vandq_s32(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = vorrq_s32(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = veorq_s32(a, b);
@@ -146,6 +147,19 @@ impl Backend for Neon {
                 });
                 vqmovn_high_s16(vqmovn_s16(low), high)
             })))
+        }
+        fn look_up(table: &[u8; 256], bytes: [u8; BYTE_LANES]) -> [u8; BYTE_LANES] {
+            let (rows, bytes): ([uint8x16_t; 16], [uint8x16_t; 4]) = (cast(*table), cast(bytes));
+            let [a, b, c, d] = per_register!(@each [0 4 8 12], row, {
+                uint8x16x4_t(rows[row], rows[row + 1], rows[row + 2], rows[row + 3])
+            });
+            // Each quarter of the table leaves the lanes whose index is past it as they are.
+            cast(per_register!(@each [0 1 2 3], i, {
+                let found = vqtbl4q_u8(a, bytes[i]);
+                let found = vqtbx4q_u8(found, b, veorq_u8(bytes[i], vdupq_n_u8(64)));
+                let found = vqtbx4q_u8(found, c, veorq_u8(bytes[i], vdupq_n_u8(128)));
+                vqtbx4q_u8(found, d, veorq_u8(bytes[i], vdupq_n_u8(192)))
+            }))
         }
         fn low_u8(a: Self::I32) -> [u8; LANES] {
             let [low, high] = cast(Neon.low_u16(a));

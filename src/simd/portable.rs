@@ -105,6 +105,8 @@ impl Backend for Portable {
         fn sub_i32(a: i32, b: i32) -> i32 = a.wrapping_sub(b);
         fn min_i32(a: i32, b: i32) -> i32 = a.min(b);
         fn max_i32(a: i32, b: i32) -> i32 = a.max(b);
+        fn max_u8(a: i32, b: i32) -> i32 =
+            i32::from_ne_bytes(core::array::from_fn(|at| a.to_ne_bytes()[at].max(b.to_ne_bytes()[at])));
         fn and_i32(a: i32, b: i32) -> i32 = a & b;
         fn or_i32(a: i32, b: i32) -> i32 = a | b;
         fn xor_i32(a: i32, b: i32) -> i32 = a ^ b;

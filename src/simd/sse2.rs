@@ -45,6 +45,7 @@ impl Backend for Sse2 {
         fn splat_i32(; value: i32) -> I32 = _mm_set1_epi32(value);
         fn add_i32(a: I32, b: I32) -> I32 = _mm_add_epi32(a, b);
         fn sub_i32(a: I32, b: I32) -> I32 = _mm_sub_epi32(a, b);
+        fn max_u8(a: I32, b: I32) -> I32 = _mm_max_epu8(a, b);
         fn and_i32(a: I32, b: I32) -> I32 = _mm_and_si128(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = _mm_or_si128(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = _mm_xor_si128(a, b);

@@ -219,6 +219,8 @@ impl<S: Simd> I32<S> {
     methods! {
         fn min(other) -> I32 = min_i32;
         fn max(other) -> I32 = max_i32;
+        /// The greater of each pair of unsigned bytes.
+        fn max_bytes(other) -> I32 = max_u8;
         fn lt(other) -> Mask = lt_i32;
         fn eq(other) -> Mask = eq_i32;
         fn to_f32() -> F32 = i32_to_f32;

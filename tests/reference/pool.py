@@ -115,6 +115,13 @@ def layouts() -> None:
     maximum(tiled(torch.randn(31), 1, 3, 4, 150), [2, 2], [], [0], [1], False)
     large = tiled(torch.randint(-9, 9, (1021,)).float(), 1, 16, 30, 41)
     maximum(large, [1, 2])
+    for dtype, order in itertools.product(INTEGERS[:2], (None, CHANNELS_LAST)):
+        for channels in (19, 64, 70):
+            codes = tiled(torch.randint(256, (37,)).to(dtype), 1, channels, 5, 11)
+            maximum(codes, [3, 3], [2], [1], [1], False, orders=(order, order))
+        maximum(
+            tiled(torch.randint(256, (37,)).to(dtype), 1, 16, 60, 61), [60, 30], [], [0], [1], False
+        )
     mean(large, [1, 2])
 
 

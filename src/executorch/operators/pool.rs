@@ -4,7 +4,7 @@
 use core::iter::zip;
 
 use crate::executorch::operator::Operator;
-use crate::{Divisor, Error, ErrorKind, Output, PoolWindow, TensorView};
+use crate::{Coding, Divisor, Error, ErrorKind, Output, PoolWindow, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::_adaptive_avg_pool2d.out(Tensor self, SymInt[2] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool_in::<2>,
@@ -16,8 +16,10 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::max_pool2d_with_indices.out(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))" => max_pool_with_indices::<2>,
     "aten::max_pool3d_with_indices.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] dilation=1, bool ceil_mode=False, *, Tensor(a!) out, Tensor(b!) indices) -> (Tensor(a!), Tensor(b!))" => max_pool_with_indices::<3>,
     "etbridge::adaptive_avg_pool.out(Tensor self, SymInt[] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool,
+    "etbridge::adaptive_avg_pool_int8.out(Tensor self, SymInt[] output_size, float scale, int zero_point, float out_scale, int out_zero_point, int quant_min, int quant_max, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_avg_pool_int8,
     "etbridge::adaptive_max_pool.out(Tensor self, SymInt[] output_size, *, Tensor(a!) out) -> Tensor(a!)" => adaptive_max_pool,
     "etbridge::avg_pool.out(Tensor self, SymInt[] kernel_size, SymInt[] stride, SymInt[] padding, bool ceil_mode, bool count_include_pad, int? divisor_override, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool,
+    "etbridge::avg_pool_int8.out(Tensor self, SymInt[] kernel_size, SymInt[] stride, SymInt[] padding, bool ceil_mode, bool count_include_pad, int? divisor_override, float scale, int zero_point, float out_scale, int out_zero_point, int quant_min, int quant_max, *, Tensor(a!) out) -> Tensor(a!)" => avg_pool_int8,
     "etbridge::max_pool.out(Tensor self, SymInt[] kernel_size, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool ceil_mode, *, Tensor(a!) out) -> Tensor(a!)" => max_pool,
 };
 
@@ -31,6 +33,11 @@ fn window_size<const N: usize>(sizes: &[i64]) -> Result<[i64; N], Error> {
     if let [all] = *sizes { Ok([all; N]) } else { each(sizes, "kernel_size") }
 }
 
+fn divisor(count_include_pad: bool, divisor_override: Option<i64>) -> Divisor {
+    let counted = if count_include_pad { Divisor::Padded } else { Divisor::Unpadded };
+    divisor_override.map_or(counted, Divisor::Fixed)
+}
+
 fn adaptive_avg_pool(input: &TensorView, output_size: &[i64], out: Output) -> Result<(), Error> {
     crate::adaptive_avg_pool(input, output_size, out)
 }
@@ -41,6 +48,21 @@ fn adaptive_avg_pool_in<const N: usize>(
     out: Output,
 ) -> Result<(), Error> {
     crate::adaptive_avg_pool(input, &each::<N>(output_size, "output_size")?, out)
+}
+
+fn adaptive_avg_pool_int8(
+    input: &TensorView,
+    output_size: &[i64],
+    scale: f64,
+    zero_point: i64,
+    out_scale: f64,
+    out_zero_point: i64,
+    min: i64,
+    max: i64,
+    out: Output,
+) -> Result<(), Error> {
+    let result = Coding::of(out_scale, out_zero_point).clamped(min, max);
+    crate::adaptive_avg_pool_int8((input, Coding::of(scale, zero_point)), output_size, result, out)
 }
 
 fn adaptive_max_pool(input: &TensorView, output_size: &[i64], out: Output) -> Result<(), Error> {
@@ -67,8 +89,29 @@ fn avg_pool(
     out: Output,
 ) -> Result<(), Error> {
     let window = PoolWindow::new(kernel_size).stride(stride).padding(padding).ceil_mode(ceil_mode);
-    let counted = if count_include_pad { Divisor::Padded } else { Divisor::Unpadded };
-    crate::avg_pool(input, &window, divisor_override.map_or(counted, Divisor::Fixed), out)
+    crate::avg_pool(input, &window, divisor(count_include_pad, divisor_override), out)
+}
+
+fn avg_pool_int8(
+    input: &TensorView,
+    kernel_size: &[i64],
+    stride: &[i64],
+    padding: &[i64],
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: Option<i64>,
+    scale: f64,
+    zero_point: i64,
+    out_scale: f64,
+    out_zero_point: i64,
+    min: i64,
+    max: i64,
+    out: Output,
+) -> Result<(), Error> {
+    let result = Coding::of(out_scale, out_zero_point).clamped(min, max);
+    let window = PoolWindow::new(kernel_size).stride(stride).padding(padding).ceil_mode(ceil_mode);
+    let divisor = divisor(count_include_pad, divisor_override);
+    crate::avg_pool_int8((input, Coding::of(scale, zero_point)), &window, divisor, result, out)
 }
 
 fn avg_pool_in<const N: usize>(

@@ -1,6 +1,7 @@
-//! ExecuTorch's quantized operators, and torchao's.
+//! ExecuTorch's quantized operators, torchao's, and ours from codes to codes.
 #![allow(clippy::too_many_arguments, reason = "the schemas decide")]
 
+mod bytes;
 mod planned;
 
 use self::planned::Planned;
@@ -15,6 +16,9 @@ use crate::{
 };
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
+    "etbridge::add_int8.out(Tensor self, Tensor other, float scale, int zero_point, float other_scale, int other_zero_point, float out_scale, int out_zero_point, int quant_min, int quant_max, *, Tensor(a!) out) -> Tensor(a!)" => bytes::arithmetic::<false>,
+    "etbridge::lookup_int8.out(Tensor self, Tensor table, *, Tensor(a!) out) -> Tensor(a!)" => bytes::lookup,
+    "etbridge::mul_int8.out(Tensor self, Tensor other, float scale, int zero_point, float other_scale, int other_zero_point, float out_scale, int out_zero_point, int quant_min, int quant_max, *, Tensor(a!) out) -> Tensor(a!)" => bytes::arithmetic::<true>,
     "quantized_decomposed::choose_qparams.Tensor_out(Tensor input, int quant_min, int quant_max, float eps, ScalarType dtype, *, Tensor(a!) scale_out, Tensor(b!) zero_point_out) -> (Tensor(a!), Tensor(b!))" => choose_per_tensor,
     "quantized_decomposed::choose_qparams_per_token_asymmetric.out(Tensor input, ScalarType dtype, *, Tensor(a!) scale_out, Tensor(b!) zero_point_out) -> (Tensor(a!), Tensor(b!))" => choose_per_token,
     "quantized_decomposed::dequantize_per_channel.out(Tensor input, Tensor scales, Tensor? zero_points, int axis, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None, Tensor(a!) out) -> Tensor(a!)" => dequantize_per_channel,

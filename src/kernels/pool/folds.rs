@@ -32,13 +32,13 @@ pub(super) trait Fold: Copy {
 }
 
 #[inline(always)]
-fn load<T: Copy>(values: &[T], at: usize) -> [T; LANES] {
-    values[at..][..LANES].as_chunks().0[0]
+pub(super) fn load<T: Copy, const N: usize>(values: &[T], at: usize) -> [T; N] {
+    values[at..][..N].as_chunks().0[0]
 }
 
 #[inline(always)]
-fn store<T: Copy>(lanes: [T; LANES], values: &mut [T], at: usize) {
-    values[at..][..LANES].as_chunks_mut().0[0] = lanes;
+pub(super) fn store<T: Copy, const N: usize>(lanes: [T; N], values: &mut [T], at: usize) {
+    values[at..][..N].as_chunks_mut().0[0] = lanes;
 }
 
 #[derive(Clone, Copy)]
@@ -190,8 +190,8 @@ impl<T: Wide> Fold for Plain<T> {
 
     fn start(self, place: i32) -> (T, i32) {
         match self.0 {
-            Rule::Mean { .. } => (T::zeroed(), place),
             Rule::Greatest { lowest } | Rule::Located { lowest } => (T::from_f64(lowest), place),
+            _ => (T::zeroed(), place),
         }
     }
 
@@ -218,8 +218,8 @@ impl<T: Wide> Fold for Plain<T> {
     ) {
         match self.0 {
             Rule::Mean { .. } => totals[at] = state.0.over(divisor),
-            Rule::Greatest { .. } => totals[at] = state.0,
             Rule::Located { .. } => (totals[at], places[at]) = state,
+            _ => totals[at] = state.0,
         }
     }
 }

@@ -3,20 +3,25 @@
 //! A window's elements are taken in row-major order, as PyTorch takes them. So a result depends on
 //! neither the lane that it is in nor the instruction set.
 
+mod bytes;
 mod folds;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use self::bytes::{CodedMean, GreatestByte};
 use self::folds::{Fold, Greatest, Located, Mean, Plain};
 use super::IS_MICROCONTROLLER;
+use super::coding::{Decoder, Encoder, unsigning};
 use crate::ET_ScalarType as Dtype;
-use crate::simd::{Backend, dispatch};
+use crate::simd::{BYTE_LANES, Backend, LANES, dispatch};
 
 /// What becomes of a window.
 #[derive(Clone, Copy)]
 pub(crate) enum Rule {
     /// Its sum, over this or else the product of its [weights](Span::weight).
     Mean { divisor: Option<i64> },
+    /// The same, from codes to codes.
+    CodedMean { divisor: Option<i64>, decoder: Decoder, encoder: Encoder },
     /// Its first greatest element, or its last NaN. No element is under `lowest`.
     Greatest { lowest: f64 },
     /// The same, and that element's place.
@@ -38,7 +43,7 @@ pub(crate) struct Span {
 /// The windows of a row of results.
 pub(crate) struct Windows<'a> {
     pub rule: Rule,
-    /// That of the source and the totals: `Float`, `Double` or `Long`.
+    /// That of the source and the totals: `Float`, `Double`, `Long`, `Byte` or `Char`.
     pub dtype: Dtype,
     /// Each pixel's `lanes` are adjacent. If they are fewer than a vector's, that many are read from
     /// each pixel and written to each result all the same, from left to right.
@@ -56,11 +61,38 @@ pub(crate) struct Windows<'a> {
 }
 
 impl Windows<'_> {
-    /// `places` are laid out as the `totals` are, and only [`Rule::Located`] has any.
+    /// `places` are laid out as the `totals` are, and [`Rule::Located`] has some. So has
+    /// [`Rule::CodedMean`] if it is to resume.
     pub fn fold(&self, totals: &mut [u8], places: &mut [i32]) {
         match (self.dtype, self.rule) {
             (Dtype::Double, rule) => self.run::<_, 1>(Plain::<f64>::new(rule), totals, places),
             (Dtype::Long, rule) => self.run::<_, 1>(Plain::<i64>::new(rule), totals, places),
+            (Dtype::Byte | Dtype::Char, Rule::Greatest { .. }) => {
+                let flip = unsigning(self.dtype == Dtype::Char);
+                if self.lanes >= BYTE_LANES && !IS_MICROCONTROLLER {
+                    dispatch!(|simd| self.run_on(
+                        simd,
+                        GreatestByte::<_, BYTE_LANES>(simd, flip),
+                        totals,
+                        places
+                    ));
+                } else {
+                    dispatch!(|simd| self.run_on(
+                        simd,
+                        GreatestByte::<_, LANES>(simd, flip),
+                        totals,
+                        places
+                    ));
+                }
+            }
+            (_, Rule::CodedMean { decoder, encoder, .. }) => {
+                dispatch!(|simd| self.run_on(
+                    simd,
+                    CodedMean(simd, decoder, encoder),
+                    totals,
+                    places
+                ));
+            }
             (_, Rule::Mean { .. }) => {
                 dispatch!(|simd| self.run_on(simd, Mean(simd), totals, places));
             }
@@ -159,7 +191,8 @@ impl Windows<'_> {
             }
             for window in 0..N {
                 let divisor = match self.rule {
-                    Rule::Mean { divisor: Some(divisor) } => divisor,
+                    Rule::Mean { divisor: Some(divisor) }
+                    | Rule::CodedMean { divisor: Some(divisor), .. } => divisor,
                     _ => weight.saturating_mul(spans[window].weight.into()),
                 };
                 fold.finish(states[window], divisor, totals, places, target(window));

@@ -1,9 +1,11 @@
 //! Maxima and means of windows over one to three dimensions.
 
+mod coded;
 mod engine;
 mod tiles;
 mod window;
 
+pub use self::coded::{adaptive_avg_pool_int8, avg_pool_int8};
 use self::engine::Job;
 pub use self::window::PoolWindow;
 use self::window::{GREATEST, MOST_DIMS, Slides};
@@ -79,12 +81,22 @@ pub fn avg_pool<'o>(
     divisor: Divisor,
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
+    let (slides, divisor) = mean_slides(input, window, divisor)?;
+    mean(input, &slides, divisor, out.into())
+}
+
+/// The ways of a mean's window, and its divisor if that is fixed.
+fn mean_slides(
+    input: &TensorView<'_>,
+    window: &PoolWindow<'_>,
+    divisor: Divisor,
+) -> Result<(Slides, Option<i64>), Error> {
     let slides = window.slides(input, divisor == Divisor::Padded)?;
     match divisor {
         _ if window.is_dilated() => Err(Error::invalid("dilation", "1 in a mean, found another")),
         Divisor::Fixed(0) => Err(Error::invalid("divisor_override", "a divisor, found 0")),
-        Divisor::Fixed(divisor) => mean(input, &slides, Some(divisor), out.into()),
-        Divisor::Padded | Divisor::Unpadded => mean(input, &slides, None, out.into()),
+        Divisor::Fixed(divisor) => Ok((slides, Some(divisor))),
+        Divisor::Padded | Divisor::Unpadded => Ok((slides, None)),
     }
 }
 
@@ -114,6 +126,7 @@ fn greatest(
 ) -> Result<(), Error> {
     let dtype = match input.dtype {
         Dtype::Float | Dtype::Half | Dtype::BFloat16 => Dtype::Float,
+        Dtype::Byte | Dtype::Char if indices.is_none() => input.dtype,
         Dtype::Byte | Dtype::Char | Dtype::Short => Dtype::Float,
         Dtype::Double => Dtype::Double,
         Dtype::Int | Dtype::Long => Dtype::Long,

@@ -52,7 +52,11 @@ impl Part<'_> {
             |pixels: usize| (pixels * lanes * size).next_multiple_of(CACHE_LINE) + SLACK_BYTES;
         let (source, totals) =
             (if in_place.is_some() { 0 } else { bytes(pixels) }, bytes(rows * columns));
-        let places = if self.indices.is_some() { totals } else { 0 };
+        let places = match job.rule {
+            Rule::Located { .. } => totals,
+            Rule::CodedMean { .. } if tile.is_none() => size_of::<[i32; LANES]>(),
+            _ => 0,
+        };
         with_zeros::<STAGE_BYTES, _>(source + totals + places, |buffer| {
             let (source, buffer) = buffer.split_at_mut(source);
             let (totals, places) = buffer.split_at_mut(totals);

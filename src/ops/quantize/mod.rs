@@ -1,6 +1,7 @@
 //! Quantization. Per tensor, channel, token and block are one idea: a scale for each block.
 
 pub(crate) mod affine;
+mod bytes;
 pub(crate) mod check;
 pub(crate) mod choose;
 pub(crate) mod decomposed;
@@ -14,6 +15,7 @@ mod table;
 
 pub use crate::kernels::quantize::choice::MappingType;
 pub use affine::{dequantize_affine, quantize_affine};
+pub use bytes::{add_int8, lookup_int8, mul_int8};
 pub use choose::{choose_qparams, choose_qparams_affine};
 pub use decomposed::{dequantize, quantize};
 pub use embedding::quantized_embedding;

@@ -30,6 +30,7 @@ bits! {
     // Through `select`, since `bits` sees only a part of each lane.
     Mask<S> where S: |v| v.select(I32::splat(v.simd(), -1), I32::splat(v.simd(), 0)).to_array();
     [u8; LANES]: |v| v;
+    [u8; 4 * LANES]: |v| v;
     [u16; LANES]: |v| v;
 }
 
@@ -73,6 +74,8 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
         !m,
         [m.bits(); LANES],
         m.select(i, j),
+        i.max_bytes(j),
+        simd.look_up(&core::array::from_fn(|at| (at * 167 + 13) as u8), cast(lanes[0])),
         a.truncate_to_i32(),
         i.to_f32(),
         I32::splat(simd, words[0].into()),

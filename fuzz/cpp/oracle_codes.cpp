@@ -1,0 +1,74 @@
+// The operators from 8-bit codes to codes.
+#include <algorithm>
+
+#include "oracle.h"
+
+namespace fuzz {
+namespace {
+
+// What the codes of argument `input` stand for, with the scale at `index` and then a zero point.
+Doubles decoded(const Call& call, size_t input, size_t index) {
+  Doubles values = numbers(call.args[input]);
+  const double scale = static_cast<float>(numbers(call.args[index])[0]);
+  for (double& value : values) value = (value - numbers(call.args[index + 1])[0]) * scale;
+  return values;
+}
+
+// The code of an element, by the call's last four arguments, unless its slack leaves a choice.
+Element encoded(const Call& call, Element element) {
+  const auto last = [&](size_t back) { return numbers(call.args[call.args.size() - back])[0]; };
+  const auto code = [&](double value) {
+    const double steps = std::nearbyint(value / static_cast<float>(last(4)));
+    return std::clamp(steps + last(3), last(2), last(1));
+  };
+  const double slack = element.slack + 1e-6 * std::fabs(element.value) + 1e-36;
+  const double low = code(element.value - slack);
+  return low == code(element.value + slack) ? Element{low} : kUnknown;
+}
+
+Result looked_up(const Call& call) {
+  const Doubles table = numbers(call.args[1]);
+  Result result;
+  for (double code : numbers(call.args[0])) result.push_back({table[int(code) & 255]});
+  return result;
+}
+
+Result combined(const Call& call) {
+  const Doubles operands[] = {decoded(call, 0, 2), decoded(call, 1, 4)};
+  Result result;
+  for (size_t position = 0; position < call.outs[0].numel(); position++) {
+    const Ints index = unravel(position, call.outs[0].sizes());
+    const auto operand = [&](size_t input) {
+      const Sizes sizes = call.args[input].tensor()->sizes();
+      Ints own(index.end() - sizes.size(), index.end());
+      for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
+      return operands[input][ravel(own, sizes)];
+    };
+    const double a = operand(0), b = operand(1);
+    const Element sum{a + b, 1e-6 * (std::fabs(a) + std::fabs(b))};
+    result.push_back(encoded(call, contains(call.op, "mul") ? Element{a * b, 1e-28} : sum));
+  }
+  return result;
+}
+
+Results averaged(const Call& call) {
+  const size_t window = call.args.size() - 6;
+  Call real = call;
+  real.args.erase(real.args.begin() + window, real.args.end());
+  if (call.outs[0].numel() == 0 || pool_work(call) > 1 << 16) return {};
+  real.args[0] = Tensor::of(f64, call.args[0].tensor()->sizes(), decoded(call, 0, window));
+  Results results = naive_pool(real);
+  for (Result& result : results) {
+    for (Element& mean : result) mean = encoded(call, mean);
+  }
+  return results;
+}
+
+}  // namespace
+
+Results naive_codes(const Call& call) {
+  if (contains(call.op, "pool")) return averaged(call);
+  return {contains(call.op, "lookup") ? looked_up(call) : combined(call)};
+}
+
+}  // namespace fuzz
