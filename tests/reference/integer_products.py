@@ -165,7 +165,7 @@ class Dynamic:
         return [-127 if "_32" in self.scheme else -128, 127], 2.0**-12
 
     def rounded(self, x: torch.Tensor) -> torch.Tensor:
-        (mapping, block), (ends, eps) = self.scheme.split("_"), self.limits
+        (mapping, block, *narrow), (ends, eps) = self.scheme.split("_"), self.limits
         if x.numel() == 0:
             return x
         if self.scheme == "asymmetric_tensor":
@@ -178,9 +178,10 @@ class Dynamic:
             sizes = part.shape if block == "tensor" else (*[1] * (x.dim() - 1), part.shape[-1])
             kind = ao.MappingType[mapping.upper()]
             chosen = ao.choose_qparams_affine(
-                part, kind, sizes, torch.int8, *ends, eps, torch.float
+                part, kind, sizes, torch.int8, *ends, eps, x.dtype if narrow else torch.float
             )
             codes = ao.quantize_affine(part, sizes, *chosen, torch.int8, *ends)
+            chosen = chosen[0].float(), chosen[1]
             parts.append(ao.dequantize_affine(codes, sizes, *chosen, torch.int8, *ends))
         return torch.cat(parts, -1)
 
@@ -223,7 +224,9 @@ def add_dynamic(cases: CaseFile) -> None:
         for layer in (SMALL, Dynamic((7, 70), 3, 4, 70), Dynamic((1, 70), 18, 4, 32, "", True)):
             cases.add(DYNAMIC, *replace(layer, scheme=scheme, bits=bits).call(), close)
     cases.section("Other dtypes, ranks and sizes")
-    for dtype, scheme in itertools.product(REALS[1:], ("asymmetric_row", "symmetric_32")):
+    for dtype, scheme in itertools.product(
+        REALS[1:], ("asymmetric_row", "asymmetric_row_narrow", "symmetric_32")
+    ):
         layer = replace(SMALL, dtype=dtype, scheme=scheme)
         cases.add(DYNAMIC, *layer.call(), Tolerance(torch.finfo(dtype).eps, 1e-4))
     for sizes, rows in (((2, 2, 9), 70), ((600,), 2), ((200, 8), 1), ((0, 8), 2), ((2, 0), 2)):

@@ -45,7 +45,8 @@ class Scheme(NamedTuple):
     """How `linear_dynamic` quantizes its input: the arguments after the weight, in their order.
 
     Attributes:
-        name: `symmetric` or `asymmetric`, and then `_tensor` or `_row`; or `symmetric_32`.
+        name: `symmetric` or `asymmetric`, and then `_tensor` or `_row`; or `symmetric_32`. With
+            `_narrow` after that, the input is scaled in its own dtype.
         range: the least and the greatest code, within int8.
         eps: the least scale.
     """
@@ -56,7 +57,8 @@ class Scheme(NamedTuple):
 
     def round(self, x: torch.Tensor) -> torch.Tensor:
         """What `x` stands for once it is quantized, in float32."""
-        (mapping, block), (least, most), depth = self.name.split("_"), self.range, x.shape[-1]
+        (mapping, block, *narrow), (least, most) = self.name.split("_"), self.range
+        depth, precision = x.shape[-1], x.dtype if narrow else torch.float32
         if x.numel() == 0:
             return x.float()
         blocks = F.pad(x, (0, -depth % _RUN)) if block == "32" else x
@@ -70,7 +72,7 @@ class Scheme(NamedTuple):
             scale = ((high - low) / (most - least)).clamp(min=self.eps)
             zero = (least - (low / scale).round()).clamp(least, most)
         scale, zero = scale.float(), zero.float()
-        codes = ((blocks * (1 / scale)).round() + zero).clamp(least, most)
+        codes = ((blocks * (1 / scale).to(precision)).round() + zero).clamp(least, most)
         return ((codes - zero) * scale).reshape(sizes)[..., :depth]
 
 
@@ -99,7 +101,7 @@ def for_dynamic(packed: PackedWeight, columns: int | None = None) -> DynamicWeig
 def _empty_dynamic(x: torch.Tensor, *arguments: Any) -> tuple[torch.Tensor, torch.Tensor]:
     weight, scheme, depth = DynamicWeight(*arguments[:6]), Scheme(*arguments[6:9]), x.shape[-1]
     run = weight.group_size
-    if weight.bits == 4 or scheme.name.endswith("_32"):
+    if weight.bits == 4 or "_32" in scheme.name:
         run = _RUN if run >= depth else math.gcd(run, _RUN)
     row = 16 * (-(-depth // _STEP) + -(-depth // run) + 1)
     workspace = x.new_empty([math.prod(x.shape[:-1]) * row + _SLACK], dtype=torch.uint8)

@@ -88,7 +88,8 @@ fn linear_dynamic(
     out: Output,
     workspace: Output,
 ) -> Result<(), Error> {
-    let (is_symmetric, blocks) = match scheme {
+    let narrow = scheme.strip_suffix("_narrow");
+    let (is_symmetric, blocks) = match narrow.unwrap_or(scheme) {
         "symmetric_tensor" => (true, Blocks::Tensor),
         "symmetric_row" => (true, Blocks::Row),
         "symmetric_32" => (true, Blocks::Of32),
@@ -106,7 +107,8 @@ fn linear_dynamic(
     let code = |found: i64| {
         found.try_into().or(Err(ErrorKind::OutOfRange { min: -128, max: 127, found }.at("range")))
     };
-    let quantizer = Quantizer { blocks, is_symmetric, range: code(least)?..=code(most)?, eps };
+    let (range, is_narrow) = (code(least)?..=code(most)?, narrow.is_some());
+    let quantizer = Quantizer { blocks, is_symmetric, range, eps, is_narrow };
     let refusal = ErrorKind::Number { expected: "rank 1 at least", found: 0 }.at("input");
     let columns = *input.sizes().last().ok_or(refusal)?;
     let format = format(bits, group_size, row_sums.len() as i64, columns as i64)?;

@@ -29,7 +29,7 @@ pub(crate) fn narrow_f32(precision: FloatDType, value: f32) -> f32 {
 /// [`narrow`], for a vector. It is long without instructions for it, and flash is small.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-pub(super) fn narrow_lanes<S: Simd>(precision: FloatDType, values: F32<S>) -> F32<S> {
+pub(crate) fn narrow_lanes<S: Simd>(precision: FloatDType, values: F32<S>) -> F32<S> {
     match precision {
         FloatDType::F16 => Half.decode(values.simd(), Half.encode(values)),
         FloatDType::BF16 => BFloat16.decode(values.simd(), BFloat16.encode(values)),

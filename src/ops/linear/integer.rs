@@ -78,7 +78,8 @@ fn run_static(
 /// let row_sums = TensorView::from_slice(&[1.5_f32, -0.5], &[2])?;
 /// let format = PackedFormat { bits: 4, group_size: 2, rows: 2, columns: 2 };
 /// let weight = DynamicWeight::new(&codes.view(), &scale, None, &row_sums, format)?;
-/// let quantizer = Quantizer { blocks: Blocks::Row, is_symmetric: true, range: -127..=127, eps: 1e-5 };
+/// let (blocks, range) = (Blocks::Row, -127..=127);
+/// let quantizer = Quantizer { blocks, is_symmetric: true, range, eps: 1e-5, is_narrow: false };
 ///
 /// let (input, mut out) = (TensorView::from_slice(&[127.0_f32, 2.25], &[2])?, [0.0_f32; 2]);
 /// etbridge::linear_dynamic(&input, &quantizer, &weight, None, None, Activation::None, &mut out, &mut workspace)?;

@@ -5,6 +5,8 @@ use core::iter::zip;
 use bytemuck::must_cast;
 
 use super::QuantizedRows;
+use crate::FloatDType;
+use crate::kernels::quantize::precision::narrow_lanes;
 use crate::simd::dots::{Form, NIBBLE_RUN, STEP};
 use crate::simd::{F32, I32, LANES, Shuffle, Simd, dispatch};
 
@@ -74,11 +76,13 @@ pub(crate) struct Rounding {
     pub zero_point: f32,
 }
 
-/// Sets each of `codes` from a block and its rounding. A NaN becomes the least of `range`.
+/// Sets each of `codes` from a block and its rounding, whose product has this `precision`. A NaN
+/// becomes the least of `range`.
 pub(crate) fn quantize(
     blocks: &[[f32; BLOCK]],
     roundings: &[Rounding],
     range: [f32; 2],
+    precision: FloatDType,
     codes: &mut [[u8; BLOCK]],
 ) {
     dispatch!(|simd| for (block, (rounding, codes)) in zip(blocks, zip(roundings, &mut *codes)) {
@@ -86,7 +90,8 @@ pub(crate) fn quantize(
         let (min, max) = (F32::splat(simd, min - zero_point), F32::splat(simd, max - zero_point));
         let (values, zero_point) = (vectors(simd, block), I32::splat(simd, zero_point as i32));
         unrolled!(for half in 0..2 {
-            let whole = ((values[half] * reciprocal).max(min).min(max) + SHIFT).to_bits();
+            let product = narrow_lanes(precision, values[half] * reciprocal);
+            let whole = (product.max(min).min(max) + SHIFT).to_bits();
             codes[half * LANES..][..LANES].copy_from_slice(&(whole + zero_point).low_u8());
         });
     });

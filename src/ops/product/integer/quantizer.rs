@@ -10,6 +10,7 @@ use crate::kernels::convert::Conversion;
 use crate::kernels::product::integer::inputs::{BLOCK, Rounding, measure, quantize};
 use crate::kernels::product::integer::{Header, QuantizedRows};
 use crate::kernels::quantize::choice::{Affine, MappingType};
+use crate::kernels::quantize::precision::narrow_f32;
 use crate::ops::product::Operand;
 use crate::simd::dots::STEP;
 use crate::tensor::axes::steps;
@@ -45,6 +46,9 @@ pub struct Quantizer {
     pub range: RangeInclusive<i8>,
     /// The least scale.
     pub eps: f64,
+    /// Whether the scale's reciprocal, and its product with an input, are rounded to the input's
+    /// dtype. torchao does so where it keeps its scales in 16 bits.
+    pub is_narrow: bool,
 }
 
 impl Quantizer {
@@ -81,11 +85,13 @@ impl Quantizer {
             if self.is_symmetric { MappingType::Symmetric } else { MappingType::Asymmetric };
         let job = || {
             let conversion = Conversion::new(view.dtype, Dtype::Float);
+            let precision = FloatDType::try_from(view.dtype).expect("the caller checked");
             Job {
                 reader: Reader::matrix(view, input.start, input.rows, input.columns, conversion),
                 depth,
                 affine: Affine { mapping, range, eps: Some(self.eps) },
-                precision: FloatDType::try_from(view.dtype).expect("the caller checked"),
+                precision,
+                product: if self.is_narrow { precision } else { FloatDType::F32 },
                 buffer: [[0.0; BLOCK]; PIECE],
             }
         };
@@ -111,6 +117,8 @@ struct Job<'a> {
     depth: usize,
     affine: Affine,
     precision: FloatDType,
+    /// That of an input times the reciprocal of its scale.
+    product: FloatDType,
     buffer: Piece,
 }
 
@@ -178,9 +186,12 @@ impl Job<'_> {
                 },
                 |choice| [choice; PIECE],
             );
-            let roundings =
-                choices.map(|[scale, zero_point]| Rounding { reciprocal: 1.0 / scale, zero_point });
-            quantize(blocks, &roundings, self.affine.range.map(|end| end as f32), &mut codes);
+            let roundings = choices.map(|[scale, zero_point]| Rounding {
+                reciprocal: narrow_f32(self.product, 1.0 / scale),
+                zero_point,
+            });
+            let range = self.affine.range.map(|end| end as f32);
+            quantize(blocks, &roundings, range, self.product, &mut codes);
             let codes = &mut codes.as_flattened_mut()[..len.next_multiple_of(STEP)];
             codes[len..].fill(0);
 

@@ -179,7 +179,7 @@ fn dynamic_layers_have_the_same_bits_and_are_right() {
         let blocks = blocks[random.usize(..3)];
         let (is_symmetric, range) =
             (blocks == Blocks::Of32 || random.bool(), random.i8(-128..=-127)..=127);
-        let quantizer = &Quantizer { blocks, is_symmetric, range, eps: 1e-6 };
+        let quantizer = &Quantizer { blocks, is_symmetric, range, eps: 1e-6, is_narrow: false };
 
         let w = codes(random, rows * columns, if bits == 4 { [-8, 7] } else { [-128, 127] });
         let zeros = codes(random, rows * groups, [-8, 7]);
