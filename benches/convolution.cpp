@@ -97,7 +97,7 @@ struct PackedConvolution {
     const Tensor bias = random.tensor(f32, {outputs});
     const Tensor out(f32, {1, outputs, result(), result()}, kChannelsLast);
     Case bench({"etbridge::convolution_packed.out",
-                {x, panels(side() ? transformed(weight) : matrix(weight)), outputs,
+                {x, Tensors{panels(side() ? transformed(weight) : matrix(weight))}, outputs,
                  Ints{taps, taps}, Ints{stride}, Ints(4, pad), "zeros", Ints{1}, groups, algorithm,
                  bias, none, "clamp", Doubles{0, INFINITY}},
                 {out, Tensor(f32, {workspace()})}},

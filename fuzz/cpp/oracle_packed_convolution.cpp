@@ -1,5 +1,6 @@
 // The packed convolution, which reads the layout of docs/convolution.md an element at a time.
 #include <algorithm>
+#include <numeric>
 
 #include "oracle.h"
 
@@ -13,12 +14,35 @@ struct Terms {
   void add(double term) { sum += term, size += std::fabs(term); }
 };
 
+// The panels of what a list of weights stands for, with `depth` columns.
+Doubles decoded_panels(const Tensors& parts, size_t depth) {
+  const Doubles codes = parts[0].values();
+  if (parts.size() == 1 || codes.empty()) return codes;
+  const Doubles scales = parts[1].values(),
+                zeros = parts.size() > 2 ? parts[2].values() : Doubles{0};
+  Doubles weights(parts[0].sizes()[0] * depth * 16);
+  for (size_t at = 0; at < weights.size(); at++) {
+    const size_t panel = at / 16 / depth, step = at / 16 % depth, lane = at % 16;
+    const auto of_group = [&](const Doubles& table) {
+      if (table.size() == 1) return table[0];
+      const size_t groups = parts[1].sizes()[1];
+      return table[(panel * groups + step / (depth / groups)) * 16 + lane];
+    };
+    const auto nibble = [&] {
+      const int64_t word = codes[(panel * ((depth + 7) / 8) + step / 8) * 16 + lane];
+      return (word >> step % 8 * 4 & 15) - 8;
+    };
+    const double code = parts[0].dtype() == i32 ? nibble() : codes[at];
+    weights[at] = (code - of_group(zeros)) * of_group(scales);
+  }
+  return weights;
+}
+
 class PackedWindow {
  public:
   explicit PackedWindow(const Call& call)
       : call_(call),
         x_(numbers(call.args[0])),
-        weights_(numbers(call.args[1])),
         sizes_(call.args[0].tensor()->sizes()),
         kernel_(arg_as<Ints>(call, 3)->begin(), arg_as<Ints>(call, 3)->end()),
         mode_(*arg_as<std::string>(call, 6)),
@@ -26,7 +50,11 @@ class PackedWindow {
         groups_(*arg_as<int64_t>(call, 8)),
         inputs_(sizes_[1] / groups_),
         outputs_(*arg_as<int64_t>(call, 2) / groups_),
-        depth_(call.args[1].tensor()->sizes()[1]) {}
+        depth_(contains(algorithm_, "winograd")
+                   ? inputs_
+                   : std::accumulate(kernel_.begin(), kernel_.end(), inputs_,
+                                     std::multiplies<size_t>())),
+        weights_(decoded_panels(*arg_as<Tensors>(call, 1), depth_)) {}
 
   // A weight that is not finite spoils the zeros that it meets, and such an input a whole tile.
   bool is_tame() const {
@@ -117,17 +145,20 @@ class PackedWindow {
   }
 
   const Call& call_;
-  const Doubles x_, weights_;
+  const Doubles x_;
   const Sizes sizes_, kernel_;
   const std::string mode_, algorithm_;
   const size_t groups_, inputs_, outputs_, depth_;
+  const Doubles weights_;
 };
 
 }  // namespace
 
 double packed_convolution_products(const Call& call) {
-  const Tensor* weight = arg_as<Tensor>(call, 1);
-  return weight && weight->rank() == 3 ? 1.0 * call.outs[0].numel() * weight->sizes()[1] : 0;
+  const Tensors* parts = arg_as<Tensors>(call, 1);
+  if (!parts || parts->empty() || parts->front().rank() != 3) return 0;
+  return (parts->front().dtype() == i32 ? 8.0 : 1.0) * call.outs[0].numel() *
+         parts->front().sizes()[1];
 }
 
 Results naive_packed_convolution(const Call& call) {

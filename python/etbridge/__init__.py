@@ -16,6 +16,7 @@ from .passes.attention import fuse_attention
 from .passes.cache_writes import index_cache_writes
 from .passes.caches import update_caches_in_place
 from .passes.chains import fuse_chains
+from .passes.converters import move_converters
 from .passes.convolutions import pack_convolutions
 from .passes.copies import remove_copies
 from .passes.epilogues import fuse_epilogues
@@ -24,6 +25,7 @@ from .passes.float8 import fuse_float8_linear
 from .passes.folding import fold_constants
 from .passes.gelu import fuse_gelu
 from .passes.images import permute_images
+from .passes.integers import use_integers
 from .passes.layouts import order_views
 from .passes.linear import pack_linear_layers
 from .passes.normalize import fuse_norms
@@ -38,6 +40,7 @@ from .passes.rotary import fuse_rotary
 from .passes.scales import fold_scales
 from .passes.shared_state import start_shared_state
 from .passes.strides import pin_strides
+from .passes.tables import tabulate_functions
 from .passes.winograd import use_winograd
 from .passes.write_backs import order_write_backs
 from .runtime.register import Registration, register_kernels
@@ -77,6 +80,7 @@ __all__ = [
     "lower",
     "lower_llm",
     "merge_projections",
+    "move_converters",
     "order_layers",
     "order_views",
     "order_write_backs",
@@ -93,7 +97,9 @@ __all__ = [
     "split_projections",
     "start_shared_state",
     "store_first_values",
+    "tabulate_functions",
     "update_caches_in_place",
+    "use_integers",
     "use_own_pools",
     "use_winograd",
     "verify",

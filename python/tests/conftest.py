@@ -4,6 +4,8 @@ import os
 import pytest
 import torch
 
+pytest.register_assert_rewrite("static")
+
 
 def pytest_collection_modifyitems(items):
     sweeps = (item for item in items if item.get_closest_marker("sweep"))

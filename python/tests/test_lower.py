@@ -40,10 +40,7 @@ def test_branches_are_rewritten_too():
 
 def test_torchao_4bit_needs_no_delegate():
     found = instructions(etbridge.lower(export(torchao_4bit(), (torch.randn(2, 64),))))
-    assert found.count("torchao::choose_qparams_affine.out") == 2
-    assert found.count("torchao::quantize_affine.out") == 2
-    assert found.count("torchao::dequantize_affine.out") == 2
-    assert found.count("etbridge::linear_fused.out") == found.count(LINEAR) == 1
+    assert found == ["etbridge::linear_dynamic.out"] * 2
 
 
 def test_xnnpack_still_takes_torchao_4bit():

@@ -5,6 +5,7 @@ import functools
 import pytest
 import torch
 import torch.nn.functional as F
+from graphs import instructions, operators
 from layers import SideBySide, error, quantized, run
 from models import Function
 from torch import nn
@@ -78,7 +79,7 @@ WIDENED = {
     "factor": (lambda x, w, s, g, b: torch.addmm(b, x[0], w.float(), beta=2), "aten.addmm"),
     "matrix added": (lambda x, w, s, g, b: torch.addmm(x[1], x[0], w.float()), "bias is not"),
     "other einsum": (lambda x, w, s, g, b: torch.einsum("bti,to->bto", x, w.float()), "einsum"),
-    "convolution": (lambda x, w, s, g, b: F.conv1d(x, w[..., None].float()), "aten.conv1d"),
+    "convolution by input": (lambda x, w, s, g, b: F.conv1d(x, (w * s)[..., None]), "every column"),
 }
 
 
@@ -145,6 +146,47 @@ def test_lookups_by_constant_indices_and_by_index_select_read_only_their_rows():
     assert error(packed.module()(x), model(x)) < 1e-6
 
 
+def test_convolutions_decode_their_weights():
+    def by_torchao(dtype, granularity, *layers, mapping=ao.MappingType.SYMMETRIC):
+        config = ao.IntxWeightOnlyConfig(dtype, granularity, mapping)
+        return quantized(config, nn.Sequential(*layers).eval()), torch.randn(2, 32, 6, 7)
+
+    def depthwise(x, w, s):
+        return F.conv1d(x, (w * s)[:, :1], groups=6)
+
+    def transposed(x, w, s):
+        return F.conv_transpose1d(x, w * s, stride=2, groups=2)
+
+    norm, rows = nn.BatchNorm2d(20), ao.PerAxis(0)
+    norm.running_mean.normal_(), norm.running_var.uniform_(0.5, 2)
+    codes = torch.randint(-128, 128, (6, 5, 3), dtype=torch.int8)
+    model = SideBySide(
+        {
+            "block": by_torchao(torch.int8, rows, nn.Conv2d(32, 20, 3, padding=1), norm, nn.ReLU()),
+            "groups": by_torchao(
+                torch.int4,
+                ao.PerGroup(8),
+                nn.Conv2d(32, 6, 2, groups=2),
+                mapping=ao.MappingType.ASYMMETRIC,
+            ),
+            "depthwise": (
+                Function(depthwise, w=codes, s=torch.rand(6, 1, 1)),
+                torch.randn(1, 6, 9),
+            ),
+            "transposed": (Function(transposed, w=codes, s=torch.rand(5, 1)), torch.randn(1, 6, 9)),
+        }
+    )
+    program = model.export()
+    eager = etbridge.pack_quantized_weights(program).module()
+    assert max(model.errors(eager(*model.inputs)).values()) < 1e-5
+    for xnnpack in (False, True):
+        lowered = etbridge.lower(program, xnnpack)
+        calls = [each for each in instructions(lowered) if not each.startswith("dim_order_ops")]
+        assert calls == ["etbridge::convolution_packed.out"] * 4
+        assert etbridge.report(lowered).weight_bytes < 16_000
+        assert max(model.errors(run(lowered, *model.inputs)).values()) < 1e-5
+
+
 def test_a_buffer_that_changes_is_not_packed():
     def counts(x, w):
         return F.linear(x, w.add_(1).float()) + F.linear(x, w.float())
@@ -176,5 +218,5 @@ def test_pt2e_is_left_to_the_delegate_or_else_packed(dynamic):
     forward = etbridge.report(etbridge.lower(program, xnnpack=True)).methods["forward"]
     assert (forward.delegated["aten::linear"], forward.fused, forward.stock) == (1, {}, {})
     packed = etbridge.pack_quantized_weights(program)
-    assert packed_layers(packed)
+    assert ("linear_dynamic" if dynamic else "linear_packed") in operators(packed)
     assert error(packed.module()(x), model(x)) < 1e-6

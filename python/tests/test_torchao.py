@@ -49,7 +49,7 @@ def operators_of(layer, program):
 @functools.cache
 def lowered_table(xnnpack):
     model = SideBySide({f"row{i}": layer_and_input(*row[:2]) for i, row in enumerate(TABLE)})
-    with pytest.warns(etbridge.WideningWarning):
+    with warnings.catch_warnings(action="error", category=etbridge.WideningWarning):
         return model, etbridge.lower(model.export(), xnnpack)
 
 
@@ -59,11 +59,11 @@ def test_each_config_becomes_what_the_docs_say(xnnpack):
     model, lowered = lowered_table(xnnpack)
     program = lowered.exported_program()
     delegates = [each.original_module for each in get_lowered_backend_modules(program.graph_module)]
-    widened = etbridge.report(lowered).methods["forward"].widened
     for layer, row in zip(model.layers, TABLE, strict=True):
-        found = {each for each in operators_of(layer, program) if re.match("linear|embed", each)}
+        found = {
+            each for each in operators_of(layer, program) if re.match("linear|embed|conv", each)
+        }
         found |= {"XNNPACK" for each in delegates if "linear" in operators_of(layer, each)}
-        found |= {"widened" for name in widened if name == f"layers.{layer}.weight"}
         assert found == {row[2 + xnnpack]}, row
 
 

@@ -55,7 +55,16 @@ pub fn check_packed(rng: &mut Rng, layer: &Layer, [dtype, stored]: [D; 2]) {
     let (window, mut packed) = (layer.window(), Tensor::new(stored));
     pack_filters(&weight.view(Layout::Any), &window, algorithm, &mut packed).unwrap();
     let (weight, channels, kernel_size) = (packed.view(), sizes[1], &layer.kernel);
-    let filters = Filters { weight, channels, kernel_size, window, border, algorithm };
+    let filters = Filters {
+        weight,
+        scale: None,
+        zero_point: None,
+        channels,
+        kernel_size,
+        window,
+        border,
+        algorithm,
+    };
     // It starts anywhere in a cache line, and full of NaN.
     let (len, skipped) = (filters.workspace_len(&x.view(Layout::Any)).unwrap(), rng.usize(..16));
     let workspace = Mutex::new(vec![0.0_f32; skipped + len]);

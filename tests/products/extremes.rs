@@ -23,7 +23,16 @@ fn filters<'a>(
     window: Window<'a>,
 ) -> Filters<'a> {
     let (border, algorithm) = (Border::Zeros, Algorithm::Direct);
-    Filters { weight: weight.view(), channels, kernel_size, window, border, algorithm }
+    Filters {
+        weight: weight.view(),
+        scale: None,
+        zero_point: None,
+        channels,
+        kernel_size,
+        window,
+        border,
+        algorithm,
+    }
 }
 
 fn run_packed(x: &Tensor, filters: &Filters<'_>, out: &mut Tensor) -> Result<(), Error> {

@@ -17,6 +17,7 @@ from layers import (
     Activation,
     panels,
     whole_numbers,
+    words,
 )
 
 OP = "etbridge::convolution_packed.out"
@@ -64,7 +65,10 @@ class Layer:
         window = self.kernel, self.stride, self.padding, self.mode, self.dilation
         return [self.channels, *window, self.groups, self.algorithm]
 
-    def pack(self, weight: torch.Tensor) -> torch.Tensor:
+    def pack(self, weight: torch.Tensor) -> list[torch.Tensor]:
+        return [torch.cat([*map(panels, self.matrices(weight))])]
+
+    def matrices(self, weight: torch.Tensor) -> torch.Tensor:
         if self.algorithm in TRANSFORMS:
             g = torch.tensor(TRANSFORMS[self.algorithm], dtype=torch.float64)
             sets = torch.einsum("iy,ocyx,jx->ijoc", g, weight.double(), g).flatten(0, 1).float()
@@ -73,7 +77,7 @@ class Layer:
         else:
             sets = torch.stack(weight.flatten(2).chunk(self.groups))
             sets = sets.permute((0, 2, 3, 1) if self.is_transposed else (0, 1, 3, 2)).flatten(2)
-        return torch.cat([panels(each) for each in sets])
+        return sets
 
     def apply(self, x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
         rank = len(self.kernel)
@@ -140,6 +144,7 @@ def add_layer(
     orders: tuple[tuple[int, ...] | None, ...] = (None, None, None),
     tolerance: Tolerance | None = None,
     is_bare: bool = False,
+    packed: list[torch.Tensor] | None = None,
 ) -> None:
     """`orders` are those of the input, the residual and the result. A bare layer adds nothing."""
     x, (name, parameters, activate) = whole_numbers(dtype, *layer.input, period=17), activation
@@ -150,7 +155,7 @@ def add_layer(
         residual = whole_numbers(dtype, *out.shape, period=7)
         out = (out.movedim(1, -1) + bias).movedim(-1, 1) + residual
         added = [bias, Stored(residual, orders[1])]
-    arguments = [Stored(x, orders[0]), layer.pack(weight), *layer.settings(), *added]
+    arguments = [Stored(x, orders[0]), packed or layer.pack(weight), *layer.settings(), *added]
     outs = Stored(activate(out).to(dtype).contiguous(), orders[2]), layer.workspace(dtype, out)
     cases.add(OP, [*arguments, name, parameters], outs, tolerance)
 
@@ -179,6 +184,30 @@ def add_exact(cases: CaseFile) -> None:
         weight = whole_weights(layer)
         add_layer(cases, layer, weight)
         add_layer(cases, layer, weight, torch.float16, is_bare=True)
+
+
+def add_quantized(cases: CaseFile) -> None:
+    cases.section("Codes of 4 and 8 bits, with a scale for all, for each channel or for each group")
+    layers = (
+        PLAIN,
+        TRANSPOSED,
+        Layer((1, 16, 20), 18, (9,), (0, 1)),
+        Layer((1, 8, 1), 3, (1,), (0, 0)),
+    )
+    for layer, bits in itertools.product(layers, (4, 8)):
+        codes = whole_weights(layer) * (1 if bits == 4 else 17)
+        sets = layer.matrices(codes)
+        stored = [words(each) if bits == 4 else each.to(torch.int8) for each in sets]
+        weight, places = torch.cat([*map(panels, stored)]), torch.arange(codes.numel())
+        order = layer.matrices(places.view(codes.shape)).flatten().argsort()
+        add_layer(cases, layer, codes / 4, packed=[weight, torch.tensor([0.25])])
+        for groups in (1, 2):
+            sizes = *sets.shape[:2], groups
+            scales, zeros = torch.randint(1, 8, sizes) / 16, torch.randint(-7, 8, sizes)
+            matrices = (sets.reshape(*sizes, -1) - zeros[..., None]) * scales[..., None]
+            tables = scales.to(REALS[groups]), zeros.to(torch.int8)
+            packed = [weight, *(torch.cat([*map(panels, each)]) for each in tables)]
+            add_layer(cases, layer, matrices.flatten()[order].view(codes.shape), packed=packed)
 
 
 def add_fractions(cases: CaseFile) -> None:
@@ -234,7 +263,19 @@ def add_refusals(cases: CaseFile) -> None:
     refuse(WINOGRAD[0], "algorithm", replace(WINOGRAD[0], stride=(2,)))
     refuse(WINOGRAD[0], "weight", WINOGRAD[1])
     for layer in (DEPTHWISE, *WINOGRAD):
-        refuse(layer, "weight", (1, layer.pack(torch.zeros(layer.weight_sizes())).half()))
+        refuse(layer, "weight", (1, [layer.pack(torch.zeros(layer.weight_sizes()))[0].half()]))
+    (floats,), one = PLAIN.pack(torch.zeros(PLAIN.weight_sizes())), torch.ones(1)
+    codes = floats.to(torch.int8)
+    for parts in (
+        [codes],
+        [floats, one],
+        [codes, torch.ones(6)],
+        [codes, torch.ones(2, 5, 16)],
+        [codes, one, one],
+        [codes, one, one.to(torch.int8), one],
+    ):
+        refuse(PLAIN, "weight", (1, parts))
+    refuse(DEPTHWISE, "weight", (1, [torch.ones(2, 6, 16, dtype=torch.int8), one]))
     refuse(PLAIN, "input", (0, torch.ones(PLAIN.input).double()))
     refuse(PLAIN, "bias", (10, torch.ones(16)))
     refuse(PLAIN, "residual", (11, torch.ones(1, 6, 1, 1)))
@@ -252,5 +293,5 @@ def add_refusals(cases: CaseFile) -> None:
 
 
 with CaseFile(__file__) as file:
-    for add_section in (add_exact, add_fractions, add_refusals):
+    for add_section in (add_exact, add_fractions, add_refusals, add_quantized):
         add_section(file)

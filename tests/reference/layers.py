@@ -47,6 +47,13 @@ def panels(matrix: torch.Tensor) -> torch.Tensor:
     return packed
 
 
+def words(codes: torch.Tensor) -> torch.Tensor:
+    packed = torch.zeros(len(codes), (codes.shape[1] + 7) // 8, dtype=torch.int64)
+    for column, values in enumerate(codes.T):
+        packed[:, column // 8] += (values.long() + 8) * 16 ** (column % 8)
+    return packed.int()
+
+
 def whole_numbers(dtype: torch.dtype, *sizes: int, period: int = 53) -> torch.Tensor:
     """Small enough for every order of summation to be exact."""
     return tiled(torch.randint(-7, 8, (period,)).float(), *sizes).to(dtype)

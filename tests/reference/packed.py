@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from casefile import CHANNELS_LAST, FLOAT8, Arg, CaseFile, Stored, Tolerance, every_value, tiled
-from layers import REALS, panels, whole_numbers
+from layers import REALS, panels, whole_numbers, words
 from torchao.quantization import quant_primitives as torchao
 
 LINEAR, EMBEDDING = "etbridge::linear_packed.out", "etbridge::embedding_packed.out"
@@ -15,13 +15,6 @@ FORMATS = (
     *itertools.product((4, 8), [torch.int8], (True, False)),
     *itertools.product([8], FLOAT8, [False]),
 )
-
-
-def words(codes: torch.Tensor) -> torch.Tensor:
-    packed = torch.zeros(len(codes), (codes.shape[1] + 7) // 8, dtype=torch.int64)
-    for column, values in enumerate(codes.T):
-        packed[:, column // 8] += (values.long() + 8) * 16 ** (column % 8)
-    return packed.int()
 
 
 @dataclass

@@ -126,6 +126,25 @@ class Constants:
                     annotate(node, key, tag)
         return self._nodes[name]
 
+    def derive_all(
+        self,
+        role: str,
+        sources: Sequence[Node],
+        tensors: Sequence[torch.Tensor | None],
+        details: object = None,
+    ) -> list[Any]:
+        """`derive` for the parts of one weight. ExecuTorch stores those with equal bytes once.
+
+        Their format is in their names, so that a checkpoint in another format fails to load.
+        """
+        formats = [None if each is None else (each.dtype, each.shape) for each in tensors]
+        return [
+            None
+            if each is None
+            else self.derive(f"{role}{i}", sources, each.detach, (details, formats))
+            for i, each in enumerate(tensors)
+        ]
+
     def may_merge(self, *nodes: Node) -> bool:
         """Whether one constant can be derived from all of `nodes`."""
         return len(set(map(_tags, self._weights(nodes)))) <= 1

@@ -4,11 +4,14 @@ import torch
 from torch.fx import Node
 
 from ..ops.convolution import convolution_packed
+from ..ops.integer import convolution_int8
 from .nodes import arguments, operator_of, value
 from .orders import is_default
 
 aten = torch.ops.aten
 
+# The operators that want their images channels-last.
+CONVOLUTIONS = (convolution_packed, convolution_int8)
 # A search gives up after so many calls, which keeps the time for a program linear.
 _REACH = 64
 
@@ -25,7 +28,7 @@ def is_image(node: Node) -> bool:
         if not pending:
             break
         step, dim = pending.pop(0)
-        if operator_of(step) == convolution_packed and dim == 1:
+        if operator_of(step) in CONVOLUTIONS and dim == 1:
             return True
         if operator_of(step) == aten.permute_copy.default:
             dim = arguments(step)["dims"][dim] % rank

@@ -23,9 +23,9 @@ from ..graph.constants import updated_tensors
 from ..graph.methods import by_method
 from ..graph.rewrite import duplicate, editable
 from ..passes.padding import ATEN_PADS
-from ..passes.quantized import shared_tables
 from ..passes.shared_state import mark_of
 from ..passes.table import PASSES, Context, Stage, run_stage
+from ..weights.tied import multiplied_tables, shared_tables
 from ..weights.uses import shared_roles
 from ..weights.widening import warn_of_widening
 from ..xnnpack.partitioner import partitioner_beside
@@ -158,6 +158,7 @@ def _contexts(
 ) -> dict[str, Context]:
     delegates = xnnpack or any(_is_xnnpack(each) for given in backends.values() for each in given)
     tied = shared_tables(programs.values())
+    multiplied = multiplied_tables(programs.values(), tied)
     shared = state.shared | mistaken_for_constants(programs, state, config)
     marks = set(map(mark_of, shared))
     changing = marks.union(*map(updated_tensors, programs.values())) if len(programs) > 1 else ()
@@ -171,6 +172,7 @@ def _contexts(
             shared=() if unplanned_state(config, method) else shared,
             unstored=state.updated if unplanned_state(config, method) else shared | marks,
             tied=tied,
+            multiplied=multiplied,
             roles=roles,
             methods=len(programs),
         )

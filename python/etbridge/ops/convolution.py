@@ -13,7 +13,7 @@ from torch._prims_common import suggest_memory_format
 
 from .declare import declare_operator
 from .epilogue import finish
-from .packed import PANEL, from_panels, to_panels
+from .packed import PANEL, PackedWeight, from_panels, to_panels
 
 # The outputs along a tile of each of Winograd's algorithms.
 SIDES = {"winograd2": 2, "winograd4": 4}
@@ -59,8 +59,8 @@ class Filters(NamedTuple):
         sets, rows, depth = self.matrices(inputs)
         return sets * (rows + -rows % PANEL) * depth * self.packed_dtype(inputs, dtype).itemsize
 
-    def pack(self, weight: torch.Tensor) -> torch.Tensor:
-        """The panels of a weight that has PyTorch's sizes."""
+    def as_matrices(self, weight: torch.Tensor) -> torch.Tensor:
+        """Those of a weight that has PyTorch's sizes."""
         grouped = weight.unflatten(0, (self.groups, -1))
         grouped = grouped.transpose(1, 2) if self.is_transposed else grouped
         inputs = self.groups * grouped.shape[2]
@@ -69,8 +69,13 @@ class Filters(NamedTuple):
             matrices = torch.einsum("ay,bx,oiyx->aboi", factors, factors, weight.double())
         else:
             matrices = grouped.movedim(2, -1)
-        matrices = matrices.to(self.packed_dtype(inputs, weight.dtype))
-        return torch.cat([*map(to_panels, matrices.reshape(self.matrices(inputs)))])
+        return matrices.reshape(self.matrices(inputs))
+
+    def pack(self, weight: torch.Tensor) -> torch.Tensor:
+        """The panels of a weight of floats that has PyTorch's sizes."""
+        inputs = len(weight) if self.is_transposed else self.groups * weight.shape[1]
+        matrices = self.as_matrices(weight).to(self.packed_dtype(inputs, weight.dtype))
+        return torch.cat([*map(to_panels, matrices)])
 
     def unpack(self, panels: torch.Tensor, inputs: int) -> torch.Tensor:
         """The inverse of `pack`, but for the rounding of Winograd's weights."""
@@ -132,8 +137,19 @@ def _factors(side: int) -> torch.Tensor:
     return torch.tensor([*finite, [0, 0, 1]], dtype=torch.float64)
 
 
+def _float_panels(weight: Sequence[torch.Tensor], depth: int) -> torch.Tensor:
+    """The panels that a list of one tensor is, or that codes and their tables stand for."""
+    if len(weight) == 1:
+        return weight[0]
+    (codes, scale), zero_point = weight[:2], next(iter(weight[2:]), None)
+    bits = 4 if codes.dtype == torch.int32 else 8
+    group_size = depth // scale.shape[1] if scale.dim() > 1 else depth
+    packed = PackedWeight(codes, scale, zero_point, bits, group_size, PANEL * len(codes), depth)
+    return to_panels(packed.dequantize())
+
+
 def _empty_results(
-    x: torch.Tensor, weight: torch.Tensor, *arguments: Any
+    x: torch.Tensor, weight: list[torch.Tensor], *arguments: Any
 ) -> tuple[torch.Tensor, torch.Tensor]:
     filters = Filters(*arguments[:-4])
     sizes, order = filters.result_sizes(x.shape), suggest_memory_format(x)
@@ -142,17 +158,18 @@ def _empty_results(
 
 
 @declare_operator(
-    "etbridge::convolution_packed.out(Tensor input, Tensor weight, int channels,"
+    "etbridge::convolution_packed.out(Tensor input, Tensor[] weight, int channels,"
     " int[] kernel_size, int[] stride, int[] padding, str padding_mode, int[] dilation, int groups,"
     " str algorithm, Tensor? bias, Tensor? residual, str activation, float[] parameters, *,"
     " Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))",
     fake=_empty_results,
 )
 def convolution_packed(
-    x: torch.Tensor, panels: torch.Tensor, *arguments: Any
+    x: torch.Tensor, parts: list[torch.Tensor], *arguments: Any
 ) -> tuple[torch.Tensor, torch.Tensor]:
     filters, (bias, *epilogue) = Filters(*arguments[:-4]), arguments[-4:]
-    out, workspace = _empty_results(x, panels, *arguments)
+    out, workspace = _empty_results(x, parts, *arguments)
+    panels = _float_panels(parts, filters.matrices(x.shape[1])[2])
     rank, weight = x.dim() - 2, filters.unpack(panels, x.shape[1]).float()
     pad = [filters.padding[end + dim] for dim in reversed(range(rank)) for end in (0, rank)]
     window = filters.stride, [0], filters.dilation, filters.is_transposed, [0], filters.groups

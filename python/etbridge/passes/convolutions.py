@@ -1,28 +1,20 @@
 """Packs the weights of convolutions, so that no call has to."""
 
-import math
-import operator
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
 
 from ..graph.constants import size_in_bytes, stored_bytes
-from ..graph.nodes import calls, example_sizes, value
+from ..graph.nodes import calls, value
 from ..graph.patterns import Editor, Rule
-from ..graph.rewrite import functional, insert
-from ..ops.convolution import convolution_packed
+from ..graph.rewrite import functional
 from ..weights.convolutions import CONVOLUTION, Convolution, convolution_of
 from ..weights.growth import Offer, affordable
 
-aten = torch.ops.aten
-
 # The bytes that narrow groups may add to a file, or this share of its weights if that is more.
 _SPARE, _SPARE_SHARE = 2_000_000, 1 / 8
-# The kernel pads a copy of its input. Past so many floats, that may be so many times as large.
-_SMALL_COPY, _MOST_PADDING = 1 << 16, 3
 
 
 def pack_convolutions(
@@ -45,7 +37,7 @@ def pack_convolutions(
     by_weight: dict[Node, list[Convolution]] = defaultdict(list)
     for node in edit.program.graph.nodes:
         found = convolution_of(node, edit.constants)
-        if found and not _pads_too_much(found) and (not xnnpack or found.is_slow_in_xnnpack()):
+        if found and not found.pads_too_much() and (not xnnpack or found.is_slow_in_xnnpack()):
             by_weight[found.stored].append(found)
     spare = max(_SPARE, _SPARE_SHARE * stored_bytes(edit.program)) / methods
     chosen = affordable(_offers(by_weight), int(spare))
@@ -70,23 +62,12 @@ def _form(conv: Convolution) -> tuple[object, ...]:
     return conv.filters.algorithm, conv.filters.groups, weight.dtype, weight.shape
 
 
-def _pads_too_much(conv: Convolution) -> bool:
-    sizes = [1] * (1 - conv.channel_dim) + example_sizes(conv.x)
-    floats = conv.filters.workspace(sizes, value(conv.x).dtype)
-    return bool(floats > max(_SMALL_COPY, _MOST_PADDING * math.prod(sizes)))
-
-
 def _pack(edit: Editor, node: Node) -> Node | None:
     # Its input may have been replaced since it was read.
     if (conv := convolution_of(node, edit.constants)) is None:
         return None
-    conv = conv.with_its_padding()
-    x, filters, weight = conv.ordered_input(), conv.filters, edit.constants.get(conv.stored)
+    weight = edit.constants.get(conv.stored)
     panels = edit.constants.derive(
-        "filters", [conv.stored], lambda: filters.pack(weight), _form(conv)
+        "filters", [conv.stored], lambda: conv.filters.pack(weight), _form(conv)
     )
-    if not conv.channel_dim:
-        x = insert(node, aten.unsqueeze.default, x, 0)
-    both = insert(node, convolution_packed, x, panels, *filters, conv.bias, None, "none", [])
-    result = insert(node, operator.getitem, both, 0)
-    return result if conv.channel_dim else insert(node, aten.squeeze.dim, result, 0)
+    return conv.packed_call([panels])

@@ -14,6 +14,7 @@ from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.views import dimension_after, sets_order, undo, viewed
 from ..ops.convolution import convolution_packed
+from ..ops.integer import linear_dynamic
 from ..ops.packed import linear_fused, linear_packed
 
 aten = torch.ops.aten
@@ -42,7 +43,12 @@ ACTIVATIONS: dict[Any, Callable[..., tuple[Any, ...]]] = {
     aten.hardswish.default: lambda: ("hardswish",),
 }
 # The dimension along which the outputs of each kind of layer lie.
-_LAYERS: dict[Any, int] = {linear_fused: -1, linear_packed: -1, convolution_packed: 1}
+_LAYERS: dict[Any, int] = {
+    linear_dynamic: -1,
+    linear_fused: -1,
+    linear_packed: -1,
+    convolution_packed: 1,
+}
 
 
 class _Layer(NamedTuple):

@@ -14,6 +14,7 @@ import torch
 from executorch.exir import memory
 from executorch.exir.tensor import TensorSpec
 from torch.fx import GraphModule, Node
+from torch.utils._pytree import tree_leaves
 
 from ..graph.aliases import (
     SQUEEZES,
@@ -25,10 +26,12 @@ from ..graph.aliases import (
     set_order,
     share_memory,
 )
+from ..graph.converters import DEQUANTIZE, QUANTIZE
+from ..graph.images import CONVOLUTIONS
 from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.strides import Layout, channels_last, is_row_major, layout_of, order_of, reshaped
 from ..ops.chains import elementwise, normalize
-from ..ops.convolution import convolution_packed
+from ..ops.codes import adaptive_avg_pool_int8, add_int8, avg_pool_int8, lookup_int8, mul_int8
 from ..ops.kernels import kernel_of, our_kernels
 from ..ops.packed import PANEL
 from ..ops.pools import adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool
@@ -43,6 +46,7 @@ _CLONE = torch.ops.dim_order_ops._clone_dim_order.default
 # right in that order or refuse it, which those of slices and replication are not.
 _CARRIERS = {
     *(adaptive_avg_pool, adaptive_max_pool, avg_pool, max_pool, circular_pad, _CONVERT, _CLONE),
+    *(adaptive_avg_pool_int8, add_int8, avg_pool_int8, lookup_int8, mul_int8),
     aten._native_batch_norm_legit.no_stats,
     aten._native_batch_norm_legit_no_training.default,
     aten.cat.default,
@@ -65,7 +69,7 @@ def choose_layouts(module: GraphModule) -> GraphModule:
     squeezes = (node for node in module.graph.nodes if operator_of(node) in SQUEEZES)
     share_memory(module.graph, {node for node in squeezes if _is_row_major(node, node.args[0])})
     nodes = list(module.graph.nodes)
-    convolutions = [node for node in nodes if operator_of(node) == convolution_packed]
+    convolutions = [node for node in nodes if operator_of(node) in CONVOLUTIONS]
     plan = _Plan(nodes, has_images=bool(convolutions))
     for node in convolutions:
         for image in _images(node):
@@ -78,7 +82,7 @@ def choose_layouts(module: GraphModule) -> GraphModule:
     for node in changed:
         set_order(node, order_of(value(node).shape, plan.chosen[node]))
     for node in nodes:
-        if operator_of(node) == convolution_packed:
+        if operator_of(node) in CONVOLUTIONS:
             _transpose_input(node)
         elif not changed.isdisjoint([node, *node.all_input_nodes]):
             _unmix(node)
@@ -161,7 +165,7 @@ def _may_have(node: Node, layout: Layout, has_images: bool) -> bool:
             is_served = layout[-1:] == (len(sizes) - 1,) and call.args[3] is not node
         elif operator_of(call) == rotary:
             is_served = layout[-1:] == (len(sizes) - 1,)
-        elif _carries(call) or operator_of(call) == convolution_packed:
+        elif _carries(call) or operator_of(call) in CONVOLUTIONS:
             is_served = has_images and is_usual and node in _images(call)
         else:
             is_served = False
@@ -179,7 +183,8 @@ def _is_ours(call: Node) -> bool:
 
 
 def _is_pointwise(call: Node) -> bool:
-    return torch.Tag.pointwise in getattr(operator_of(call), "tags", ())
+    target = operator_of(call)
+    return target in (QUANTIZE, DEQUANTIZE) or torch.Tag.pointwise in getattr(target, "tags", ())
 
 
 def _carries(call: Node) -> bool:
@@ -194,8 +199,8 @@ def _images(call: Node) -> list[Node]:
     if not is_tensor(call):
         results, first = list(call.users), first[0]
     tensors = filter(is_tensor, (*call.all_input_nodes, *results))
-    weight = call.args[1] if operator_of(call) == convolution_packed else None
-    return [each for each in tensors if value(each).dim() == first.dim() and each is not weight]
+    weight = tree_leaves(call.args[1]) if operator_of(call) in CONVOLUTIONS else []
+    return [each for each in tensors if value(each).dim() == first.dim() and each not in weight]
 
 
 def _wishes(node: Node, layout: Layout) -> Iterator[tuple[Node, Any]]:

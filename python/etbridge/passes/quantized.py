@@ -1,22 +1,32 @@
-"""Packs the quantized weights of linear layers and embeddings, so that no call widens them."""
+"""Packs the quantized weights of layers and embeddings, so that no call widens them."""
 
 import operator
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
+from executorch.backends.xnnpack.utils.quant_utils import is_dequant
 from torch.export import ExportedProgram
 from torch.fx import Node
-from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from ..graph.constants import MixedTagsError
-from ..graph.nodes import arguments, calls, same_sizes, value
+from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule
 from ..graph.rewrite import insert
-from ..ops.packed import embedding_packed, linear_packed, pack_weight
+from ..ops.integer import for_dynamic, linear_dynamic, serves_groups
+from ..ops.packed import (
+    PANEL,
+    PackedWeight,
+    embedding_packed,
+    linear_packed,
+    pack_weight,
+    to_panels,
+)
 from ..ops.schemas import FLOAT8
 from ..weights.affine import Affine, AffineReader, UnpackableError
+from ..weights.convolutions import CONVOLUTION, Convolution, any_convolution
 from ..weights.layers import (
     PRODUCT,
     UNDO_UNSIGNED_SHIFT,
@@ -26,6 +36,9 @@ from ..weights.layers import (
     layer_of,
     without_regrouping,
 )
+from ..weights.rounding import DEQUANTIZE_FIRST, rounding_of
+from ..weights.steps import Steps, steps_after
+from ..weights.tied import is_among, stored_tensors
 from ..weights.uses import lookup_of
 from ..weights.widening import CODE_DTYPES, explain_widening, origins
 from ..xnnpack.partitioner import delegate_takes
@@ -48,20 +61,25 @@ def pack_quantized_weights(
     xnnpack: bool = False,
     state: Collection[str] = (),
     tied: Collection[torch.Tensor] = (),
+    multiplied: Collection[torch.Tensor] = (),
 ) -> ExportedProgram:
-    """Returns `program` with each linear layer and embedding on quantized weights as one operator.
+    """Returns `program` with each linear layer, convolution and embedding on quantized weights as
+    one operator. A linear layer whose activations are quantized dynamically multiplies integers.
 
     Args:
         xnnpack: whether to leave that delegate the layers whose activations are quantized too.
         state: the names of buffers that another method updates.
         tied: the quantized values of embedding tables that another method uses too.
+        multiplied: those of them that a method multiplies as integers, in a layout of its own.
 
     A table that is also a layer's weight is stored once. `program` is not changed.
     """
-    if not any(each.dtype in CODE_DTYPES and each.dim() > 1 for each in _stored(program)):
+    if not any(each.dtype in CODE_DTYPES and each.dim() > 1 for each in stored_tensors(program)):
         return program
     edit = Editor(program, state)
-    explain_widening(edit.program, pack(edit, CODE_DTYPES, xnnpack, tied))
+    edit.apply([UNDO_UNSIGNED_SHIFT, *DEQUANTIZE_FIRST])
+    edit.program.graph.eliminate_dead_code()
+    explain_widening(edit.program, pack(edit, CODE_DTYPES, xnnpack, tied, multiplied))
     return edit.finish()
 
 
@@ -70,24 +88,10 @@ def pack(
     dtypes: Collection[torch.dtype],
     xnnpack: bool = False,
     tied: Collection[torch.Tensor] = (),
+    multiplied: Collection[torch.Tensor] = (),
 ) -> dict[str, str]:
     """Packs the weights whose values have one of `dtypes`. Returns why not, for some by name."""
-    return _Packer(edit, dtypes, xnnpack, tied).run()
-
-
-def shared_tables(programs: Collection[ExportedProgram]) -> list[torch.Tensor]:
-    """The quantized embedding tables that more than one of `programs` stores."""
-    if len(programs) == 1:
-        return []
-    lookups = (lookup_of(node) for program in programs for node in calls(program))
-    sizes = [value(table).shape for table, _ in filter(None, lookups)]
-    tables = [
-        (method, each)
-        for method, program in enumerate(programs)
-        for each in _stored(program)
-        if each.dtype in CODE_DTYPES and any(same_sizes(each.shape, size) for size in sizes)
-    ]
-    return [a for i, a in tables if _is_among(a, [b for j, b in tables if j > i])]
+    return _Packer(edit, dtypes, xnnpack, tied, multiplied).run()
 
 
 class _Packer:
@@ -97,6 +101,7 @@ class _Packer:
         dtypes: Collection[torch.dtype],
         xnnpack: bool,
         tied: Collection[torch.Tensor],
+        multiplied: Collection[torch.Tensor],
     ) -> None:
         self._edit = edit
         self._program = edit.program
@@ -104,15 +109,18 @@ class _Packer:
         self._origins = origins(edit.program, dtypes)
         self._reader = AffineReader(edit.constants, self._origins)
         self._reasons: dict[str, str] = {}
-        self._tied = list(tied)
+        self._tied, self._multiplied = list(tied), list(multiplied)
+        self._store = edit.constants.derive_all
         self._tables: dict[Node, Affine] = {}
 
     def run(self) -> dict[str, str]:
         """Reads the tables, then rewrites the layers, and then the lookups, which by then know
         whether a layer shares their table."""
         lookups = Call((aten.embedding.default, aten.index_select.default))
-        self._edit.apply([UNDO_UNSIGNED_SHIFT, Rule(lookups, self._read_table)])
-        self._edit.apply([Rule(PRODUCT, self._pack_layer)])
+        self._edit.apply([Rule(lookups, self._read_table)])
+        self._edit.apply(
+            [Rule(PRODUCT, self._pack_layer), Rule(CONVOLUTION, self._pack_convolution)]
+        )
         self._edit.apply([Rule(lookups, self._pack_table)])
         self._program.graph.eliminate_dead_code()
         return self._reasons
@@ -129,6 +137,13 @@ class _Packer:
             with self._noting_reason(layer.matrix):
                 self._rewrite_layer(layer)
                 return node
+        return None
+
+    def _pack_convolution(self, edit: Editor, node: Node) -> Node | None:
+        conv = any_convolution(node) if node.graph is self._program.graph else None
+        if conv and conv.stored in self._origins:
+            with self._noting_reason(conv.stored):
+                return self._packed_convolution(conv)
         return None
 
     def _pack_table(self, edit: Editor, node: Node) -> Node | None:
@@ -153,9 +168,9 @@ class _Packer:
 
     def _is_tied(self, codes: torch.Tensor) -> bool:
         """Whether a layer's weight is a table too. If so, the table's lookup will know."""
-        if _is_among(codes, [table.codes for table in self._tables.values()]):
+        if is_among(codes, [table.codes for table in self._tables.values()]):
             self._tied.append(codes)
-        return _is_among(codes, self._tied)
+        return is_among(codes, self._tied)
 
     def _rewrite_layer(self, layer: Layer) -> None:
         product = layer.product
@@ -166,29 +181,93 @@ class _Packer:
             raise UnpackableError("its layer's bias is not one float for each output")
         weight = self._read(layer.matrix, torch.float32 if counts else value(product).dtype)
         weight = weight if layer.by_output else weight.transposed()
-        if not self._is_tied(weight.codes) and self._xnnpack and weight.codes.dtype not in FLOAT8:
+        is_tied = self._is_tied(weight.codes)
+        if not is_tied and self._xnnpack and weight.codes.dtype not in FLOAT8:
             if delegate_takes(product, self._program):
                 raise UnpackableError("it was left to XNNPACK, which did not take it")
             if self._restate(layer, weight):
                 return
 
         epilogue = epilogue_of(layer, self._reader)
-        packed = self._pack(
-            weight.times(epilogue.factors), layer.matrix, layer.by_output, epilogue.sources
-        )
+        weight, bias = weight.times(epilogue.factors), epilogue.bias
+        packed = _packed(weight)
+        sources = [layer.matrix, *(each for each in epilogue.sources if isinstance(each, Node))]
+        details = layer.by_output, [each for each in epilogue.sources if not isinstance(each, Node)]
+        steps = None
+        if not layer.mirrored:
+            end = epilogue.absorbed[-1][0] if epilogue.absorbed else product
+            steps = self._steps_after(end, value(end).dim() - 1, bias, sources, not is_tied)
+        if steps:
+            packed = _packed(weight.times(steps.scale.float()[:, None])) if steps.scales else packed
+            bias, sources = steps.bias(bias, self._edit.constants), [*sources, *steps.sources]
+        rounding = None if layer.mirrored else rounding_of(layer.x)
+        if rounding and _suits_integers(packed):
+            self._multiplied += [weight.codes] if is_tied else []
+            own = for_dynamic(packed)
+            *tables, sums = self._store(
+                "dynamic", sources, [*own[:3], own.row_sums], (details, steps and steps.details)
+            )
+            x, stored = rounding.unrounded(product), [*tables, *own[3:5], sums, *rounding.scheme]
+        else:
+            tables = self._store("packed", sources, packed[:3], (details, steps and steps.details))
+            x, stored, rounding = layer.x, [*tables, *packed[3:]], None
+
+        if steps:
+            steps.remove(self._edit)
         for node, operand in reversed(epilogue.absorbed):
             node.replace_all_uses_with(operand)
             node.graph.erase_node(node)
         if layer.mirrored:
-            x, last = insert(product, aten.transpose.int, layer.x, -1, -2), product
+            x, last = insert(product, aten.transpose.int, x, -1, -2), product
         else:
-            x, last = without_regrouping(layer.x, product)
+            x, last = without_regrouping(x, product)
         if counts:
             x = insert(product, aten._to_copy.default, x, dtype=torch.float32)
-        result = insert(product, linear_packed, x, *packed, epilogue.bias)
+        if rounding:
+            both = insert(product, linear_dynamic, x, *stored, bias, None, "none", [])
+            result = insert(product, operator.getitem, both, 0)
+        else:
+            result = insert(product, linear_packed, x, *stored, bias)
         if layer.mirrored:
             result = insert(product, aten.transpose.int, result, -1, -2)
         self._edit.replace(last, result)
+
+    def _steps_after(
+        self, layer: Node, dim: int, bias: Node | None, sources: list[Node], may_scale: bool
+    ) -> Steps | None:
+        """What can be folded into a layer whose weight is made from `sources`."""
+        constants = self._edit.constants
+        steps = steps_after(layer, dim, bias, may_scale, constants)
+        is_one_file = steps and constants.may_merge(*sources, *steps.sources, *filter(None, [bias]))
+        return steps if is_one_file else None
+
+    def _packed_convolution(self, conv: Convolution) -> Node:
+        node, filters, sources = conv.node, conv.filters, [conv.stored]
+        if self._xnnpack and is_dequant(conv.x):
+            raise UnpackableError("it was left to XNNPACK, which did not take it")
+        if conv.pads_too_much():
+            raise UnpackableError("its convolution's input is mostly padding")
+        weight = self._read(conv.stored, value(node).dtype)
+        sets, rows, _ = filters.matrices(conv.inputs)
+
+        def stacked(matrices: torch.Tensor) -> torch.Tensor:
+            """Each matrix has whole panels. A copy of its last row changes no table's groups."""
+            return matrices[:, torch.arange(rows + -rows % PANEL).clamp(max=rows - 1)].flatten(0, 1)
+
+        weight = weight.rearranged(lambda each: stacked(filters.as_matrices(each)))
+        may_scale = len(conv.stored.users) == 1
+        if steps := self._steps_after(node, conv.channel_dim, conv.bias, sources, may_scale):
+            weight = weight.times(stacked(steps.scale.float().view(sets, rows, 1)))
+            conv = replace(conv, bias=steps.bias(conv.bias, self._edit.constants))
+            sources += steps.sources
+        # A depthwise window has few weights, and its kernel takes only floats.
+        is_depthwise = filters.is_depthwise(conv.inputs)
+        parts = [to_panels(weight.dequantize())] if is_depthwise else _packed(weight)[:3]
+        details = filters.algorithm, filters.groups, steps and steps.details
+        stored = self._store("filters", sources, parts, details)
+        if steps:
+            steps.remove(self._edit)
+        return conv.packed_call([*filter(None, stored)])
 
     def _restate(self, layer: Layer, weight: Affine) -> bool:
         """Spells a layer with 8-bit activations as the delegate wants it, which is in float32 and
@@ -227,8 +306,12 @@ class _Packer:
     def _packed_lookup(self, node: Node, weight: Affine) -> Node:
         table, indices = lookup_of(node)
         dtype = value(node).dtype
-        if _is_among(weight.codes, self._tied) or not _suits_stock_lookup(weight, dtype):
-            return insert(node, embedding_packed, indices, *self._pack(weight, table), dtype)
+        if is_among(weight.codes, self._tied) or not _suits_stock_lookup(weight, dtype):
+            packed = _packed(weight)
+            if is_among(weight.codes, self._multiplied) and _suits_integers(packed):
+                packed = for_dynamic(packed).as_packed(packed.columns)
+            stored = self._store("packed", [table], packed[:3], ((True, []), None))
+            return insert(node, embedding_packed, indices, *stored, *packed[3:], dtype)
         rows, columns = weight.codes.shape
         bits = next(bits for bits in (2, 4, 8) if bits >= weight.bits() and columns * bits % 8 == 0)
         scales = weight.scales.repeat_interleave(rows // len(weight.scales), 0)
@@ -240,61 +323,21 @@ class _Packer:
         indices = _cast(node, indices, torch.int64)  # Stock's `embedding_byte` aborts on int32.
         return insert(node, lookup, *stored, None, *bounds, indices, dtype=dtype)
 
-    def _pack(
-        self, weight: Affine, matrix: Node, by_output: bool = True, factors: Sequence[Any] = ()
-    ) -> list[Any]:
-        """The arguments that stand for `weight` in a call of a packed operator. It is `matrix`, or
-        that transposed, times `factors`."""
-        scales, zeros = weight.tables()
-        if _has_no_groups(weight):
-            raise UnpackableError("its scale or zero point changes at every column")
-        scales = _narrowed(scales, [torch.bfloat16, torch.float16])
-        try:
-            packed = pack_weight(weight.codes, scales, zeros, bits=max(4, weight.bits()))
-        except ValueError as error:
-            raise UnpackableError(f"it cannot be packed ({error})") from error
-        sources = [matrix, *(each for each in factors if isinstance(each, Node))]
-        numbers = [each for each in factors if not isinstance(each, Node)]
-        return [*self._store("packed", sources, packed[:3], (by_output, numbers)), *packed[3:]]
 
-    def _store(
-        self,
-        role: str,
-        sources: Sequence[Node],
-        tensors: Sequence[torch.Tensor | None],
-        details: object = None,
-    ) -> list[Any]:
-        """Constants for the parts of one weight. ExecuTorch stores those with equal bytes once.
-
-        Their format is in their names, so that a checkpoint in another format fails to load.
-        """
-        formats = [None if each is None else (each.dtype, each.shape) for each in tensors]
-        derive = self._edit.constants.derive
-        return [
-            None if each is None else derive(f"{role}{i}", sources, each.detach, (details, formats))
-            for i, each in enumerate(tensors)
-        ]
+def _packed(weight: Affine) -> PackedWeight:
+    scales, zeros = weight.tables()
+    if _has_no_groups(weight):
+        raise UnpackableError("its scale or zero point changes at every column")
+    scales = _narrowed(scales, [torch.bfloat16, torch.float16])
+    try:
+        return pack_weight(weight.codes, scales, zeros, bits=max(4, weight.bits()))
+    except ValueError as error:
+        raise UnpackableError(f"it cannot be packed ({error})") from error
 
 
-def _stored(program: ExportedProgram) -> Iterator[torch.Tensor]:
-    """The program's plain tensors, and those inside its tensor subclasses."""
-    pending: list[Any] = [*program.state_dict.values(), *program.constants.values()]
-    while pending:
-        if is_traceable_wrapper_subclass(each := pending.pop()):
-            pending += [getattr(each, name) for name in each.__tensor_flatten__()[0]]
-        elif isinstance(each, torch.Tensor):
-            yield each
-
-
-def _is_among(codes: torch.Tensor, others: Collection[torch.Tensor]) -> bool:
-    """By value, since quantizing a tied weight makes a copy for each of its layers."""
-    return any(
-        each.dtype == codes.dtype and torch.equal(_bytes(each), _bytes(codes)) for each in others
-    )
-
-
-def _bytes(codes: torch.Tensor) -> torch.Tensor:
-    return codes.view(torch.uint8) if codes.dtype in FLOAT8 else codes
+def _suits_integers(packed: PackedWeight) -> bool:
+    is_served = serves_groups(packed.bits, packed.group_size, packed.columns)
+    return is_served and packed.weight.dtype not in FLOAT8
 
 
 def _has_no_groups(weight: Affine) -> bool:

@@ -17,6 +17,7 @@ from .attention import fuse_attention
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
 from .chains import fuse_chains
+from .converters import move_converters
 from .convolutions import pack_convolutions
 from .copies import remove_copies
 from .epilogues import fuse_epilogues
@@ -25,6 +26,7 @@ from .float8 import fuse_float8_linear
 from .folding import fold_constants
 from .gelu import fuse_gelu
 from .images import permute_images
+from .integers import use_integers
 from .layouts import order_views
 from .linear import pack_linear_layers
 from .normalize import fuse_norms
@@ -41,6 +43,7 @@ from .scales import fold_scales
 from .scatters import widen_scatter_sums
 from .shared_state import start_shared_state
 from .strides import pin_strides
+from .tables import tabulate_functions
 from .winograd import use_winograd
 from .write_backs import order_write_backs
 
@@ -66,6 +69,7 @@ class Context:
         shared: those that must not get their first value when the method is loaded.
         unstored: those and any others whose first value is not to be stored with them.
         tied: the quantized tables that several methods store.
+        multiplied: those of them that a method multiplies as integers.
         roles: what the methods do with the float matrices that several of them store.
         methods: how many there are.
     """
@@ -77,6 +81,7 @@ class Context:
     shared: Collection[str]
     unstored: Collection[str]
     tied: Collection[torch.Tensor]
+    multiplied: Collection[torch.Tensor]
     roles: Roles
     methods: int
 
@@ -130,6 +135,9 @@ PASSES: Sequence[Pass] = (
     Pass(start_shared_state, Stage.ATEN),
     Pass(widen_scatter_sums, Stage.ATEN),
     Pass(fuse_recurrent, Stage.ATEN),
+    Pass(move_converters, Stage.ATEN, _no_backend),
+    Pass(tabulate_functions, Stage.ATEN, _no_backend),
+    Pass(use_integers, Stage.ATEN, _no_backend),
     Pass(keep_circular_padding, Stage.ATEN),
     Pass(keep_pools, Stage.ATEN, _no_other_backend),
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),

@@ -52,7 +52,7 @@ def use_winograd(
     )
     options = {
         weight: list(_options(weight, max(_SMALL_WORKSPACE, largest), methods == 1))
-        for weight in dict.fromkeys(arguments(node)["weight"] for node in layers)
+        for weight in dict.fromkeys(arguments(node)["weight"][0] for node in layers)
         if weight in edit.constants.sources and all(map(_suits, weight.users))
     }
     padding = _padding(edit.program)
@@ -81,7 +81,7 @@ def _suits(node: Node) -> bool:
     filters, inputs = _filters(node), value(arguments(node)["input"]).shape[1]
     window = filters.kernel_size, filters.stride, filters.dilation, filters.groups
     is_plain = window == ([3, 3], [1, 1], [1, 1], 1) and filters.algorithm == "direct"
-    return is_plain and inputs >= PANEL
+    return is_plain and inputs >= PANEL and len(arguments(node)["weight"]) == 1
 
 
 def _padding(program: ExportedProgram) -> int:
@@ -92,7 +92,9 @@ def _padding(program: ExportedProgram) -> int:
         added[given["weight"]] = -given["rows"] % PANEL * given["columns"] * given["bits"] // 8
     for node in _calls(program, convolution_packed):
         given = arguments(node)
-        x, weight = value(given["input"]), given["weight"]
+        x, (weight, *scales) = value(given["input"]), given["weight"]
+        if scales:
+            continue
         size = min(x.element_size(), value(weight).element_size())
         added[weight] = size_in_bytes(weight) - size * math.prod(
             _filters(node).matrices(x.shape[1])
@@ -148,6 +150,6 @@ def _transform(edit: Editor, weight: Node, algorithm: str) -> None:
     points = direct._replace(algorithm=algorithm)
     panels = edit.constants.derive(algorithm, [weight], lambda: points.pack(data))
     for node in readers:
-        given = arguments(node) | {"weight": panels, "algorithm": algorithm}
+        given = arguments(node) | {"weight": [panels], "algorithm": algorithm}
         new = insert(node, convolution_packed, *given.values())
         node.replace_all_uses_with(new)

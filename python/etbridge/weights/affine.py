@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch.fx import Node
+from torch.fx import Node, map_arg
 
 from ..graph.constants import Constants
 from ..graph.nodes import arguments, operator_of, value
@@ -73,6 +73,27 @@ class Affine:
         """The scales and the zero points, over the same blocks."""
         sizes = list(map(math.lcm, self.scales.shape, self.zeros.shape))
         return _spread(self.scales, sizes), _spread(self.zeros, sizes)
+
+    def rearranged(self, move: Callable[[torch.Tensor], torch.Tensor]) -> "Affine":
+        """The same elements in the places that `move` gives them."""
+        tables = (
+            _compact(move(_spread(each, self.codes.shape))) for each in (self.scales, self.zeros)
+        )
+        return Affine(move(self.codes), *tables)
+
+    def dequantize(self) -> torch.Tensor:
+        scales, zeros = (_spread(each, self.codes.shape) for each in (self.scales, self.zeros))
+        return (self.codes.float() - zeros) * scales
+
+    def symmetric_by_row(self) -> "Affine | None":
+        """The same in int8, with no zero points and a scale for each row, if it can be that."""
+        if self.codes.dtype in FLOAT8 or self.scales[0].numel() > 1:
+            return None
+        whole = self.codes - _spread(self.zeros, self.codes.shape)
+        if not torch.equal(codes := whole.to(torch.int8), whole):
+            return None
+        scales = _spread(self.scales, [len(codes), *self.scales.shape[1:]])
+        return Affine(codes, scales, torch.zeros([1] * codes.dim()))
 
     def bits(self) -> int:
         """The narrowest of 2, 4 and 8 bits that holds the codes."""
@@ -181,6 +202,16 @@ class AffineReader:
         return _of_rank(table, len(sizes))
 
 
+def dequantized_constant(node: Node, constants: Constants) -> Any:
+    """As `Constants.get`, but it also computes a dequantizer of constants."""
+    if operator_of(node) not in _DEQUANTIZERS:
+        return constants.get(node)
+    if not all(each in constants.sources for each in node.all_input_nodes):
+        return None
+    args, kwargs = map_arg((node.args, node.kwargs), constants.get)
+    return operator_of(node)(*args, **kwargs)
+
+
 def _no_mere_scaling(node: Node) -> UnpackableError:
     return UnpackableError(f"it passes through {node.target}, which is no cast, scale or transpose")
 
@@ -192,12 +223,9 @@ def _moved(weight: Affine, node: Node) -> Affine:
         moved: torch.Tensor = operator_of(node)(tensor, *node.args[1:], **node.kwargs)
         return moved
 
-    def move_table(table: torch.Tensor) -> torch.Tensor:
-        if node.target in _PERMUTATIONS:
-            return move(table)
-        return _compact(move(_spread(table, weight.codes.shape)))
-
-    return Affine(move(weight.codes), move_table(weight.scales), move_table(weight.zeros))
+    if node.target in _PERMUTATIONS:
+        return Affine(move(weight.codes), move(weight.scales), move(weight.zeros))
+    return weight.rearranged(move)
 
 
 def _of_rank(table: torch.Tensor, rank: int) -> torch.Tensor:

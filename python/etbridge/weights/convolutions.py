@@ -1,6 +1,7 @@
 """Reads a convolution on a stored weight, however the graph spells it."""
 
 import math
+import operator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,10 +10,10 @@ from torch._prims_common import suggest_memory_format
 from torch.fx import Node
 
 from ..graph.constants import Constants
-from ..graph.nodes import arguments, is_tensor, value
+from ..graph.nodes import arguments, example_sizes, is_tensor, value
 from ..graph.patterns import Call
 from ..graph.rewrite import insert
-from ..ops.convolution import Filters
+from ..ops.convolution import Filters, convolution_packed
 from ..ops.packed import FLOATS
 from .uses import before_widening
 
@@ -40,6 +41,8 @@ _PADS = {
 }
 # XNNPACK has no fast kernel for a depthwise window of more taps.
 _MOST_DELEGATED_TAPS = 25
+# The kernel pads a copy of its input. Past so many floats, that may be so many times as large.
+_SMALL_COPY, _MOST_PADDING = 1 << 16, 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,23 @@ class Convolution:
         is_large = math.prod(self.filters.kernel_size) > _MOST_DELEGATED_TAPS
         return is_large and self.filters.is_depthwise(self.inputs)
 
+    def pads_too_much(self) -> bool:
+        sizes = [1] * (1 - self.channel_dim) + example_sizes(self.x)
+        floats = self.filters.workspace(sizes, value(self.node).dtype)
+        return bool(floats > max(_SMALL_COPY, _MOST_PADDING * math.prod(sizes)))
+
+    def packed_call(self, weight: list[Node]) -> Node:
+        """The same result from `convolution_packed`, which also does the padding before it."""
+        node, conv = self.node, self.with_its_padding()
+        x = conv.ordered_input()
+        if not conv.channel_dim:
+            x = insert(node, aten.unsqueeze.default, x, 0)
+        both = insert(
+            node, convolution_packed, x, weight, *conv.filters, conv.bias, None, "none", []
+        )
+        result = insert(node, operator.getitem, both, 0)
+        return result if conv.channel_dim else insert(node, aten.squeeze.dim, result, 0)
+
     def ordered_input(self) -> Node:
         """`x` in the dim order of the result, which is channels-last if the weight is. A weight
         that is derived from that one is not."""
@@ -72,8 +92,9 @@ class Convolution:
             return self.x
         return insert(self.node, aten.clone.default, self.x, memory_format=torch.channels_last)
 
-    def with_its_padding(self) -> "Convolution":
-        """The same, but reading the input of the call that pads `x`, if it can do that too."""
+    def with_its_padding(self, zero: int = 0) -> "Convolution":
+        """The same, but reading the input of the call that pads `x`, if it can do that too. In `x`,
+        `zero` stands for zero."""
         filters, rank = self.filters, len(self.filters.kernel_size)
         if filters.is_transposed or self.x.target not in (*_PADS, aten.pad.default):
             return self
@@ -82,7 +103,7 @@ class Convolution:
         mode = _PADS.get(self.x.target) or given["mode"]
         if not all(isinstance(each, int) and each >= 0 for each in pad) or any(pad[2 * rank :]):
             return self
-        if mode == "constant" and not given["value"]:
+        if mode == "constant" and (given["value"] or 0) == zero:
             mode = "zeros"
         elif mode not in ("reflect", "replicate") or any(filters.padding):
             return self
@@ -93,13 +114,20 @@ class Convolution:
 
 
 def convolution_of(node: Node, constants: Constants) -> Convolution | None:
-    """`node` as such a convolution, if it is one."""
+    """`node` as a convolution on a stored weight of floats, if it is one."""
+    found = any_convolution(node)
+    is_stored = found and found.stored.op == "placeholder" and found.stored in constants.sources
+    return found if is_stored else None
+
+
+def any_convolution(node: Node) -> Convolution | None:
+    """`node` as a convolution, wherever its weight comes from."""
     if node.target not in CONVOLUTION.operators:
         return None
     given = arguments(node)
     x, stored, bias = given["input"], before_widening(given["weight"]), given["bias"]
     weight = value(stored)
-    if stored.op != "placeholder" or stored not in constants.sources or not weight.numel():
+    if not isinstance(weight.numel(), int) or not weight.numel():
         return None
     if not set(FLOATS).issuperset(value(each).dtype for each in (x, stored, node)):
         return None

@@ -103,7 +103,7 @@ def epilogue_of(layer: Layer, reader: AffineReader) -> Epilogue:
         return found
     while found.bias is None and len(last.users) == 1:
         (user,) = last.users
-        if not _regroups_rows(user):
+        if not regroups_rows(user):
             if user.target not in (aten.mul.Tensor, aten.add.Tensor) or not _is_like(user, last):
                 break
             other: Any = user.args[user.args[0] is last]
@@ -127,9 +127,9 @@ def epilogue_of(layer: Layer, reader: AffineReader) -> Epilogue:
 def without_regrouping(x: Node, product: Node) -> tuple[Node, Node]:
     """A product's input and result, without the reshapes around it that undo each other."""
     inputs, results = [x], [product]
-    while _regroups_rows(inputs[-1]):
+    while regroups_rows(inputs[-1]):
         inputs += inputs[-1].all_input_nodes[:1]
-    while len(results[-1].users) == 1 and _regroups_rows(user := next(iter(results[-1].users))):
+    while len(results[-1].users) == 1 and regroups_rows(user := next(iter(results[-1].users))):
         results.append(user)
     pairs = ((first, last) for last in reversed(results) for first in reversed(inputs))
     return next(pair for pair in pairs if _keeps_rows(pair[1], pair[0]))
@@ -178,7 +178,7 @@ def _keeps_rows(result: Node, x: Node) -> bool:
     return same_sizes(value(result).shape[:-1], value(x).shape[:-1])
 
 
-def _regroups_rows(node: Any) -> bool:
+def regroups_rows(node: Any) -> bool:
     """Whether `node` is a reshape that keeps the last dimension."""
     return (
         node.target in RESHAPES

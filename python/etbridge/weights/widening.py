@@ -59,7 +59,7 @@ def explain_widening(program: ExportedProgram, reasons: Mapping[str, str]) -> No
     found = origins(program)
     uses = {
         found[node].name: (
-            f"only linear layers and embeddings read packed weights, and {user.target} uses it"
+            f"only layers and embeddings read packed weights, and {user.target} uses it"
             if node.graph is program.graph
             else "it is used in a branch or a loop"
         )

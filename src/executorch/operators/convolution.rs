@@ -1,6 +1,7 @@
 //! Convolution.
 #![allow(clippy::too_many_arguments, reason = "the schema decides")]
 
+use crate::executorch::List;
 use crate::executorch::operator::Operator;
 use crate::{
     Activation, Algorithm, Border, Error, ErrorKind, Filters, Int8Layer, Output, TensorView, Window,
@@ -9,7 +10,7 @@ use crate::{
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::convolution.out(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, *, Tensor(a!) out) -> Tensor(a!)" => convolution,
     "etbridge::convolution_int8.out(Tensor input, Tensor weight, Tensor weight_sums, int[] kernel_size, int[] stride, int[] padding, int[] dilation, int groups, Tensor scale, Tensor bias, int input_zero_point, int zero_point, int min, int max, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => convolution_int8,
-    "etbridge::convolution_packed.out(Tensor input, Tensor weight, int channels, int[] kernel_size, int[] stride, int[] padding, str padding_mode, int[] dilation, int groups, str algorithm, Tensor? bias, Tensor? residual, str activation, float[] parameters, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => convolution_packed,
+    "etbridge::convolution_packed.out(Tensor input, Tensor[] weight, int channels, int[] kernel_size, int[] stride, int[] padding, str padding_mode, int[] dilation, int groups, str algorithm, Tensor? bias, Tensor? residual, str activation, float[] parameters, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => convolution_packed,
 };
 
 fn convolution(
@@ -29,9 +30,9 @@ fn convolution(
     crate::convolution(input, weight, bias, &window, out)
 }
 
-fn convolution_packed(
+fn convolution_packed<'a>(
     input: &TensorView,
-    weight: TensorView,
+    weight: List<'a, TensorView<'a>>,
     channels: i64,
     kernel_size: &[i64],
     stride: &[i64],
@@ -71,7 +72,14 @@ fn convolution_packed(
     };
     let refusal = ErrorKind::Number { expected: "a size", found: channels }.at("channels");
     let channels = channels.try_into().or(Err(refusal))?;
-    let filters = Filters { weight, channels, kernel_size, window, border, algorithm };
+    let (mut parts, found) = (weight.iter(), weight.len() as i64);
+    let (Some(weight), scale, zero_point, None) =
+        (parts.next(), parts.next(), parts.next(), parts.next())
+    else {
+        return Err(ErrorKind::Number { expected: "1 to 3 tensors", found }.at("weight"));
+    };
+    let filters =
+        Filters { weight, scale, zero_point, channels, kernel_size, window, border, algorithm };
     let activation = Activation::parse(activation, parameters)?;
     crate::convolution_packed(input, &filters, bias, residual, activation, out, workspace)
 }

@@ -6,7 +6,7 @@ use crate::kernels::convolution::{MOST_DIMS, Slide};
 use crate::ops::product::check_real;
 use crate::simd::LANES;
 use crate::tensor::PerAxis;
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, PackedWeight, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, ErrorKind, PackedFormat, PackedWeight, TensorView};
 
 /// How a packed convolution is computed, which decides how its weights are laid out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,6 +50,11 @@ pub enum Border {
 pub struct Filters<'a> {
     /// What [`pack_filters`](crate::pack_filters) made for this `window` and `algorithm`.
     pub weight: TensorView<'a>,
+    /// With these, `weight` has codes of 4 or 8 bits, as a [`PackedWeight`] of the same matrices has.
+    /// They serve [`Algorithm::Direct`], but for a depthwise window.
+    pub scale: Option<TensorView<'a>>,
+    /// Those that go with the scales, if any.
+    pub zero_point: Option<TensorView<'a>>,
     /// The channels of the result.
     pub channels: usize,
     /// The weights along each dimension after the channels.
@@ -150,7 +155,7 @@ impl<'a> Filters<'a> {
         }
         let rows = shape.sets.checked_mul(shape.panels()).and_then(|all| all.checked_mul(LANES));
         let rows = rows.ok_or(ErrorKind::TooLarge.at("weight"))?;
-        let weights = PackedWeight::of_floats(weight, rows, shape.depth)?;
+        let weights = self.matrices(rows, shape.depth)?;
 
         let mut fitted =
             Fitted { weights, shape, slides, sizes, is_transposed, border, workspace: 0 };
@@ -163,6 +168,24 @@ impl<'a> Filters<'a> {
             floats.and_then(|floats| floats.checked_add(if floats > 0 { LANES } else { 0 }));
         fitted.workspace = floats.ok_or(ErrorKind::TooLarge.at("workspace"))?;
         Ok(fitted)
+    }
+
+    /// All sets as one matrix, whose format its tensors tell.
+    fn matrices(&self, rows: usize, columns: usize) -> Result<PackedWeight<'a>, Error> {
+        let (weight, zero_point) = (&self.weight, self.zero_point.as_ref());
+        let scale = match &self.scale {
+            Some(scale)
+                if !weight.dtype.is_floating_point() || weight.dtype.element_size() == 1 =>
+            {
+                scale
+            }
+            None if zero_point.is_none() => return PackedWeight::of_floats(weight, rows, columns),
+            _ => return Err(Error::invalid("weight", "floats, or codes with scales, found a mix")),
+        };
+        let groups = scale.sizes().get(1).map_or(1, |&groups| groups.max(1));
+        let bits = if weight.dtype == Dtype::Int { 4 } else { 8 };
+        let format = PackedFormat { bits, group_size: (columns / groups).max(1), rows, columns };
+        PackedWeight::new(weight, scale, zero_point, format).map_err(|error| error.at("weight"))
     }
 }
 

@@ -31,7 +31,8 @@ use crate::{Activation, ET_ScalarType as Dtype, Error, Output, TensorView, Tenso
 /// let slope = TensorView::from_slice(&[-1.0_f32, 1.0], &[1, 1, 2])?;
 /// etbridge::pack_filters(&slope, &window, algorithm, &mut packed)?;
 /// let (weight, border) = (packed.view(), Border::Zeros);
-/// let filters = Filters { weight, channels: 1, kernel_size: &[2], window, border, algorithm };
+/// let (scale, zero_point, kernel_size) = (None, None, &[2]);
+/// let filters = Filters { weight, scale, zero_point, channels: 1, kernel_size, window, border, algorithm };
 ///
 /// let signal = TensorView::from_slice(&[1.0_f32, 4.0, 9.0], &[1, 1, 3])?;
 /// let mut out = [0.0_f32; 4];

@@ -18,9 +18,9 @@ Tensor repeated(const Tensor& sample, Sizes sizes, Order order = {}) {
 Call packed_convolution(const Tensor& x, const Tensor& weight, int stride, int groups,
                         const char* algorithm, const Tensor& out, int32_t workspace) {
   return {"etbridge::convolution_packed.out",
-          {x, weight, out.sizes()[1], Ints{3, 3}, Ints{stride}, Ints{1, 1, 1, 1}, "zeros", Ints{1},
-           groups, algorithm, repeated(x, {out.sizes()[1]}), repeated(x, out.sizes()), "silu",
-           Doubles{}},
+          {x, Tensors{weight}, out.sizes()[1], Ints{3, 3}, Ints{stride}, Ints{1, 1, 1, 1}, "zeros",
+           Ints{1}, groups, algorithm, repeated(x, {out.sizes()[1]}), repeated(x, out.sizes()),
+           "silu", Doubles{}},
           {out, Tensor(f32, {workspace})}};
 }
 
@@ -159,6 +159,13 @@ std::vector<Call> workloads(int32_t rows) {
       {"aten::_adaptive_avg_pool2d.out",
        {repeated(x, {rows, 20, 50}), Ints{1, 1}},
        {Tensor(f32, {rows, 1, 1})}},
+      {"etbridge::adaptive_avg_pool_int8.out",
+       {repeated(q, {1, 20, rows, 50}), Ints{rows, 7}, 0.1, 3, 0.05, -2, -128, 127},
+       {Tensor(i8, {1, 20, rows, 7})}},
+      {"etbridge::lookup_int8.out", {q, repeated(q, {256})}, {bytes}},
+      {"etbridge::add_int8.out",
+       {q, repeated(q, {rows, 1}), 0.1, 3, 0.2, 0, 0.3, -2, -100, 127},
+       {bytes}},
       {"etbridge::lstm.out",
        {repeated(x, {3, rows, 40}), none, repeated(x, {1, rows, 24}),
         Tensors{repeated(x, {6, 40, 16}), repeated(x, {6, 20, 16}), repeated(x, {2, 24, 16})},
