@@ -64,7 +64,7 @@ def _load(checkpoint: str, tokenizer_file: Path) -> torch.nn.Module:
         transformers.utils.logging.disable_progress_bar()
     try:
         model, found = transformers.AutoModelForCausalLM.from_pretrained(
-            checkpoint, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            checkpoint, dtype="auto", trust_remote_code=False, output_loading_info=True
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint, trust_remote_code=False)
         tokenizer.backend_tokenizer.save(str(tokenizer_file))

@@ -16,6 +16,7 @@ import etbridge
 from etbridge.command import main
 from etbridge.llm.quantize import quantize
 from etbridge.lowering.progress import begin, showing_progress
+from etbridge.ops.kernels import our_kernels
 
 VOCABULARY, CONTEXT = 96, 24
 SIZES = {
@@ -42,14 +43,14 @@ LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.5] * 8, "long_factor": 
 CASES = {
     "gemma 3": ("gemma3_text", {**WINDOWS, "head_dim": 8}, "f32", False),
     "gemma 2": ("gemma2", {**WINDOWS, "head_dim": 8, "attn_logit_softcapping": 0.5}, "f32", False),
-    "gemma": ("gemma", {**GROUPED, "head_dim": 32}, "int8", False),
-    "llama": ("llama", {**GROUPED, "tie_word_embeddings": True}, "int4", False),
+    "gemma in bf16": ("gemma", {**GROUPED, "head_dim": 32}, "int8", False),
+    "llama in bf16": ("llama", {**GROUPED, "tie_word_embeddings": True}, "int4", False),
     "llama, untied": ("llama", GROUPED, "int4", False),
     "llama, delegated": ("llama", {**GROUPED, "intermediate_size": 40}, "int4", True),
     "llama, delegated in 8 bits": ("llama", GROUPED, "int8", True),
     "llama, delegated in f32": ("llama", GROUPED, "f32", True),
     "mistral": ("mistral", {**GROUPED, "sliding_window": 5}, "f32", False),
-    "qwen 2": ("qwen2", {**WINDOWS, "use_sliding_window": True}, "f32", False),
+    "qwen 2 in bf16": ("qwen2", {**WINDOWS, "use_sliding_window": True}, "f32", False),
     "qwen 3": ("qwen3", {**GROUPED, "head_dim": 8, "hidden_size": 40}, "int4", False),
     "phi": ("phi", GROUPED, "f32", False),
     "phi 3": ("phi3", {**GROUPED, "sliding_window": 5}, "int4", False),
@@ -60,7 +61,7 @@ CASES = {
         False,
     ),
     "gpt-2 in f32": ("gpt2", {}, "f32", False),
-    "gpt-2, of an odd width": ("gpt2", {"hidden_size": 44}, "int4", False),
+    "gpt-2 of an odd width, in bf16": ("gpt2", {"hidden_size": 44}, "int4", False),
 }
 
 
@@ -74,11 +75,11 @@ def tiny(architecture, **options):
 
 def put_on_grid(model):
     """Gives `model` weights that 4 bits hold exactly, in any groups and along either dimension."""
-    for name, weight in model.named_parameters():
+    for weight in model.parameters():
         if weight.dim() == 2:
             rows, columns = torch.meshgrid(*map(torch.arange, weight.shape), indexing="ij")
             codes = torch.randint(-7, 8, weight.shape).masked_fill((rows + columns) % 8 == 0, -8)
-            weight.data = codes * (1 / 32 if "embed" not in name else 1 / 16)
+            weight.data = codes / 32
 
 
 def forward_of(program):
@@ -95,6 +96,8 @@ def test_an_architecture_gives_pytorchs_logits(name):
     model = tiny(architecture, **options)
     if weights != "f32":
         put_on_grid(model)
+    if name.endswith("in bf16"):
+        model.bfloat16()
     before = repr(model), repr(model.config), copy.deepcopy(model.state_dict())
     program = etbridge.lower_llm(model, weights, CONTEXT, xnnpack)
     assert model.training and (repr(model), repr(model.config)) == before[:2]
@@ -104,6 +107,8 @@ def test_an_architecture_gives_pytorchs_logits(name):
     assert bool(calls["XnnpackBackend"]) == xnnpack
     assert bool(calls["etbridge::linear_dynamic.out"]) == (weights != "f32")
     assert weights == "f32" or not calls["etbridge::linear_fused.out"]
+    stock = {name for name in calls.keys() - our_kernels() if name.startswith("aten::")}
+    assert stock <= {"aten::sym_size.int", "aten::index_put_."}
     assert calls["etbridge::rotary.out"] == 2 * model.config.num_hidden_layers * (
         architecture != "gpt2"
     )
@@ -113,7 +118,7 @@ def test_an_architecture_gives_pytorchs_logits(name):
     forward = forward_of(program)
     for pieces in ([CONTEXT], [9, 1, 1, 7, 1], [1, 2]):
         text = torch.randint(VOCABULARY, (1, sum(pieces)))
-        wanted, start = model.eval()(text).logits, 0
+        wanted, start = model.eval().float()(text).logits, 0
         for piece in text.split(pieces, 1):
             found, start = forward(piece, start), start + piece.shape[1]
             assert found.shape == (1, VOCABULARY)
@@ -124,7 +129,7 @@ def test_an_architecture_gives_pytorchs_logits(name):
 
 @pytest.mark.parametrize("magnitude", [1e-7, 1, 1e7])
 def test_4_bits_keep_each_groups_largest_weight(magnitude):
-    matrix = torch.randn(20, 70) * magnitude
+    matrix = torch.randn(1825, 70) * magnitude
     matrix[3] = 0
     found = quantize(matrix, 4).as_packed(70).dequantize()
     for ours, given in zip(found.split(32, 1), matrix.split(32, 1), strict=True):
@@ -143,6 +148,8 @@ def test_what_it_cannot_take_is_refused():
         etbridge.lower_llm(model, "f16")
     with pytest.raises(ValueError, match="context: expected 8 tokens or more, got 0"):
         etbridge.lower_llm(model, context=0)
+    with pytest.raises(ValueError, match="not all finite"):
+        quantize(torch.tensor([[1.0, torch.nan]]), 4)
     with pytest.raises(etbridge.LoweringError, match="MambaForCausalLM: it has other state"):
         etbridge.lower_llm(tiny("mamba"))
     model.model.norm.register_forward_hook(lambda _, __, x: x.cumsum(1))

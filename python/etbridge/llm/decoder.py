@@ -6,25 +6,28 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.utils.parametrize import register_parametrization
 from transformers import GenerationMixin, PreTrainedModel
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+from transformers.pytorch_utils import Conv1D
 
 
 class Decoder(nn.Module):
     """Gives the logits after the last of some tokens `[1, n]`, whose positions `[n]` are in a row.
 
-    It has a copy of `model` in f32, which shares the weights that are so already. Its `context` is
-    no more than the model was made for. Raises ValueError for a model that it cannot run rightly.
+    It has a copy of `model` that computes in f32, and shares the weights that are so already. With
+    `casts_late` it also shares the layers and the table in 16 bits, and casts each as it is used.
+    Its `context` is no more than the model's. Raises ValueError if it cannot run the model rightly.
     """
 
-    def __init__(self, model: Any, context: int) -> None:
+    def __init__(self, model: Any, context: int, casts_late: bool) -> None:
         super().__init__()
         config = model.config.get_text_config(decoder=True)
         self.context = int(min(context, _longest_text(config)))
         layers = DynamicCache(config=config).layers
         if {*map(type, layers)} - {DynamicLayer, DynamicSlidingWindowLayer}:
             raise ValueError("it has other state than the keys and values of attention")
-        self.model = _float_copy(model)
+        self.model = _float_copy(model, casts_late)
         is_capped = getattr(config, "attn_logit_softcapping", None) is not None
         has_sdpa = model._supports_sdpa and not is_capped
         self.model.config._attn_implementation = "sdpa" if has_sdpa else "eager"
@@ -105,13 +108,28 @@ class _Layer(DynamicLayer):
         return self._start
 
 
-def _float_copy(model: Any) -> Any:
-    weights: dict[int, Any] = {}
+class _Widen(nn.Module):
+    def forward(self, weight: torch.Tensor) -> torch.Tensor:
+        return weight.float()
+
+
+def _float_copy(model: Any, casts_late: bool) -> Any:
+    shared: dict[int, Any] = {}
     for name, weight in model.named_parameters():
         if type(weight.data) is not torch.Tensor or weight.element_size() < 2:
             raise ValueError(f"{name!r} is quantized already")
-        weights[id(weight)] = nn.Parameter(weight.detach().to("cpu", torch.float32), False)
-    return copy.deepcopy(model, weights).to("cpu", torch.float32).eval()
+        shared[id(weight)] = nn.Parameter(weight.detach().cpu(), requires_grad=False)
+    model = copy.deepcopy(model, shared).cpu().eval()
+    layers: list[Any] = [each for each in model.modules() if isinstance(each, nn.Linear | Conv1D)]
+    layers.append(model.get_input_embeddings())
+    narrow = {each: each.weight for each in layers if casts_late and each.weight.itemsize == 2}
+    for layer in narrow:
+        layer.weight = None
+    model.float()
+    for layer, weight in narrow.items():
+        layer.weight = weight
+        register_parametrization(layer, "weight", _Widen(), unsafe=True)
+    return model
 
 
 def _longest_text(config: Any) -> float:

@@ -44,7 +44,7 @@ def lower_llm(
     with showing_progress(after_seconds=0), torch.no_grad():
         with _blaming(type(model).__name__):
             begin("trying the model")
-            decoder = Decoder(model, context)
+            decoder = Decoder(model, context, casts_late=bits is not None and not xnnpack)
             if bits and xnnpack:
                 begin("quantizing")
                 quantize_for_xnnpack(decoder.model, bits)

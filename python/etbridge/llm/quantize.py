@@ -1,5 +1,6 @@
 """Rounds a language model's weights, and has its layers multiply integers."""
 
+import math
 import operator
 from typing import Any
 
@@ -14,15 +15,15 @@ from ..graph.nodes import value
 from ..graph.patterns import Editor
 from ..graph.rewrite import insert
 from ..ops.integer import DynamicWeight, Scheme, for_dynamic, linear_dynamic
-from ..ops.packed import embedding_packed, pack_weight
+from ..ops.packed import PANEL, embedding_packed, pack_weight
 from ..weights.layers import is_bias, layer_of, without_regrouping
 from ..weights.uses import Role, lookup_of, uses
 
 GROUP = 32
 # One scale for a whole token would lose its small activations to the few that are huge.
 _ACTIVATIONS = Scheme("symmetric_32", [-127, 127], torch.finfo(torch.float32).tiny)
-# So many rows are rounded at once, which bounds the memory that a vocabulary takes.
-_ROWS = 1024
+# So many weights are rounded together. Larger temporaries leave gaps that swell the heap.
+_AT_ONCE = 1 << 16
 
 
 def quantize_layers(program: ExportedProgram, bits: int, model: Any) -> ExportedProgram:
@@ -32,7 +33,7 @@ def quantize_layers(program: ExportedProgram, bits: int, model: Any) -> Exported
     """
     edit = Editor(program)
     constants = edit.constants
-    head, table = (each.weight.data_ptr() for each in _ends(model))
+    head, table = (max(end.parameters(), key=torch.numel).data_ptr() for end in _ends(model))
     packed: dict[Any, list[Any]] = {}
     for stored, found in uses(edit.program, constants).items():
         data = constants.get(stored)
@@ -54,13 +55,21 @@ def quantize_layers(program: ExportedProgram, bits: int, model: Any) -> Exported
 
 def quantize(matrix: torch.Tensor, bits: int) -> DynamicWeight:
     """With 4 bits, each 32 columns of a row have a scale. With 8, each row has one."""
-    if not all(rows.isfinite().all() for rows in matrix.split(_ROWS)):
+    rows, columns = matrix.shape
+    pieces = matrix.split(PANEL * max(1, _AT_ONCE // (PANEL * columns)))
+    largest = torch.stack([piece.abs().max() for piece in pieces]).max().item()
+    if not math.isfinite(largest):
         raise ValueError("its weights are not all finite")
-    least, most = map(float, matrix.aminmax())
-    fits_halves = 1e-3 < max(-least, most) < 1e5
-    dtype = torch.float16 if bits == 4 and fits_halves else torch.float32
-    codes, scales = zip(*(_round(rows, bits, dtype) for rows in matrix.split(_ROWS)), strict=True)
-    return for_dynamic(pack_weight(torch.cat(codes), torch.cat(scales), bits=bits), matrix.shape[1])
+    dtype = torch.float16 if bits == 4 and 1e-3 < largest < 1e5 else torch.float32
+    parts = []
+    for piece in pieces:
+        codes, scales = _round(F.pad(piece.float(), (0, 0, 0, -len(piece) % PANEL)), bits, dtype)
+        parts.append(for_dynamic(pack_weight(codes, scales, bits=bits), columns))
+    return parts[0]._replace(
+        weight=torch.cat([part.weight for part in parts]),
+        scale=torch.cat([part.scale for part in parts]),
+        row_sums=torch.cat([part.row_sums for part in parts])[:rows],
+    )
 
 
 def _round(rows: torch.Tensor, bits: int, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
