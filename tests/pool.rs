@@ -267,3 +267,15 @@ fn a_refusal_names_its_argument_and_writes_nothing() {
         });
     }
 }
+
+#[test]
+fn a_quantized_mean_is_exact_up_to_its_limit() {
+    let coding = etbridge::Coding { scale: 0.5, zero_point: 0 };
+    let mean = |pixels: usize| {
+        let (image, mut out) =
+            (TensorView::from_strided(&[255_u8], &[1, pixels], &[0, 0], 0)?, [0]);
+        etbridge::adaptive_avg_pool_int8((&image, coding), &[1], coding, &mut out).map(|()| out)
+    };
+    assert_eq!(mean(1 << 23), Ok([255_u8]));
+    assert_eq!(mean((1 << 23) + 1).unwrap_err().argument(), Some("self"));
+}

@@ -10,20 +10,25 @@ namespace {
 Doubles decoded(const Call& call, size_t input, size_t index) {
   Doubles values = numbers(call.args[input]);
   const double scale = static_cast<float>(numbers(call.args[index])[0]);
-  for (double& value : values) value = (value - numbers(call.args[index + 1])[0]) * scale;
+  const double zero_point = numbers(call.args[index + 1])[0];
+  for (double& value : values) value = (value - zero_point) * scale;
   return values;
 }
 
-// The code of an element, by the call's last four arguments, unless its slack leaves a choice.
-Element encoded(const Call& call, Element element) {
+// The code of each element, by the call's last four arguments, unless its slack leaves a choice.
+Result encoded(const Call& call, Result elements) {
   const auto last = [&](size_t back) { return numbers(call.args[call.args.size() - back])[0]; };
+  const double scale = static_cast<float>(last(4)), zero_point = last(3), min = last(2),
+               max = last(1);
   const auto code = [&](double value) {
-    const double steps = std::nearbyint(value / static_cast<float>(last(4)));
-    return std::clamp(steps + last(3), last(2), last(1));
+    return std::clamp(std::nearbyint(value / scale) + zero_point, min, max);
   };
-  const double slack = element.slack + 1e-6 * std::fabs(element.value) + 1e-36;
-  const double low = code(element.value - slack);
-  return low == code(element.value + slack) ? Element{low} : kUnknown;
+  for (Element& element : elements) {
+    const double slack = element.slack + 1e-6 * std::fabs(element.value) + 1e-36;
+    const double low = code(element.value - slack);
+    element = low == code(element.value + slack) ? Element{low} : kUnknown;
+  }
+  return elements;
 }
 
 Result looked_up(const Call& call) {
@@ -33,22 +38,26 @@ Result looked_up(const Call& call) {
   return result;
 }
 
-Result combined(const Call& call) {
+Results combined(const Call& call) {
+  if (call.outs[0].numel() > 1 << 12) return {};
   const Doubles operands[] = {decoded(call, 0, 2), decoded(call, 1, 4)};
+  const Sizes shapes[] = {call.args[0].tensor()->sizes(), call.args[1].tensor()->sizes()};
+  const Sizes whole = call.outs[0].sizes();
+  const bool multiplies = contains(call.op, "mul");
   Result result;
   for (size_t position = 0; position < call.outs[0].numel(); position++) {
-    const Ints index = unravel(position, call.outs[0].sizes());
+    const Ints index = unravel(position, whole);
     const auto operand = [&](size_t input) {
-      const Sizes sizes = call.args[input].tensor()->sizes();
+      const Sizes& sizes = shapes[input];
       Ints own(index.end() - sizes.size(), index.end());
       for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
       return operands[input][ravel(own, sizes)];
     };
     const double a = operand(0), b = operand(1);
     const Element sum{a + b, 1e-6 * (std::fabs(a) + std::fabs(b))};
-    result.push_back(encoded(call, contains(call.op, "mul") ? Element{a * b, 1e-28} : sum));
+    result.push_back(multiplies ? Element{a * b, 1e-28} : sum);
   }
-  return result;
+  return {encoded(call, result)};
 }
 
 Results averaged(const Call& call) {
@@ -58,9 +67,7 @@ Results averaged(const Call& call) {
   if (call.outs[0].numel() == 0 || pool_work(call) > 1 << 16) return {};
   real.args[0] = Tensor::of(f64, call.args[0].tensor()->sizes(), decoded(call, 0, window));
   Results results = naive_pool(real);
-  for (Result& result : results) {
-    for (Element& mean : result) mean = encoded(call, mean);
-  }
+  for (Result& result : results) result = encoded(call, result);
   return results;
 }
 
@@ -68,7 +75,7 @@ Results averaged(const Call& call) {
 
 Results naive_codes(const Call& call) {
   if (contains(call.op, "pool")) return averaged(call);
-  return {contains(call.op, "lookup") ? looked_up(call) : combined(call)};
+  return contains(call.op, "lookup") ? Results{looked_up(call)} : combined(call);
 }
 
 }  // namespace fuzz

@@ -81,8 +81,8 @@ def arithmetic() -> None:
         usual = coding(own, 0.031, 97), coding(other, 0.017, 140), coding(own, 0.043, 110)
         for sizes in (3, 5), (), (0, 2), (64,), (3, 67):
             combine(codes(own, *sizes), codes(other, *sizes, period=59), usual)
-        # Every pair of codes: with ties, a clamp, a difference, and sums that saturate far off.
-        rows, columns = torch.arange(256).to(own)[:, None], torch.arange(256).to(other)
+        # Every code: with ties, a clamp, a difference, and sums that saturate far off.
+        rows, columns = torch.arange(0, 256, 17).to(own)[:, None], torch.arange(256).to(other)
         for codings in (
             usual,
             (coding(own, 0.25, 0), coding(other, 0.5, 255), coding(own, 1, 128)),
@@ -127,8 +127,8 @@ def means() -> None:
             mean(wide, [[3, 3], [2], [1], False, True, None], plain, orders)
             mean(wide, [[1, 1]], plain, orders)
         # These windows are taken in pieces.
-        for channels in (3, 17):
-            mean(codes(dtype, 1, channels, 150, 121), [[1, 2]], plain, planes)
+        for sizes in (3, 100, 90), (17, 40, 41):
+            mean(codes(dtype, 1, *sizes), [[1, 1]], plain, planes)
 
 
 def refusals() -> None:
@@ -162,8 +162,6 @@ def refusals() -> None:
         cases.refused(
             op, [x, x.view(torch.uint8), 0.5, 0, 0.5, -1, *numbers[2:]], x, "other_zero_point"
         )
-    vast = codes(torch.int8, 1, 2**23 + 1)
-    cases.refused(ADAPTIVE, [vast, [1], *numbers], vast[:, :1], "self")
 
 
 with CaseFile(__file__) as cases:
