@@ -218,7 +218,7 @@ macro_rules! x86_has {
         #[cfg(feature = "std")]
         let found = $(std::is_x86_feature_detected!($feature))&&+;
         #[cfg(not(feature = "std"))]
-        let found = $(super::cpuid::has($feature))&&+;
+        let found = $($crate::simd::cpuid::has($feature))&&+;
         found
     }};
 }
