@@ -60,48 +60,55 @@ pub(crate) struct Windows<'a> {
     pub resumes: bool,
 }
 
+/// Folds windows into totals and places, for some of the rules. A pool names the one that it needs,
+/// so that a program links no other.
+///
+/// The places are laid out as the totals are, and [`Rule::Located`] has some. So has
+/// [`Rule::CodedMean`] if it is to resume.
+pub(crate) type Folder = fn(&Windows<'_>, &mut [u8], &mut [i32]);
+
+pub(crate) fn fold_means(windows: &Windows<'_>, totals: &mut [u8], places: &mut [i32]) {
+    match windows.dtype {
+        Dtype::Double | Dtype::Long => windows.fold_wide(totals, places),
+        _ => dispatch!(|simd| windows.run_on(simd, Mean(simd), totals, places)),
+    }
+}
+
+pub(crate) fn fold_coded_means(windows: &Windows<'_>, totals: &mut [u8], places: &mut [i32]) {
+    let Rule::CodedMean { decoder, encoder, .. } = windows.rule else {
+        unreachable!("only a pool of codes names this folder");
+    };
+    dispatch!(|simd| windows.run_on(simd, CodedMean(simd, decoder, encoder), totals, places));
+}
+
+pub(crate) fn fold_maxima(windows: &Windows<'_>, totals: &mut [u8], places: &mut [i32]) {
+    let flip = unsigning(windows.dtype == Dtype::Char);
+    match (windows.dtype, windows.rule) {
+        (Dtype::Double | Dtype::Long, _) => windows.fold_wide(totals, places),
+        (Dtype::Byte | Dtype::Char, _) if windows.lanes >= BYTE_LANES && !IS_MICROCONTROLLER => {
+            dispatch!(|simd| {
+                windows.run_on(simd, GreatestByte::<_, BYTE_LANES>(simd, flip), totals, places);
+            });
+        }
+        (Dtype::Byte | Dtype::Char, _) => dispatch!(|simd| {
+            windows.run_on(simd, GreatestByte::<_, LANES>(simd, flip), totals, places);
+        }),
+        (_, Rule::Greatest { lowest }) => {
+            dispatch!(|simd| windows.run_on(simd, Greatest(simd, lowest as f32), totals, places));
+        }
+        (_, Rule::Located { lowest }) => {
+            dispatch!(|simd| windows.run_on(simd, Located(simd, lowest as f32), totals, places));
+        }
+        _ => unreachable!("no mean names this folder"),
+    }
+}
+
 impl Windows<'_> {
-    /// `places` are laid out as the `totals` are, and [`Rule::Located`] has some. So has
-    /// [`Rule::CodedMean`] if it is to resume.
-    pub fn fold(&self, totals: &mut [u8], places: &mut [i32]) {
-        match (self.dtype, self.rule) {
-            (Dtype::Double, rule) => self.run::<_, 1>(Plain::<f64>::new(rule), totals, places),
-            (Dtype::Long, rule) => self.run::<_, 1>(Plain::<i64>::new(rule), totals, places),
-            (Dtype::Byte | Dtype::Char, Rule::Greatest { .. }) => {
-                let flip = unsigning(self.dtype == Dtype::Char);
-                if self.lanes >= BYTE_LANES && !IS_MICROCONTROLLER {
-                    dispatch!(|simd| self.run_on(
-                        simd,
-                        GreatestByte::<_, BYTE_LANES>(simd, flip),
-                        totals,
-                        places
-                    ));
-                } else {
-                    dispatch!(|simd| self.run_on(
-                        simd,
-                        GreatestByte::<_, LANES>(simd, flip),
-                        totals,
-                        places
-                    ));
-                }
-            }
-            (_, Rule::CodedMean { decoder, encoder, .. }) => {
-                dispatch!(|simd| self.run_on(
-                    simd,
-                    CodedMean(simd, decoder, encoder),
-                    totals,
-                    places
-                ));
-            }
-            (_, Rule::Mean { .. }) => {
-                dispatch!(|simd| self.run_on(simd, Mean(simd), totals, places));
-            }
-            (_, Rule::Greatest { lowest }) => {
-                dispatch!(|simd| self.run_on(simd, Greatest(simd, lowest as f32), totals, places));
-            }
-            (_, Rule::Located { lowest }) => {
-                dispatch!(|simd| self.run_on(simd, Located(simd, lowest as f32), totals, places));
-            }
+    #[inline(never)]
+    fn fold_wide(&self, totals: &mut [u8], places: &mut [i32]) {
+        match self.dtype {
+            Dtype::Double => self.run::<_, 1>(Plain::<f64>::new(self.rule), totals, places),
+            _ => self.run::<_, 1>(Plain::<i64>::new(self.rule), totals, places),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::engine::Job;
 use super::window::Slides;
 use super::{Divisor, PoolWindow, mean_slides, result_sizes};
-use crate::kernels::pool::Rule;
+use crate::kernels::pool::{Rule, fold_coded_means};
 use crate::ops::coding::{Coding, OutCoding};
 use crate::{Error, ErrorKind, Output, TensorView, TensorViewMut};
 
@@ -65,6 +65,6 @@ fn mean(
     out.expect_dtype(input.dtype)?;
     let view = &mut TensorViewMut::blank();
     out.resize_into(&sizes, view)?;
-    Job { input, slides, rule, dtype: input.dtype }.run(view, None);
+    Job { input, slides, rule, folder: fold_coded_means, dtype: input.dtype }.run(view, None);
     Ok(())
 }

@@ -8,7 +8,7 @@ use core::iter::zip;
 use core::ops::Range;
 
 use super::window::{MOST_DIMS, Slides, Taps};
-use crate::kernels::pool::{Rule, Span, Windows};
+use crate::kernels::pool::{Folder, Rule, Span, Windows};
 use crate::simd::LANES;
 use crate::tensor::Layout;
 use crate::tensor::axes::steps;
@@ -31,6 +31,7 @@ pub(super) struct Job<'a> {
     pub input: &'a TensorView<'a>,
     pub slides: &'a Slides,
     pub rule: Rule,
+    pub folder: Folder,
     /// What it computes in.
     pub dtype: Dtype,
 }
@@ -146,11 +147,21 @@ impl Job<'_> {
                 for (row, down) in block[1].clone().enumerate() {
                     let at = layer * to[0] + row * to[1] + (strip.start - block[2].start) * to[2];
                     let (outer, pitch, resumes) = ([span(0, deep), span(1, down)], to[2], false);
-                    Windows { rule, dtype, source, lanes, steps, outer, columns, pitch, resumes }
-                        .fold(
-                            &mut totals[at * dtype.element_size()..],
-                            places.get_mut(at..).unwrap_or_default(),
-                        );
+                    (self.folder)(
+                        &Windows {
+                            rule,
+                            dtype,
+                            source,
+                            lanes,
+                            steps,
+                            outer,
+                            columns,
+                            pitch,
+                            resumes,
+                        },
+                        &mut totals[at * dtype.element_size()..],
+                        places.get_mut(at..).unwrap_or_default(),
+                    );
                 }
             }
         }

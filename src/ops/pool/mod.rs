@@ -10,7 +10,7 @@ use self::engine::Job;
 pub use self::window::PoolWindow;
 use self::window::{GREATEST, MOST_DIMS, Slides};
 use super::reduce::method::Method;
-use crate::kernels::pool::Rule;
+use crate::kernels::pool::{Rule, fold_maxima, fold_means};
 use crate::tensor::PerAxis;
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, Output, TensorView, TensorViewMut,
@@ -136,7 +136,7 @@ fn greatest(
         }
     };
     let lowest = input.dtype.integer_range().map_or(f64::NEG_INFINITY, |[least, _]| least as f64);
-    let job = |rule| Job { input, slides, rule, dtype };
+    let job = |rule| Job { input, slides, rule, folder: fold_maxima, dtype };
     out.expect_dtype(input.dtype)?;
     let (sizes, values) = (result_sizes(input, slides)?, &mut TensorViewMut::blank());
     let Some(indices) = indices else {
@@ -176,13 +176,14 @@ fn mean(
     let is_global =
         |slide: &window::Slide| slide.outputs == 1 && slide.taps(0).count as i64 == slide.inputs;
     if dtype == Dtype::Long || !slides.all.iter().all(is_global) {
-        Job { input, slides, rule: Rule::Mean { divisor }, dtype }.run(view, None);
+        Job { input, slides, rule: Rule::Mean { divisor }, folder: fold_means, dtype }
+            .run(view, None);
         return Ok(());
     }
     // A reduction reads whole images where they lie in either layout, and sums them more exactly.
     let weight = slides.all.iter().map(|slide| f64::from(slide.taps(0).weight)).product();
     let divisor = divisor.map_or(weight, |divisor| divisor as f64);
-    let method = Method { divisor, ..Method::sum(input.dtype, dtype) };
+    let method = Method { divisor, ..Method::float_sum(input.dtype, input.dtype) };
     let cut = |(&size, &kept): (&usize, &usize)| if size == kept { (size, 1) } else { (1, size) };
     let cuts: PerAxis<_> = input.sizes().iter().zip(view.sizes()).map(cut).collect();
     super::reduce::engine::run(&method, input, &cuts, view, method.lone_result);

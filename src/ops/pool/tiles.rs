@@ -176,7 +176,7 @@ impl Part<'_> {
                 pitch: lanes,
                 resumes,
             };
-            windows.fold(stage.totals, stage.places);
+            (job.folder)(&windows, stage.totals, stage.places);
             resumes = true;
         }
     }

@@ -64,9 +64,6 @@ impl<'a> Method<'a> {
         }
         let via = needed_stop(from, to);
         let (reducer, element, value): (&dyn Reducer, _, _) = match via {
-            Dtype::Half => (&FloatSum(lanes::Half), via, Dtype::Float),
-            Dtype::BFloat16 => (&FloatSum(lanes::BFloat16), via, Dtype::Float),
-            Dtype::Double => (&DoubleSum, via, via),
             Dtype::Bool => (&ByteSum::BOOL, via, Dtype::Long),
             Dtype::Byte => (&ByteSum::UNSIGNED, via, Dtype::Long),
             Dtype::Char => (&ByteSum::SIGNED, via, Dtype::Long),
@@ -76,6 +73,18 @@ impl<'a> Method<'a> {
             Dtype::UInt32 | Dtype::Long | Dtype::UInt64 => {
                 (&IntegerSum::<i64>(PhantomData), Dtype::Long, Dtype::Long)
             }
+            _ => return Self::float_sum(from, via),
+        };
+        Self::new(reducer, [from, via, element], value)
+    }
+
+    /// [`Self::sum`] by way of a dtype of floats, which links no sum of integers.
+    #[inline]
+    pub fn float_sum(from: Dtype, via: Dtype) -> Self {
+        let (reducer, element, value): (&dyn Reducer, _, _) = match via {
+            Dtype::Half => (&FloatSum(lanes::Half), via, Dtype::Float),
+            Dtype::BFloat16 => (&FloatSum(lanes::BFloat16), via, Dtype::Float),
+            Dtype::Double => (&DoubleSum, via, via),
             _ => (&FloatSum(lanes::Float), Dtype::Float, Dtype::Float),
         };
         Self::new(reducer, [from, via, element], value)
