@@ -3,7 +3,7 @@ project(etbridge VERSION 0.1.0 LANGUAGES CXX)
 
 set_property(GLOBAL PROPERTY _ETBRIDGE_INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include")
 include(cmake/etbridge-operators.cmake)
-_etbridge_operators_in("${PROJECT_SOURCE_DIR}/src/executorch/operators" built_in)
+_etbridge_operators_in("${PROJECT_SOURCE_DIR}/src/executorch/operators/" built_in)
 set_property(GLOBAL PROPERTY _ETBRIDGE_BUILT_IN_OPERATORS ${built_in})
 
 # It only turns a panic into an error, and is larger than most selections of operators.
@@ -27,6 +27,14 @@ etbridge_add_operators(
   MANIFEST Cargo.toml
   CARGO_ARGS --locked ${profile} --no-default-features --features ${features} -- --cfg etbridge_standalone)
 add_library(etbridge::kernels ALIAS etbridge_kernels)
+
+include(cmake/etbridge-models.cmake)
+set(built "")
+foreach(family IN LISTS families)
+  _etbridge_operators_in("${PROJECT_SOURCE_DIR}/src/executorch/operators/${family}" names)
+  list(APPEND built ${names})
+endforeach()
+_etbridge_describe_models("${built}")
 
 # Inside another project, the archive is built only for a target that links it.
 if(PROJECT_IS_TOP_LEVEL)

@@ -6,9 +6,9 @@ set(ETBRIDGE_OPERATORS "" CACHE STRING "Build only these of etbridge's operators
 set(ETBRIDGE_MODELS "" CACHE FILEPATH "Build only the operators that these .pte files call")
 set(ETBRIDGE_SIMD "" CACHE STRING "Build only these of the SIMD levels sse2, avx2 and avx512")
 
-# Sets `result` to the names of the operators in the Rust sources under `folder`.
-function(_etbridge_operators_in folder result)
-  file(GLOB_RECURSE sources "${folder}/*.rs")
+# Sets `result` to the names of the operators in the Rust sources whose paths begin with `start`.
+function(_etbridge_operators_in start result)
+  file(GLOB_RECURSE sources "${start}*.rs")
   set(names "")
   foreach(source IN LISTS sources)
     file(READ "${source}" text)
@@ -50,7 +50,7 @@ function(_etbridge_check_selection crate result)
   if(NOT "${ETBRIDGE_OPERATORS}" STREQUAL "")
     set(names "")
     if(NOT "${crate}" PATH_EQUAL "${etbridge_SOURCE_DIR}")
-      _etbridge_operators_in("${crate}/src" names)
+      _etbridge_operators_in("${crate}/src/" names)
       set_property(GLOBAL APPEND PROPERTY _ETBRIDGE_KNOWN_OPERATORS ${names})
     endif()
     get_property(built_in GLOBAL PROPERTY _ETBRIDGE_BUILT_IN_OPERATORS)

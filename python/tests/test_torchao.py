@@ -218,9 +218,14 @@ def test_the_report_counts_each_kind_of_call():
     assert forward.delegated["aten::linear"] == 1
     assert forward.fused == {"etbridge::linear_packed": 1}
     assert forward.stock == {"quantized_decomposed::embedding_byte": 1}
-    assert (forward.custom, forward.widened) == ({}, {})
+    assert (forward.custom, forward.needs_stock, forward.widened) == ({}, {}, {})
+    assert found.libraries == [
+        "etbridge::kernels",
+        "executorch::backend_xnnpack",
+        "executorch::runtime",
+    ]
     table, delegated, packed = 10 * (64 + 4), 512 * (32 + 2 * 2), 16 * (256 + 16 * 4)
     assert found.weight_bytes == pytest.approx(table + delegated + packed, abs=64)
-    assert "     1 etbridge::linear_packed\n" in str(found)
+    assert "       1 etbridge::linear_packed" in str(found).splitlines()
     with pytest.raises(TypeError, match=r"result of etbridge\.lower, got Sequential"):
         etbridge.report(model)

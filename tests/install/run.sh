@@ -31,7 +31,7 @@ expect() {
 configure() {
   local family only_cast=()
   for family in ${FAMILIES/cast/}; do only_cast+=("-DETBRIDGE_${family^^}=OFF"); done
-  cmake -S "$1" -B "$2" "${@:3}" --log-level=WARNING -Wno-unused-cli \
+  cmake -S "$1" -B "$2" --log-level=WARNING "${@:3}" -Wno-unused-cli \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O3 -DNDEBUG -fno-exceptions -fno-rtti" \
     -DCMAKE_PREFIX_PATH="$EXECUTORCH_SDK;$work/prefix" -DETBRIDGE_CARGO_TARGET_DIR="$SHARED_CARGO" \
     "${only_cast[@]}"
@@ -207,6 +207,12 @@ try_selection() {
   select_in -DETBRIDGE_OPERATORS=aten::permute_copy.out -DETBRIDGE_SIMD=sse2
   expect "SSE2 <aten::permute_copy.out>" "$(built)"
   expect "a selection with this call's operator" "$(! build/selected/user 2>&1)"
+
+  # The family that would quantize is left out.
+  said=$(select_in -DETBRIDGE_MODELS="$models/casts.pte;$models/int8.pte" --log-level=STATUS)
+  expect "etbridge runs: aten::permute_copy.out dim_order_ops::_clone_dim_order.out" "$said"
+  expect "quantized_decomposed::quantize_per_tensor.out" "$(grep "stock's kernels must run" <<<"$said")"
+  expect "executorch::kernels_quantized executorch::runtime" "$(grep "must link: etbridge::kernels" <<<"$said")"
 
   cp "$models/casts.pte" cpp/model.pte
   select_in -DETBRIDGE_MODELS=cpp/model.pte -DETBRIDGE_OPERATORS=aten::_to_copy.out

@@ -15,11 +15,12 @@ from torch._ops import OpOverload
 from torch.export import ExportedProgram
 
 from ..graph.nodes import calls, operator_of
+from ..ops.kernels import is_built_in, our_kernels, stock_kernels, stock_library
 from ..weights.widening import widened_weights
 
 # ExecuTorch has kernels of its own for these namespaces.
 _STOCK = ("aten", "dim_order_ops", "executorch_prim", "quantized_decomposed")
-_KINDS = ("partitions", "delegated", "fused", "stock", "custom")
+_KINDS = ("partitions", "delegated", "fused", "stock", "custom", "ours", "needs_stock")
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,10 @@ class MethodReport:
         partitions: the calls of each backend.
         delegated: the operators inside those.
         fused: the `etbridge::` operators.
-        stock: ExecuTorch's own operators. etbridge's kernels run those that they replace.
+        stock: ExecuTorch's own operators, whoever runs them.
         custom: any others, such as torchao's and your own.
+        ours: of those three kinds, the calls that etbridge's kernels run.
+        needs_stock: those that only ExecuTorch's libraries of kernels run.
         widened: the quantized weights that each call turns into floats, with the reason.
         arena_bytes: the planned memory, for inputs, results and state. Delegates add their own.
     """
@@ -41,14 +44,26 @@ class MethodReport:
     fused: Mapping[str, int]
     stock: Mapping[str, int]
     custom: Mapping[str, int]
+    ours: Mapping[str, int]
+    needs_stock: Mapping[str, int]
     widened: Mapping[str, str]
     arena_bytes: int
 
     def __str__(self) -> str:
         lines = [f"arena: {self.arena_bytes:,} bytes"]
-        for kind in _KINDS:
-            if counts := Counter(getattr(self, kind)):
-                lines.append(f"{kind}: {counts.total()}")
+        left = Counter({**self.fused, **self.stock, **self.custom})
+        left -= Counter(self.ours) + Counter(self.needs_stock)
+        groups = {
+            "partitions": self.partitions,
+            "delegated": self.delegated,
+            "run by etbridge": self.ours,
+            "run by the runtime": {name: n for name, n in left.items() if is_built_in(name)},
+            "need stock's kernels": self.needs_stock,
+            "need other kernels": {name: n for name, n in left.items() if not is_built_in(name)},
+        }
+        for title, group in groups.items():
+            if counts := Counter(group):
+                lines.append(f"{title}: {counts.total()}")
                 lines += [f"{count:6} {_printable(name)}" for name, count in counts.most_common()]
         lines += [f"widened: {name!r}: {reason}" for name, reason in self.widened.items()]
         return "\n".join(lines)
@@ -68,15 +83,27 @@ class Report:
     weight_bytes: int
     file_bytes: int
 
+    @property
+    def libraries(self) -> list[str]:
+        """What an app must link, by the CMake targets of etbridge and of ExecuTorch's wheel."""
+        found = {"executorch::runtime"}
+        for method in self.methods.values():
+            found |= {"etbridge::kernels" for _ in method.ours}
+            found |= set(map(stock_library, method.needs_stock))
+            backends = (name.removesuffix("Backend").lower() for name in method.partitions)
+            found |= {f"executorch::backend_{name}" for name in backends}
+        return sorted(found)
+
     def __str__(self) -> str:
         lines = [f"file: {self.file_bytes:,} bytes", f"weights: {self.weight_bytes:,} bytes"]
+        lines.append(f"an app must link: {' '.join(map(_printable, self.libraries))}")
         for name, method in self.methods.items():
             lines += [f"method {name!r}", *(f"  {line}" for line in str(method).splitlines())]
         return "\n".join(lines)
 
 
 def report(program: ExecutorchProgramManager | str | os.PathLike[str]) -> Report:
-    """What `lower` delegated, fused or left to stock, and the memory that the result takes.
+    """Who runs each call of a lowered program, what an app must link, and the memory it takes.
 
     It also takes the path of any `.pte`, which does not tell what is `delegated` or `widened`.
     """
@@ -117,10 +144,15 @@ def _method_report(plan: ExecutionPlan) -> MethodReport:
     for chain in plan.chains:
         for instruction in chain.instructions:
             if isinstance(call := instruction.instr_args, KernelCall):
-                name = plan.operators[call.op_index].name
+                operator = plan.operators[call.op_index]
+                name, kernel = operator.name, f"{operator.name}.{operator.overload}".rstrip(".")
                 space = name.partition("::")[0]
                 kind = "fused" if space == "etbridge" else "stock" if space in _STOCK else "custom"
                 counts[kind][name] += 1
+                if kernel in our_kernels():
+                    counts["ours"][name] += 1
+                elif kernel in stock_kernels():
+                    counts["needs_stock"][name] += 1
             elif isinstance(call, DelegateCall):
                 counts["partitions"][plan.delegates[call.delegate_index].id] += 1
     return MethodReport(

@@ -31,6 +31,25 @@ def registered_kernels() -> set[str]:
     return set(registry.operator_names)
 
 
+@functools.cache
+def stock_kernels() -> frozenset[str]:
+    """Those of ExecuTorch's libraries of kernels, and any of their namespaces registered since."""
+    spaces = ("aten::", "dim_order_ops::", "et_copy::", "quantized_decomposed::")
+    names = (name for name in registered_kernels() if name.startswith(spaces))
+    return frozenset(name for name in names if not is_built_in(name))
+
+
+def stock_library(name: str) -> str:
+    """The CMake target that has stock's kernel of an operator."""
+    is_quantized = name.startswith("quantized_decomposed::")
+    return f"executorch::kernels_{'quantized' if is_quantized else 'optimized'}"
+
+
+def is_built_in(name: str) -> bool:
+    """Whether the runtime itself has an operator, as it does those of sizes and numbers."""
+    return name.startswith(("executorch_prim::", "aten::sym_", "aten::_local_scalar_dense"))
+
+
 def kernel_of(target: Any) -> str | None:
     """The name of the kernel that runs an Edge operator. None if it has no out variant."""
     if not isinstance(target, EdgeOpOverload):
