@@ -22,14 +22,19 @@ PEERS_READY = $(TORCH_READY:ready=peers-ready)
 # The tests see the package as a user does: installed, and compiling the sources that it carries.
 # Its builds share their dependencies, and its processes their bytecode. The C++ tests have the
 # optimised kernels.
+AS_INSTALLED = PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
+  $(UNOPTIMISED) \
+  CARGO_BUILD_BUILD_DIR=$(call absolute,$(PYTHON_BUILD)/cargo) \
+  PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(call absolute,$(PYTHON_BUILD)/bytecode) \
+  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)) \
+  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON)
+
 test-python: lint-python install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
-	PATH=$(call absolute,$(dir $(CMAKE))):"$$PATH" \
-	  $(UNOPTIMISED) \
-	  CARGO_BUILD_BUILD_DIR=$(call absolute,$(PYTHON_BUILD)/cargo) \
-	  PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(call absolute,$(PYTHON_BUILD)/bytecode) \
-	  PYTHONPATH=$(call absolute,$(PYTHON_BUILD)/site):$(call absolute,$(PYTEST_TOOL)) \
-	  XDG_CACHE_HOME=$(call absolute,$(PYTHON_BUILD)/cache) $(TORCH_PYTHON) -m pytest python/tests \
-	  $(if $(FILTER),-k '$(FILTER)')
+	$(AS_INSTALLED) -m pytest python/tests $(if $(FILTER),-k '$(FILTER)')
+
+.PHONY: test-suite
+test-suite: install-python $(PYTEST_TOOL) $(CMAKE_TOOL)
+	$(AS_INSTALLED) python/tests/backend_suite.py $(FILTER) $(addprefix --every=,$(EVERY))
 
 test-xnnpack:
 	XNNPACK_SEED=$(or $(SEED),1) $(MAKE) test-python FILTER=xnnpack_sweep

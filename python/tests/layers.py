@@ -55,7 +55,7 @@ def assert_runs_as_pytorch(lowered, model, *calls, method="forward"):
     etbridge.register_kernels()
     loaded = Runtime.get().load_program(lowered.buffer).load_method(method)
     for inputs in calls:
-        found = loaded.execute(copy.deepcopy(inputs))
+        found = loaded.execute(tree_leaves(copy.deepcopy(inputs)))
         with torch.no_grad():
             expected = tree_leaves(model(*inputs))
         assert_close(found[-len(expected) :], expected, atol=1e-4, rtol=1e-4, equal_nan=True)
