@@ -227,5 +227,5 @@ def test_the_report_counts_each_kind_of_call():
     table, delegated, packed = 10 * (64 + 4), 512 * (32 + 2 * 2), 16 * (256 + 16 * 4)
     assert found.weight_bytes == pytest.approx(table + delegated + packed, abs=64)
     assert "       1 etbridge::linear_packed" in str(found).splitlines()
-    with pytest.raises(TypeError, match=r"result of etbridge\.lower, got Sequential"):
+    with pytest.raises(TypeError, match=r"result of etbridge\.lower or a path, got Sequential"):
         etbridge.report(model)
