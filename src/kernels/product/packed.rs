@@ -15,7 +15,7 @@ use core::ops::Range;
 use bytemuck::{Pod, cast_slice, must_cast};
 
 use super::codes::{Codes, NIBBLES, with_codes};
-use super::tile::add_outer_product;
+use super::tile::{TILE_VECTORS, add_outer_product};
 use super::{Lanes, Matrix};
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::lanes::{BFloat16, Codec, Half};
@@ -90,11 +90,11 @@ impl Strip<'_> {
     }
 }
 
-/// One vector of a panel's table. Meanwhile it asks for the same of the next pair of panels.
+/// One vector of a panel's table. Meanwhile it asks for the same of the next strip.
 #[inline(always)]
 fn load<const BYTES: usize, T: Pod>(table: &[u8], index: usize) -> T {
     let bytes = &table.as_chunks::<BYTES>().0[index];
-    prefetch(bytes, PAIR * table.len());
+    prefetch(bytes, TILE_VECTORS * table.len());
     must_cast(*bytes)
 }
 

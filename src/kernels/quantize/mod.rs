@@ -1,6 +1,7 @@
 //! Quantizing and dequantizing runs of elements, and finding the scales to do it with.
 
 pub(crate) mod bits;
+#[cfg(feature = "quantize")]
 pub(crate) mod bytes;
 pub(crate) mod choice;
 mod formula;
