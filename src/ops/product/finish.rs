@@ -14,7 +14,7 @@ use crate::simd::LANES;
 /// The results that stay in the second cache until their activation.
 const CACHED_FLOATS: usize = 32 << 10;
 /// The most columns at once, and the most rows of a strip that is not written in place.
-const WIDEST: usize = 16 * STRIP;
+pub(super) const WIDEST: usize = 16 * STRIP;
 const TALLEST: usize = BLOCK_ROWS / 2;
 const STACK_BYTES: usize = (WIDEST + TALLEST * STRIP) * size_of::<f32>();
 

@@ -1,12 +1,13 @@
 //! A [`PackedWeight`] as the right side of a product.
 
+use core::iter::zip;
 use core::ops::Range;
 
 use super::driver::{Block, Method, Plan, SHARING_BLOCK, STRIP, Weights};
 use super::packed::PackedWeight;
 use crate::ET_ScalarType as Dtype;
 use crate::driver::Tile;
-use crate::kernels::product::packed::{DEPTH, Strip, decodes_in_registers};
+use crate::kernels::product::packed::{DEPTH, PanelBytes, Strip, decodes_in_registers};
 use crate::kernels::product::{Lanes, Matrix, Panel, PerColumn, Upcoming};
 use crate::simd::LANES;
 use crate::tensor::Memory;
@@ -25,13 +26,20 @@ impl PackedWeight<'_> {
 
     /// Calls `work` with the panels of `columns`, which are at most a strip.
     #[inline(always)]
-    pub(super) fn with_strip<R>(
+    fn with_strip<R>(&self, columns: &Range<usize>, work: impl FnOnce(&Strip<'_>) -> R) -> R {
+        self.with_panels::<{ STRIP / LANES }, _>(columns, work)
+    }
+
+    /// The same for the `MOST` panels.
+    #[inline(always)]
+    pub(super) fn with_panels<const MOST: usize, R>(
         &self,
         columns: &Range<usize>,
         work: impl FnOnce(&Strip<'_>) -> R,
     ) -> R {
-        let row = |vector: usize| (columns.start + vector * LANES).min(columns.end - 1);
-        let panels: [_; STRIP / LANES] = core::array::from_fn(|vector| self.panel(row(vector)));
+        let mut panels = [PanelBytes { codes: &[], scales: &[], zeros: &[] }; MOST];
+        zip(&mut panels, columns.clone().step_by(LANES))
+            .for_each(|(panel, row)| *panel = self.panel(row));
         work(&Strip {
             panels: &panels[..columns.len().div_ceil(LANES)],
             dtype: self.dtype,

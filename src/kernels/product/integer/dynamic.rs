@@ -140,12 +140,17 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
         &mut self,
         dots: D,
         rows: Range<usize>,
-        first: usize,
+        [first, apart]: [usize; 2],
         mut ahead: Ahead,
     ) {
         let Checked { layer, layout, sizes, runs, runs_a_group, panel, ref sink } = self.0;
-        assert!(rows.start < rows.end && rows.end <= sizes[0] && first + VECTORS <= sizes[1]);
-        let (simd, panels) = (dots.simd(), &layer.strip.panels[first..][..VECTORS]);
+        assert!(
+            rows.start < rows.end
+                && rows.end <= sizes[0]
+                && first + (VECTORS - 1) * apart < sizes[1]
+        );
+        let (simd, place) = (dots.simd(), |vector: usize| first + vector * apart);
+        let panels: [_; VECTORS] = from_fn(|vector| layer.strip.panels[place(vector)]);
         let starts: [_; ROWS] = from_fn(|row| (rows.start + row).min(rows.end - 1) * layout.pitch);
         let mut headers = Cursor::new(layer.bytes);
         let mut inputs = headers.skip(runs * Header::BYTES);
@@ -162,7 +167,7 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
             unrolled!(for row in 0..ROWS {
                 let shift: f32 = field!(row, SHIFT);
                 unrolled!(for vector in 0..VECTORS {
-                    results[row][vector] = F32::from_array(simd, row_sums[first + vector]) * shift;
+                    results[row][vector] = F32::from_array(simd, row_sums[place(vector)]) * shift;
                 });
             });
         }
@@ -185,7 +190,7 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
                         &starts,
                         &mut inputs,
                         &mut weights,
-                        panel,
+                        apart * panel,
                     )
                 };
                 if ROWS > 1 {
@@ -221,7 +226,12 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
                 (group, turn) = (group + 1, 0);
             }
         }
-        sink.store(results, 0..rows.len(), [rows.start, first]);
+        if ROWS > 1 {
+            return sink.store(results, 0..rows.len(), [rows.start, first]);
+        }
+        unrolled!(for vector in 0..VECTORS {
+            sink.store([[results[0][vector]]], 0..1, [rows.start, place(vector)]);
+        });
     }
 }
 
@@ -240,7 +250,7 @@ impl<const HAS_NIBBLES: bool> Kind<'_, HAS_NIBBLES> {
         weights: &mut Cursor<'_>,
         panel: usize,
     ) {
-        let (rows, codes, streamed) = (*inputs, *weights, (ROWS == 1).then_some(VECTORS * panel));
+        let (rows, codes) = (*inputs, *weights);
         // SAFETY: the caller said so.
         let rows = |row: usize| unsafe { rows.at(starts[row]) };
         macro_rules! add {
@@ -250,12 +260,10 @@ impl<const HAS_NIBBLES: bool> Kind<'_, HAS_NIBBLES> {
                     rows,
                     #[inline(always)]
                     |vector, $half| {
-                        let (offset, streamed) = (
-                            vector * panel + $index * VECTOR,
-                            streamed.filter(|_| $half == $index),
-                        );
+                        let (offset, is_streamed) =
+                            (vector * panel + $index * VECTOR, ROWS == 1 && $half == $index);
                         // SAFETY: the caller said so, and a step of bytes has two vectors.
-                        let $words = unsafe { codes.weights(dots.simd(), offset, streamed) };
+                        let $words = unsafe { codes.weights(dots.simd(), offset, is_streamed) };
                         $body
                     },
                 )

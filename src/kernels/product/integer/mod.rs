@@ -23,13 +23,13 @@ trait Layer {
     /// The rows and the vectors of the results, and the steps of a tile.
     fn sizes(&self) -> [usize; 3];
 
-    /// Writes some `rows` of the results from this `vector` on. If they are fewer than `ROWS`, the last
-    /// is computed again in place of the others.
+    /// Writes some `rows` of the results, in vectors from the `first` on that are so many `apart`. If
+    /// the rows are fewer than `ROWS`, the last is computed again in place of the others.
     fn tile<D: Dots, const ROWS: usize, const VECTORS: usize>(
         &mut self,
         dots: D,
         rows: Range<usize>,
-        vector: usize,
+        first_and_apart: [usize; 2],
         ahead: Ahead,
     );
 }
@@ -86,8 +86,12 @@ impl<L: Layer> Cover<L> {
             move || {
                 for row in rows.clone().step_by(ROWS) {
                     for index in 0..across {
-                        let (rows, vector) = (row..rows.end.min(row + ROWS), index * VECTORS);
-                        layer.tile::<D, ROWS, VECTORS>(dots, rows, vectors.start + vector, ahead);
+                        // One row waits for memory, which gives most to long streams far apart.
+                        let [skipped, apart] =
+                            if ROWS == 1 { [index, across] } else { [index * VECTORS, 1] };
+                        let (rows, own) =
+                            (row..rows.end.min(row + ROWS), [vectors.start + skipped, apart]);
+                        layer.tile::<D, ROWS, VECTORS>(dots, rows, own, ahead);
                         ahead = ahead.after(steps);
                     }
                 }
@@ -120,16 +124,16 @@ impl<'a> Cursor<'a> {
         unsafe { &*self.skip(offset).0.cast() }
     }
 
-    /// [`Self::at`], for a vector of weights. Only one row will use them, if they are `streamed`, so it
-    /// asks for those of the next tile, which are so many bytes on.
+    /// [`Self::at`], for a vector of weights. If it `is_streamed`, as for a single row, it asks for
+    /// those that follow.
     ///
     /// # Safety
     ///
     /// As there.
     #[inline(always)]
-    unsafe fn weights<S: Simd>(self, simd: S, offset: usize, streamed: Option<usize>) -> I32<S> {
-        if let Some(distance) = streamed {
-            prefetch(self.0, offset + distance);
+    unsafe fn weights<S: Simd>(self, simd: S, offset: usize, is_streamed: bool) -> I32<S> {
+        if is_streamed {
+            prefetch(self.0, offset + LOOKAHEAD);
         }
         // SAFETY: the caller's duty is the same.
         I32::from_array(simd, bytemuck::must_cast(*unsafe { self.at::<VECTOR>(offset) }))
@@ -138,3 +142,5 @@ impl<'a> Cursor<'a> {
 
 /// The bytes of a vector of weights.
 const VECTOR: usize = 4 * crate::simd::LANES;
+/// How many bytes of a stream are on their way.
+const LOOKAHEAD: usize = 2048;

@@ -106,10 +106,12 @@ impl<const IS_DEPTHWISE: bool> Layer for Kind<'_, IS_DEPTHWISE> {
         &mut self,
         dots: D,
         rows: Range<usize>,
-        first: usize,
+        [first, apart]: [usize; 2],
         ahead: Ahead,
     ) {
         let Self(this) = self;
+        // A strip is one tile of the widest kind.
+        debug_assert!(VECTORS == 1 || apart == 1);
         assert!((first + VECTORS - 1) * LANES < this.results.sizes()[1]);
         let own = &this.left.corners[rows.clone()];
         let corners = match own.first_chunk::<ROWS>() {
@@ -137,7 +139,7 @@ impl Checked<'_> {
         first: usize,
         ahead: Ahead,
     ) {
-        let (panel, streamed) = (self.panel, (ROWS == 1).then_some(VECTORS * self.panel));
+        let panel = self.panel;
         let panels = Cursor::new(self.strip.weights).skip(first * panel);
         dots.rearrange(sums);
         for (index, &line) in self.left.lines.iter().enumerate() {
@@ -154,7 +156,7 @@ impl Checked<'_> {
                     // SAFETY: the weights have a panel for each vector, with all steps of all lines.
                     #[inline(always)]
                     |vector, half| unsafe {
-                        weights.weights(dots.simd(), vector * panel + half * VECTOR, streamed)
+                        weights.weights(dots.simd(), vector * panel + half * VECTOR, ROWS == 1)
                     },
                 );
                 (inputs, weights) = (inputs.skip(D::FORM.size() * STEP), weights.skip(2 * VECTOR));

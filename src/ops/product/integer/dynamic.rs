@@ -5,8 +5,8 @@ use bytemuck::must_cast_slice_mut;
 use super::{Blocks, Quantizer, check_terms, strip_of};
 use crate::driver::{Reader, Tile};
 use crate::kernels::product::integer::{Dynamic, Header, QuantizedRows};
-use crate::kernels::product::tile::TILE_VECTORS;
 use crate::ops::product::driver::{STRIP, even_height};
+use crate::ops::product::finish::WIDEST;
 use crate::ops::product::{BLOCK_ROWS, Finish, Operand, Target, cost};
 use crate::simd::LANES;
 use crate::simd::dots::{Multiplier, NIBBLE_RUN, STEP};
@@ -93,9 +93,11 @@ impl<'a> DynamicWeight<'a> {
         quantizer.run(input, [sizes[1], depth], layout, workspace);
         let (workspace, panel) = (&*workspace, packed.codes.len() / sizes[2].div_ceil(LANES));
         target.split(cost(sizes, depth / 2), &|part| {
-            let height = even_height(part.tile().rows.len(), BLOCK_ROWS);
-            finish.fill_by(part, [height, STRIP], &|Tile { rows, columns }, epilogue, results| {
-                let mut row_sums = [[0.0; LANES]; TILE_VECTORS];
+            let count = part.tile().rows.len();
+            let (height, width) =
+                (even_height(count, BLOCK_ROWS), if count == 1 { WIDEST } else { STRIP });
+            finish.fill_by(part, [height, width], &|Tile { rows, columns }, epilogue, results| {
+                let mut row_sums = [[0.0; LANES]; WIDEST / LANES];
                 if !quantizer.is_symmetric {
                     let reader = Reader::new(&self.row_sums, Dtype::Float);
                     reader
@@ -103,7 +105,7 @@ impl<'a> DynamicWeight<'a> {
                 }
                 let (first, vectors) = (columns.start / LANES, columns.len().div_ceil(LANES));
                 let (weights, upcoming) = strip_of(packed.codes, first * panel, vectors * panel);
-                packed.with_strip(columns, |strip| {
+                packed.with_panels::<{ WIDEST / LANES }, _>(columns, |strip| {
                     let bytes = &workspace[rows.start * layout.pitch..];
                     let row_sums = (!quantizer.is_symmetric).then_some(&row_sums[..]);
                     let layer = Dynamic { layout, bytes, strip, weights, row_sums };
