@@ -143,4 +143,4 @@ impl<'a> Cursor<'a> {
 /// The bytes of a vector of weights.
 const VECTOR: usize = 4 * crate::simd::LANES;
 /// How many bytes of a stream are on their way.
-const LOOKAHEAD: usize = 2048;
+const LOOKAHEAD: usize = 768;
