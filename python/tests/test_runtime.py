@@ -203,10 +203,10 @@ def test_it_says_where_another_kernel_stays_in_charge():
 import ctypes, pathlib, executorch.kernels.quantized, etbridge, pytest
 
 added = etbridge.register_kernels(replace_stock=False)
-assert {name for name in added.ours if not name.startswith(("etbridge::", "torchao::"))} == {
+assert {name for name in added.ours if name.startswith("quantized_decomposed::")} == {
     f"quantized_decomposed::{way}_per_channel_group.out" for way in ("quantize", "dequantize")
 }
-assert {"etbridge::attention.out", "torchao::quantize_affine.out"} <= added.ours
+assert {"etbridge::attention.out", "aten::max_pool3d_with_indices.out"} <= added.ours
 assert {"aten::amax.out", "quantized_decomposed::quantize_per_tensor.out"} <= added.stock
 
 # A kernel for one dtype and dim order beats any general one.

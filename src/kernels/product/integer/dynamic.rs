@@ -181,20 +181,32 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
                 });
                 dots.rearrange(&mut sums);
             }
-            for _ in 0..steps {
-                // SAFETY: the rows and the panels have as many steps as the runs together.
-                unsafe {
-                    Self::step::<D, _, _>(
-                        dots,
-                        &mut sums,
-                        &starts,
-                        &mut inputs,
-                        &mut weights,
-                        apart * panel,
-                    )
-                };
-                if ROWS > 1 {
-                    ahead.step();
+            macro_rules! step {
+                () => {{
+                    let (inputs, weights) = (&mut inputs, &mut weights);
+                    // SAFETY: the rows and the panels have as many steps as the runs together.
+                    unsafe {
+                        Self::step::<D, _, _>(
+                            dots,
+                            &mut sums,
+                            &starts,
+                            inputs,
+                            weights,
+                            apart * panel,
+                        )
+                    };
+                    if ROWS > 1 {
+                        ahead.step();
+                    }
+                }};
+            }
+            if const { HAS_NIBBLES && D::IS_NARROW && ROWS > 2 } && steps == NIBBLE_RUN / STEP {
+                unrolled!(for _step in 0..4 {
+                    step!()
+                });
+            } else {
+                for _ in 0..steps {
+                    step!();
                 }
             }
             dots.rearrange(&mut sums);
