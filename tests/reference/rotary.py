@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from typing import Any
 
 import torch
 from casefile import CHANNELS_LAST, CaseFile, Stored, tiled
@@ -34,7 +35,7 @@ with CaseFile(__file__) as cases:
     widths = [(64, 64), (2, 2), (24, 10), (7, 6), (70, 70)]
     for (size, width), interleaved, share in itertools.product(widths, (False, True), (1, 2)):
         tables = numbers(3, width // share), numbers(1, 1, 3, width // share)
-        args = [numbers(1, 2, 3, size), *tables, width, interleaved]
+        args: list[Any] = [numbers(1, 2, 3, size), *tables, width, interleaved]
         cases.add(ROTARY, args, rotated(*args))
 
     cases.section("Dim orders")
