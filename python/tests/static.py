@@ -1,11 +1,9 @@
 """Statically quantized models: by PT2E, and by hand with the calls that it makes."""
 
 import torch
-from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
 from layers import SideBySide, run
 from models import Function
-from torch.export import export
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from xnnpack_trials import quantized_by_pt2e
 
 import etbridge
 
@@ -14,11 +12,7 @@ INT8, UINT8 = torch.int8, torch.uint8
 
 
 def pt2e(model, x, sizes=None, **options):
-    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, **options)
-    quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
-    prepared = prepare_pt2e(export(model.eval(), (x,), dynamic_shapes=sizes).module(), quantizer)
-    prepared(x)
-    return convert_pt2e(prepared)
+    return quantized_by_pt2e(model.eval(), x, dynamic_shapes=sizes, is_per_channel=True, **options)
 
 
 def _numbers(scale, zero, dtype):

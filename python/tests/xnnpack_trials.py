@@ -39,7 +39,7 @@ def delegated_operators(lowered):
     return Counter(filter(None, (operator_of(node) for graph in graphs for node in graph.nodes)))
 
 
-def quantized_by_pt2e(model, *inputs, **options):
+def quantized_by_pt2e(model, *inputs, dynamic_shapes=None, **options):
     config = get_symmetric_quantization_config(**options)
     if not options.get("is_dynamic"):  # The usual observer takes longer than all of lowering.
         observer = MinMaxObserver.with_args(eps=2**-12)
@@ -48,7 +48,8 @@ def quantized_by_pt2e(model, *inputs, **options):
     quantizer = XNNPACKQuantizer().set_global(config)
     # Those for training match nothing here, and take many seconds to export.
     quantizer.SUPPORTED_PATTERNS = [p for p in quantizer.SUPPORTED_PATTERNS if not p.is_qat]
-    observed = prepare_pt2e(torch.export.export(model, inputs).module(), quantizer)
+    program = torch.export.export(model, inputs, dynamic_shapes=dynamic_shapes)
+    observed = prepare_pt2e(program.module(), quantizer)
     observed(*inputs)
     return convert_pt2e(observed)
 
