@@ -54,20 +54,35 @@ pub(crate) struct Encoder {
 impl Encoder {
     #[inline(always)]
     pub fn encode<S: Simd>(self, values: F32<S>) -> [u8; LANES] {
+        self.round(values * self.reciprocal)
+    }
+
+    #[inline(always)]
+    fn round<S: Simd>(self, steps: F32<S>) -> [u8; LANES] {
         let [least, most] = self.range.map(|end| f32::from(end) - f32::from(self.zero));
-        let steps = (values * self.reciprocal).at_least(least).at_most(most) + SHIFT;
+        let steps = steps.at_least(least).at_most(most) + SHIFT;
         (steps.to_bits() + (i32::from(self.zero) + i32::from(self.flip))).low_u8()
     }
 
     /// [`Self::encode`] four times, with saturating instructions where there are such.
     #[inline(always)]
-    pub fn encode_four<S: Simd>(self, [a, b, c, d]: [F32<S>; 4]) -> [u8; BYTE_LANES] {
+    pub fn encode_four<S: Simd>(self, [a, b, c, d]: [F32<S>; 4], out: &mut [u8; BYTE_LANES]) {
         let Self { reciprocal, zero, range: [least, most], flip } = self;
         let steps = [a * reciprocal, b * reciprocal, c * reciprocal, d * reciprocal];
-        let Some(mut codes) = F32::try_round_to_i8(steps, zero.into()) else {
-            return must_cast([self.encode(a), self.encode(b), self.encode(c), self.encode(d)]);
-        };
-        codes.iter_mut().for_each(|code| *code = (*code).max(least).min(most) ^ flip as i8);
-        must_cast(codes)
+        match F32::try_round_to_i8(steps, zero.into()) {
+            Some(codes) => {
+                // The only clamp of bytes is an unsigned maximum, which flips turn into both ends.
+                let (simd, each) = (a.simd(), |byte: u8| i32::from_ne_bytes([byte; 4]));
+                let codes = I32::from_array(simd, must_cast(codes)) ^ each(0x80);
+                let raised = codes.max_bytes(I32::splat(simd, each(least as u8 ^ 0x80)));
+                let lowered = (raised ^ -1).max_bytes(I32::splat(simd, each(most as u8 ^ 0x7f)));
+                *out = must_cast((lowered ^ each(0x7f ^ flip)).to_array());
+            }
+            None => {
+                unrolled!(for vector in 0..4 {
+                    out.as_chunks_mut().0[vector] = self.round(steps[vector]);
+                });
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 #![cfg(feature = "quantize")]
 
 mod choose;
+mod codes;
 #[path = "../common/mod.rs"]
 mod common;
 mod convert;

@@ -3,10 +3,8 @@
 use core::array::from_fn;
 use core::iter::zip;
 
-use bytemuck::must_cast;
-
 use crate::kernels::coding::{Decoder, Encoder};
-use crate::simd::{BYTE_LANES, Backend, F32, LANES, Simd, dispatch};
+use crate::simd::{BYTE_LANES, Backend, F32, Simd, dispatch};
 
 /// Sets each byte of `out` to the entry that the same one of `input` numbers.
 pub(crate) fn look_up(table: &[u8; 256], input: &[u8], out: &mut [u8]) {
@@ -14,7 +12,7 @@ pub(crate) fn look_up(table: &[u8; 256], input: &[u8], out: &mut [u8]) {
         [input],
         out,
         #[inline(always)]
-        |[bytes]| simd.look_up(table, bytes)
+        |[bytes], out| *out = simd.look_up(table, *bytes)
     ));
 }
 
@@ -29,30 +27,29 @@ pub(crate) struct Arithmetic {
 impl Arithmetic {
     /// All three runs have the same length.
     pub fn run(self, inputs: [&[u8]; 2], out: &mut [u8]) {
-        dispatch!(|simd| {
-            // A copy, which the compiler knows that no store changes.
-            let own = self;
-            map_bytes(
-                inputs,
-                out,
-                #[inline(always)]
-                |[left, right]| {
-                    let ([a, b, c, d], [e, f, g, h]) = (must_cast(left), must_cast(right));
-                    own.result.encode_four([
-                        own.combine(simd, a, e),
-                        own.combine(simd, b, f),
-                        own.combine(simd, c, g),
-                        own.combine(simd, d, h),
-                    ])
-                },
-            );
-        });
+        match self.multiplies {
+            true => dispatch!(|simd| self.run_on::<_, true>(simd, inputs, out)),
+            false => dispatch!(|simd| self.run_on::<_, false>(simd, inputs, out)),
+        }
     }
 
     #[inline(always)]
-    fn combine<S: Simd>(self, simd: S, left: [u8; LANES], right: [u8; LANES]) -> F32<S> {
-        let (a, b) = (self.operands[0].decode(simd, left), self.operands[1].decode(simd, right));
-        if self.multiplies { a * b } else { a + b }
+    fn run_on<S: Simd, const MULTIPLIES: bool>(self, simd: S, inputs: [&[u8]; 2], out: &mut [u8]) {
+        let Self { operands: [first, second], result, .. } = self;
+        map_bytes(
+            inputs,
+            out,
+            #[inline(always)]
+            |[left, right], out| {
+                let mut values = [F32::splat(simd, 0.0); 4];
+                unrolled!(for vector in 0..4 {
+                    let a = first.decode(simd, left.as_chunks().0[vector]);
+                    let b = second.decode(simd, right.as_chunks().0[vector]);
+                    values[vector] = if MULTIPLIES { a * b } else { a + b };
+                });
+                result.encode_four(values, out);
+            },
+        );
     }
 }
 
@@ -62,7 +59,7 @@ impl Arithmetic {
 fn map_bytes<const N: usize>(
     inputs: [&[u8]; N],
     out: &mut [u8],
-    body: impl Fn([[u8; BYTE_LANES]; N]) -> [u8; BYTE_LANES],
+    body: impl Fn([&[u8; BYTE_LANES]; N], &mut [u8; BYTE_LANES]),
 ) {
     let (len, mut short_inputs, mut short_out) = (out.len(), [[0; BYTE_LANES]; N], [0; BYTE_LANES]);
     let (from, to) = if len < BYTE_LANES {
@@ -76,7 +73,7 @@ fn map_bytes<const N: usize>(
         let to = to[start..].as_chunks_mut().0;
         let from = from.map(|run| &run[start..].as_chunks().0[..to.len()]);
         for (index, vector) in to.iter_mut().enumerate() {
-            *vector = body(from_fn(|input| from[input][index]));
+            body(from_fn(|input| &from[input][index]), vector);
         }
         if start + to.len() * BYTE_LANES >= len {
             break;
