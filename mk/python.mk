@@ -8,7 +8,10 @@ TORCH_PYTHON ?= $(PYTHON_BUILD)/venv/bin/python
 PYTEST_TOOL = $(TOOLS)/pytest@9.2.0
 WHEEL_BUILD = build/wheel
 TRANSFORMERS = transformers==5.27.1
-PEERS = onnxruntime==1.32.0 onnxscript==0.7.2
+# The last is compiled for this CPU, which takes some minutes.
+PEERS = onnxruntime==1.32.0 onnxscript==0.7.2 gguf==0.19.0 llama-cpp-python==0.3.36
+# Its one other dependency reports on its use.
+OPENVINO = --no-deps openvino==2026.4.1
 # Without it, each process that imports ExecuTorch parses a large YAML file in Python.
 FAST_YAML = ruamel.yaml.clib==0.2.15
 
@@ -84,4 +87,5 @@ $(PYTHON_BUILD)/venv/ready: python/pyproject.toml
 
 $(PYTHON_BUILD)/venv/peers-ready: $(PYTHON_BUILD)/venv/ready
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile $(PEERS)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile $(OPENVINO)
 	touch $@

@@ -1,18 +1,15 @@
-"""Times the models of catalog.py on one thread: ExecuTorch with and without etbridge, PyTorch and
-ONNX Runtime. Prints a table, and fails if any of them gives a wrong answer."""
+"""Times the models of catalog.py on ExecuTorch, with and without etbridge, and on ONNX Runtime and
+OpenVINO. Prints tables, and fails if any of them gives a wrong answer."""
 
 import argparse
 import subprocess
 import sys
-import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
-from typing import Any
+from statistics import geometric_mean, median
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 import torch
 from catalog import CATALOG
 from chart import chart
@@ -22,79 +19,102 @@ from kept import HERE, PACKAGE, is_stale
 
 import etbridge
 
-ROUNDS, CALLS = 4, 3
-# As a share of PyTorch's largest value.
+RUNS, CALLS = 3, 3
+# As a share of PyTorch's largest value. A quantized model may have twice stock's error.
 TOLERANCE = 1e-3
+# Times within this share of each other are a tie.
+NOISE = 0.05
 
-Inputs = tuple[torch.Tensor, ...]
-# Calls a model a few times, and returns the milliseconds of the fastest call and the result.
-Contender = Callable[[], tuple[float, Any]]
-
-
-def export(model: torch.nn.Module, inputs: Inputs, folder: Path) -> None:
-    if is_stale(path := folder / "stock.pte", HERE / "catalog.py"):
-        program = torch.export.export(model, inputs)
-        edge = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()])
-        edge.to_executorch().save(str(path))
-    for name, xnnpack in (("delegated.pte", True), ("alone.pte", False)):
-        if is_stale(path := folder / name, HERE / "catalog.py", *PACKAGE):
-            etbridge.lower(torch.export.export(model, inputs), xnnpack).save(str(path))
-    if is_stale(path := folder / "model.onnx", HERE / "catalog.py"):
-        torch.onnx.export(model, inputs, path, verbose=False)
+# For each contender, the kernels or the runtime, and the file.
+WAYS = {
+    "stock": ("stock", "stock.pte"),
+    "drop-in": ("etbridge", "stock.pte"),
+    "delegated": ("etbridge", "delegated.pte"),
+    "alone": ("etbridge", "alone.pte"),
+    "ONNX Runtime": ("onnxruntime", "model.onnx"),
+    "OpenVINO": ("openvino", "model.onnx"),
+}
+RIVALS = ("stock", "ONNX Runtime", "OpenVINO")
 
 
-def run(runner: Path, program: Path, kernels: str, files: list[Path]) -> tuple[float, Any]:
-    output = program.with_suffix(".out")
-    command = [runner.resolve(), kernels, program, CALLS, output, *files]
-    milliseconds = float(subprocess.check_output(list(map(str, command))))
-    return milliseconds, np.fromfile(output, np.float32)
+class Figures(NamedTuple):
+    milliseconds: float
+    first_answer: float
+    private_megabytes: float
 
 
-def fastest(call: Callable[[], Any]) -> tuple[float, Any]:
-    times = []
-    for _ in range(CALLS):
-        start = time.perf_counter()
-        result = call()
-        times.append(1e3 * (time.perf_counter() - start))
-    return min(times), result
-
-
-def contenders(
-    model: torch.nn.Module, inputs: Inputs, folder: Path, runner: Path
-) -> dict[str, Contender]:
-    files = [folder / f"input{index}.bin" for index in range(len(inputs))]
-    for file, x in zip(files, inputs, strict=True):
-        x.numpy().tofile(file)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-    feed = {each.name: x.numpy() for each, x in zip(session.get_inputs(), inputs, strict=True)}
-    return {
-        "stock": partial(run, runner, folder / "stock.pte", "stock", files),
-        "drop-in": partial(run, runner, folder / "stock.pte", "etbridge", files),
-        "delegated": partial(run, runner, folder / "delegated.pte", "etbridge", files),
-        "alone": partial(run, runner, folder / "alone.pte", "etbridge", files),
-        "PyTorch": partial(fastest, lambda: model(*inputs).numpy()),
-        "ONNX Runtime": partial(fastest, lambda: session.run(None, feed)[0]),
-    }
+# By the contender and its threads.
+Results = dict[tuple[str, int], Figures]
 
 
 @torch.no_grad()
-def measure(name: str, folder: Path, runner: Path) -> dict[str, float]:
-    """Each contender's milliseconds. They take turns, so that a busy spell slows all alike."""
-    model, inputs = CATALOG[name].load()
+def export(name: str, folder: Path) -> None:
+    """Writes those of a model's programs, inputs and answer that are stale."""
+    entry, catalog = CATALOG[name], HERE / "catalog.py"
+    sources = {"stock.pte": [], "delegated.pte": PACKAGE, "alone.pte": PACKAGE, "answer.npy": []}
+    sources |= {} if entry.quantizes else {"model.onnx": []}
+    stale = [file for file, own in sources.items() if is_stale(folder / file, catalog, *own)]
+    if not stale:
+        return
     folder.mkdir(parents=True, exist_ok=True)
-    export(model, inputs, folder)
-    expected = model(*inputs).numpy().ravel()
-    ways = contenders(model, inputs, folder, runner)
-    times = dict.fromkeys(ways, np.inf)
-    for way in [*ways] * ROUNDS:
-        taken, result = ways[way]()
-        error = np.abs(result.ravel() - expected).max() / np.abs(expected).max()
-        if not error < TOLERANCE:
-            sys.exit(f"{name}, {way}: expected an error under {TOLERANCE:g}, found {error:.1e}")
-        times[way] = min(times[way], taken)
-    return times
+    model, inputs = entry.load()
+    for file in stale:
+        path = str(folder / file)
+        if file == "model.onnx":
+            torch.onnx.export(model, inputs, path, verbose=False)
+        elif file == "answer.npy":
+            np.savez(folder / "inputs.npz", *(x.numpy() for x in inputs))
+            (folder / "inputs.bin").write_bytes(b"".join(x.numpy().tobytes() for x in inputs))
+            np.save(path, model(*inputs).numpy().ravel())
+        elif file == "stock.pte":
+            program, partitioners = torch.export.export(model, inputs), [XnnpackPartitioner()]
+            to_edge_transform_and_lower(program, None, partitioners).to_executorch().save(path)
+        else:
+            etbridge.lower(torch.export.export(model, inputs), file != "alone.pte").save(path)
+
+
+def run(runner: Path, folder: Path, way: str, threads: int) -> tuple[Figures, float]:
+    """In a process of its own. The second result is the error."""
+    kernels, file = WAYS[way]
+    is_ours, output = file.endswith(".pte"), folder / "output.bin"
+    command: list[Any] = [runner.resolve()] if is_ours else [sys.executable, HERE / "rival.py"]
+    command += [kernels, folder / file, threads, CALLS, output]
+    command.append(folder / ("inputs.bin" if is_ours else "inputs.npz"))
+    figures = Figures(*map(float, subprocess.check_output(list(map(str, command))).split()))
+    answer = np.load(folder / "answer.npy")
+    return figures, np.abs(np.fromfile(output, np.float32) - answer).max() / np.abs(answer).max()
+
+
+def measure(name: str, folder: Path, runner: Path) -> Results:
+    """The median of some runs. The contenders take turns, so that a busy spell slows all alike."""
+    ways = [way for way, (_, file) in WAYS.items() if (folder / file).exists()]
+    turns = [(way, 1) for way in ways] + [(way, 2) for way in ways if way in (*RIVALS, "alone")]
+    runs: dict[tuple[str, int], list[Figures]] = {turn: [] for turn in turns}
+    most = TOLERANCE
+    for way, threads in turns * RUNS:
+        figures, error = run(runner, folder, way, threads)
+        if way == "stock" and CATALOG[name].quantizes:
+            most = max(most, 2 * error)
+        if not error < most:
+            sys.exit(f"{name}, {way}: expected an error under {most:.1e}, found {error:.1e}")
+        runs[way, threads].append(figures)
+    return {turn: Figures(*map(median, zip(*all, strict=True))) for turn, all in runs.items()}
+
+
+def print_table(
+    heading: str, models: dict[str, Results], threads: int, figure: Callable[[Figures], float]
+) -> None:
+    """Its last column has the least figure of the rivals, over that of `alone`."""
+    ways = [way for way in WAYS if threads == 1 or way in (*RIVALS, "alone")]
+    print(f"\n| {heading} | {' | '.join(ways)} | lead |\n|---|{'--:|' * (len(ways) + 1)}")
+    leads = []
+    for title, results in models.items():
+        found = {way: figure(results[way, threads]) for way in ways if (way, threads) in results}
+        leads.append(min(found[way] for way in RIVALS if way in found) / found["alone"])
+        cells = [f"{found[way]:.{int(found[way] < 100)}f}" if way in found else "" for way in ways]
+        lead = "tie" if abs(leads[-1] - 1) < NOISE else f"{leads[-1]:.2f}"
+        print(f"| {title} | {' | '.join(cells)} | {lead} |")
+    print(f"| geometric mean |{' |' * len(ways)} {geometric_mean(leads):.2f} |")
 
 
 def main() -> None:
@@ -106,21 +126,27 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(CATALOG):
         parser.error(f"expected any of {', '.join(CATALOG)}, got {', '.join(sorted(unknown))}")
-    torch.set_num_threads(1)
+    for name in options.names:
+        export(name, options.folder / name)
 
-    times = {
+    models = {
         CATALOG[name].title: measure(name, options.folder / name, options.runner)
         for name in options.names
     }
-    speeds = {title: {way: ms["stock"] / ms[way] for way in ms} for title, ms in times.items()}
-    ways = list(next(iter(times.values())))
-    means = {way: geometric_mean(each[way] for each in speeds.values()) for way in ways}
-    print(f"| ms | {' | '.join(ways)} |\n|---|{'--:|' * len(ways)}")
-    for title, ms in times.items():
-        print(f"| {title} |", *(f"{each:.1f} |" for each in ms.values()))
-    print("| speed over stock's, geometric mean |", *(f"{x:.2f} |" for x in means.values()))
+    print_table("ms, one thread", models, 1, lambda each: each.milliseconds)
+    print_table("ms, two threads", models, 2, lambda each: each.milliseconds)
+    print_table("ms to the first answer", models, 1, lambda each: each.first_answer)
+    print_table("private memory, MB", models, 1, lambda each: each.private_megabytes)
+    speeds = {
+        title: {
+            way: results["stock", 1].milliseconds / figures.milliseconds
+            for (way, threads), figures in results.items()
+            if threads == 1
+        }
+        for title, results in models.items()
+    }
     if options.chart:
-        options.chart.write_text(chart({"Geometric mean": means, **speeds}))
+        options.chart.write_text(chart(speeds))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
-"""Generates text on one thread with two programs from `lower_llm` and with stock_chat.py's. Prints
-a table, and fails unless ours in f32 gives the tokens that PyTorch gives."""
+"""Reads a prompt and generates text on one thread, with two programs from `lower_llm` and with
+llama.cpp. Prints a table, and fails unless ours in f32 gives the tokens that PyTorch gives."""
 
 import argparse
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
+import llama
 import torch
 from kept import HERE, PACKAGE, is_stale
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -14,13 +16,13 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import etbridge
 
 CHECKPOINT = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROMPT = "Once upon a time, there was a little"
-CONTEXT, TOKENS, ROUNDS = 1024, 128, 3
+OPENING = "Once upon a time, there was a little"
+PROMPT, TOKENS, RUNS = 256, 128, 3
 
 
 class Generation(NamedTuple):
-    speed: float
-    megabytes: float
+    # The tokens a second of the prompt and of decoding, and the megabytes of private memory.
+    figures: list[float]
     tokens: list[int]
 
 
@@ -29,8 +31,8 @@ def generate(command: list[Any], prompt: list[int]) -> Generation:
     done = subprocess.run(words, capture_output=True, text=True, errors="replace")
     if done.returncode:
         sys.exit(done.stderr)
-    tokens, speed, memory = (line.split() for line in done.stderr.splitlines()[-3:])
-    return Generation(float(speed[0]), float(memory[0]), list(map(int, tokens)))
+    printed = done.stdout.split()
+    return Generation(list(map(float, printed[:3])), list(map(int, printed[3:])))
 
 
 @torch.no_grad()
@@ -47,28 +49,30 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the exports are kept")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    tokenizer = AutoTokenizer.from_pretrained(CHECKPOINT)
-    prompt = tokenizer(PROMPT).input_ids
-
     model = AutoModelForCausalLM.from_pretrained(CHECKPOINT, dtype=torch.float32)
+    opening = AutoTokenizer.from_pretrained(CHECKPOINT)(OPENING, return_tensors="pt")
+    torch.manual_seed(0)
+    prompt = model.generate(**opening, do_sample=True, min_length=PROMPT, max_length=PROMPT)
+    prompt = prompt[0].tolist()
+
     commands: dict[str, list[Any]] = {}
     for name in ("f32", "int4"):
         if is_stale(path := options.folder / f"{name}.pte", *PACKAGE):
-            etbridge.lower_llm(model, name, CONTEXT).save(str(path))
+            etbridge.lower_llm(model, name, llama.CONTEXT).save(str(path))
         commands[name] = [options.generator.resolve(), path]
-    stock = [sys.executable, str(HERE / "stock_chat.py")]
-    if is_stale(path := options.folder / "stock.pte", HERE / "stock_chat.py"):
-        subprocess.run([*stock, "export", path, CHECKPOINT, str(CONTEXT)], check=True)
-    commands["stock"] = [*stock, "generate", path]
+    if is_stale(path := options.folder / "q4_0.gguf", HERE / "llama.py"):
+        llama.write(model, path)
+    commands["llama.cpp, Q4_0"] = [sys.executable, HERE / "llama.py", path]
 
-    rounds = [{name: generate(commands[name], prompt) for name in commands} for _ in range(ROUNDS)]
-    print("| program | file, MB | peak memory, MB | tokens a second | f32 PyTorch's choice |")
-    print("|---|--:|--:|--:|--:|")
+    runs = [{name: generate(commands[name], prompt) for name in commands} for _ in range(RUNS)]
+    print("| program | prompt | decoding | private memory, MB | file, MB | f32 PyTorch's choice |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name, command in commands.items():
-        speed, megabytes, tokens = max(each[name] for each in rounds)
-        size, same = command[-1].stat().st_size / 1e6, agreement(model, prompt, tokens)
-        print(f"| {name} | {size:.0f} | {megabytes:.0f} | {speed:.0f} | {same} of {len(tokens)} |")
-        if name == "f32" and same < len(tokens):
+        figures = map(median, zip(*(each[name].figures for each in runs), strict=True))
+        cells = [f"{figure:.0f} |" for figure in (*figures, command[-1].stat().st_size / 1e6)]
+        same = agreement(model, prompt, runs[0][name].tokens)
+        print(f"| {name} |", *cells, f"{same} of {TOKENS} |")
+        if name == "f32" and same < TOKENS:
             sys.exit(f"{name}: the same model in PyTorch gives other tokens")
 
 

@@ -1,34 +1,50 @@
-"""The public models that bench.py times, each whole and with its published weights."""
+"""The models that bench.py times, each whole. Those with a checkpoint have its weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import torch
 import transformers
+from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 Inputs = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A Hugging Face checkpoint, and a call of it."""
+    """A Hugging Face checkpoint or a function that makes a model, and a call of it."""
 
     title: str
-    checkpoint: str
+    source: str | Callable[[], torch.nn.Module]
     inputs: Callable[[], Inputs]
     architecture: str = "AutoModel"
     part: str = ""
     options: dict[str, Any] = field(default_factory=dict)
+    # How PT2E takes it to int8, if it does.
+    quantizes: Literal["static", "dynamic"] | None = None
 
     def load(self) -> tuple[torch.nn.Module, tuple[torch.Tensor, ...]]:
         """The model as a function of tensors with one result, and the same inputs each time."""
-        architecture = getattr(transformers, self.architecture)
-        model = architecture.from_pretrained(self.checkpoint, dtype=torch.float32)
         torch.manual_seed(0)
         inputs = self.inputs()
-        call = _Call(model.get_submodule(self.part), list(inputs), self.options)
-        return call.eval(), tuple(inputs.values())
+        if isinstance(self.source, str):
+            architecture = getattr(transformers, self.architecture)
+            model = architecture.from_pretrained(self.source, dtype=torch.float32)
+        else:
+            model = self.source()
+        call = _Call(model.get_submodule(self.part), list(inputs), self.options).eval()
+        example = tuple(inputs.values())
+        return self._quantized(call, example) if self.quantizes else call, example
+
+    def _quantized(self, model: torch.nn.Module, example: tuple[torch.Tensor, ...]) -> Any:
+        is_dynamic = self.quantizes == "dynamic"
+        config = xnnpack.get_symmetric_quantization_config(True, is_dynamic=is_dynamic)
+        quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
+        observed = prepare_pt2e(torch.export.export(model, example).module(), quantizer)
+        observed(*example)
+        return convert_pt2e(observed)
 
 
 class _Call(torch.nn.Module):
@@ -50,6 +66,17 @@ def _padded_text() -> Inputs:
 
 def _image() -> Inputs:
     return {"pixel_values": torch.randn(1, 3, 224, 224)}
+
+
+def _mobilenet() -> torch.nn.Module:
+    config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False)
+    model: torch.nn.Module = transformers.MobileNetV2ForImageClassification(config)
+    # Without real statistics, the activations of random weights would fade to zero.
+    for norm in model.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            norm.momentum = 1.0
+    model.train()(torch.randn(4, 3, 224, 224))
+    return model
 
 
 CATALOG = {
@@ -82,4 +109,14 @@ CATALOG = {
     "resnet": Entry(
         "ResNet-50, 224x224", "microsoft/resnet-50", _image, "AutoModelForImageClassification"
     ),
+    "mobilenet": Entry("MobileNetV2, 224x224", _mobilenet, _image),
+    "lstm": Entry(
+        "LSTM, 2 layers of 256, 25 steps",
+        lambda: torch.nn.LSTM(80, 256, 2),
+        lambda: {"input": torch.randn(25, 1, 80)},
+    ),
+}
+CATALOG |= {
+    "minilm-int8": replace(CATALOG["minilm"], title="MiniLM, dynamic int8", quantizes="dynamic"),
+    "mobilenet-int8": replace(CATALOG["mobilenet"], title="MobileNetV2, int8", quantizes="static"),
 }

@@ -10,8 +10,8 @@ _STYLES = {
     "drop-in": ("etbridge's kernels", "#56b4e9"),
     "delegated": ("lower, XNNPACK", "#cc79a7"),
     "alone": ("lower, alone", "#0072b2"),
-    "PyTorch": ("PyTorch", "#e69f00"),
     "ONNX Runtime": ("ONNX Runtime", "#009e73"),
+    "OpenVINO": ("OpenVINO", "#e69f00"),
 }
 _WIDTH, _LEFT, _RIGHT, _TOP, _BAR = 760, 240, 710, 72, 11
 
@@ -34,10 +34,10 @@ def chart(speeds: Mapping[str, Mapping[str, float]]) -> str:
     for place, (model, group) in enumerate(speeds.items()):
         top = _TOP + pitch * place
         parts.append(_text(16, top + pitch / 2, model))
-        for row, (way, (_, color)) in enumerate(_STYLES.items()):
-            y, length = top + _BAR * row, group[way] * unit
-            parts.append(_bar(_LEFT, y, length, color))
-            parts.append(_text(_LEFT + length + 4, y + 9, f"{group[way]:.2f}", 'font-size="10"'))
+        for row, (way, speed) in enumerate(group.items()):
+            y, length = top + _BAR * row, speed * unit
+            parts.append(_bar(_LEFT, y, length, _STYLES[way][1]))
+            parts.append(_text(_LEFT + length + 4, y + 9, f"{speed:.2f}", 'font-size="10"'))
     size = f'width="{_WIDTH}" height="{bottom + 20}"'
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'

@@ -2,7 +2,8 @@
 //
 //   generate MODEL.pte COUNT TOKEN...
 //
-// The new tokens, the speed and the peak memory go to the standard error.
+// It prints the tokens a second of the prompt and of decoding, the megabytes of private memory that
+// it took, and the new tokens.
 
 #include <etbridge/kernels.h>
 #include <executorch/extension/module/module.h>
@@ -11,45 +12,33 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
-#include <fstream>
-#include <iostream>
-#include <iterator>
-#include <string>
+#include <numeric>
 #include <vector>
+
+#include "status.h"
 
 namespace {
 
 using executorch::extension::from_blob;
 using executorch::extension::Module;
 using executorch::runtime::Error;
+using Clock = std::chrono::steady_clock;
 
-void require(bool holds, const char* complaint) {
-  if (!holds) {
-    std::cerr << complaint << '\n';
-    std::exit(1);
-  }
-}
-
-// Adds `token` to the cache at `position`, and returns the likeliest token after it.
-int64_t step(Module& model, int64_t token, int64_t position) {
+// Adds the `tokens` from `first` on to the cache, at most `longest` at once, and returns the
+// likeliest token after them.
+int64_t follow(Module& model, std::vector<int64_t>& tokens, size_t first, size_t longest) {
   constexpr auto i64 = executorch::aten::ScalarType::Long;
-  const auto input = from_blob(&token, {1, 1}, i64), at = from_blob(&position, {1}, i64);
+  const int32_t count = std::min(longest, tokens.size() - first);
+  std::vector<int64_t> positions(count);
+  std::iota(positions.begin(), positions.end(), first);
+  const auto input = from_blob(&tokens[first], {1, count}, i64);
+  const auto at = from_blob(positions.data(), {count}, i64);
   const auto outputs = model.forward({input, at});
-  require(outputs.ok(), "a step failed: the token is unknown, or the cache is full");
+  require(outputs.ok(), "a call failed: a token is unknown, or the cache is full");
+  if (first + count < tokens.size()) return follow(model, tokens, first + count, longest);
   const auto& logits = outputs->at(0).toTensor();
-  const float* first = logits.const_data_ptr<float>();
-  return std::max_element(first, first + logits.numel()) - first;
-}
-
-// Linux's figure for this program. That of `getrusage` starts from the parent's.
-double peak_megabytes() {
-  std::ifstream status("/proc/self/status");
-  double kibibytes = 0;
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  status >> kibibytes;
-  return kibibytes * 1024 / 1e6;
+  const float* begin = logits.const_data_ptr<float>();
+  return std::max_element(begin, begin + logits.numel()) - begin;
 }
 
 }  // namespace
@@ -59,20 +48,23 @@ int main(int argc, char** argv) {
   require(etbridge::replace_kernels().error == Error::Ok, "cannot register the kernels");
   // Without this, the delegate and the kernels use all cores.
   const executorch::extension::threadpool::NoThreadPoolGuard one_thread;
+  const double before = private_megabytes();
   Module model(argv[1], Module::LoadMode::Mmap);
-  require(model.load_forward() == Error::Ok, "the program does not load");
+  const auto longest = model.get("get_max_seq_len");
+  require(longest.ok() && model.load_forward() == Error::Ok, "the program does not load");
 
   std::vector<int64_t> tokens;
   std::transform(argv + 3, argv + argc, std::back_inserter(tokens), std::atoll);
-  const size_t given = tokens.size(), most = given + std::atoi(argv[2]);
-  const auto begun = std::chrono::steady_clock::now();
-  size_t at = 0;
-  for (; at < tokens.size(); ++at) {
-    const int64_t next = step(model, tokens[at], at);
-    if (at + 1 == tokens.size() && tokens.size() < most) tokens.push_back(next);
-  }
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun;
-  std::for_each(tokens.begin() + given, tokens.end(), [](int64_t id) { std::cerr << id << ' '; });
-  std::cerr << '\n' << at / taken.count() << " tokens a second\n";
-  std::cerr << peak_megabytes() << " MB at most\n";
+  const size_t given = tokens.size(), count = std::atoi(argv[2]);
+  const Clock::time_point begun = Clock::now();
+  tokens.push_back(follow(model, tokens, 0, longest->toInt()));
+  const Clock::time_point read = Clock::now();
+  while (tokens.size() <= given + count)
+    tokens.push_back(follow(model, tokens, tokens.size() - 1, 1));
+  const std::chrono::duration<double> reading = read - begun, writing = Clock::now() - read;
+  std::cout << given / reading.count() << ' ' << count / writing.count() << ' '
+            << private_megabytes() - before;
+  std::for_each(tokens.begin() + given, tokens.end() - 1,
+                [](int64_t id) { std::cout << ' ' << id; });
+  std::cout << '\n';
 }
