@@ -14,6 +14,8 @@ PEERS = onnxruntime==1.32.0 onnxscript==0.7.2 gguf==0.19.0 llama-cpp-python==0.3
 OPENVINO = --no-deps openvino==2026.4.1
 # Without it, each process that imports ExecuTorch parses a large YAML file in Python.
 FAST_YAML = ruamel.yaml.clib==0.2.15
+# A test exports its `nms`.
+TORCHVISION = torchvision==0.29.2
 
 # A stamp is a prerequisite only while the interpreter is ours.
 TORCH_READY = $(if $(filter $(PYTHON_BUILD)/venv/%,$(TORCH_PYTHON)),$(PYTHON_BUILD)/venv/ready)
@@ -82,7 +84,7 @@ install-python: $(TORCH_READY)
 $(PYTHON_BUILD)/venv/ready: python/pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile ./python $(FAST_YAML) \
-	  $(TRANSFORMERS)
+	  $(TORCHVISION) $(TRANSFORMERS)
 	touch $@
 
 $(PYTHON_BUILD)/venv/peers-ready: $(PYTHON_BUILD)/venv/ready

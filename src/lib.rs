@@ -82,8 +82,8 @@ pub use ops::linear::{
 pub use ops::math;
 #[cfg(feature = "move")]
 pub use ops::movement::{
-    BagMode, Bags, Upsampling, as_strided_copy, assign, cat, embedding, embedding_bag, expand_copy,
-    flip, gather, index, index_put, index_put_in_place, index_select, repeat, scatter, scatter_add,
+    BagMode, Bags, as_strided_copy, assign, cat, embedding, embedding_bag, expand_copy, flip,
+    gather, index, index_put, index_put_in_place, index_select, repeat, scatter, scatter_add,
     scatter_value, select_copy, select_scatter, slice_copy, slice_scatter, split_copy,
     split_with_sizes_copy, squeeze_copy, unsqueeze_copy, upsample_bilinear2d, upsample_nearest2d,
     view_as_complex_copy, view_as_real_copy, view_copy,
@@ -120,6 +120,15 @@ pub use ops::recurrent::{Recurrence, gru, lstm};
 pub use ops::reduce::{
     ReduceOp, any, argmax, argmin, max_with_indices, mean, min_with_indices, reduce, var, var_mean,
 };
+#[cfg(feature = "signal")]
+pub use ops::signal::{
+    Fourier, Interpolation, Outside, ResizeFilter, Scaling, fft, fft_workspace, grid_sample,
+    resize, unfold_copy,
+};
+#[cfg(feature = "sort")]
+pub use ops::sort::{Direction, cumsum, median, median_with_indices, nms, nonzero, sort, topk};
+#[cfg(any(feature = "move", feature = "signal"))]
+pub use ops::upsampling::Upsampling;
 pub use simd::level::SimdLevel;
 #[cfg(feature = "alloc")]
 pub use tensor::Tensor;
@@ -145,7 +154,7 @@ mod manual {
         )*};
     }
 
-    pages!(attention cast convolution linear math pad pool quantize recurrent reduce rust);
+    pages!(attention cast convolution linear math pad pool quantize recurrent reduce rust signal);
 
     #[cfg(feature = "executorch")]
     #[doc = include_str!("../docs/operators-in-rust.md")]

@@ -117,6 +117,8 @@ bool takes_too_long(const Call& call) {
     return weight && indices && 1.0 * weight->numel() * indices->numel() > 1 << 26;
   }
   if (contains(call.op, "_pool")) return pool_work(call) > 1 << 24;
+  if (contains(call.op, "fft")) return fourier_work(call) > 1 << 20;
+  if (contains(call.op, "nms")) return numbers(call.args[1]).size() > 1 << 12;
   if (contains(call.op, "mm.out") || contains(call.op, "linear")) {
     return matrix_products(call) > 1 << 22;
   }
@@ -131,6 +133,7 @@ std::string check_against_oracle(const Call& call) {
       {"convolution_packed", naive_packed_convolution},
       {"cast", naive_copy},
       {"codes", naive_codes},
+      {"fourier", naive_fourier},
       {"fused", naive_packed},
       {"integer_products", naive_integer_products},
       {"linear", naive_linear},
@@ -144,6 +147,8 @@ std::string check_against_oracle(const Call& call) {
       {"recurrent", naive_recurrent},
       {"reduce", naive_reduce},
       {"rotary", naive_rotary},
+      {"resample", naive_resample},
+      {"sort", naive_sort},
   };
   const auto oracle = kOracles.find(family_of(call.op));
   const Results results = oracle == kOracles.end() ? Results{} : oracle->second(call);

@@ -39,6 +39,9 @@ Results naive_pool(const Call& call);
 Results naive_recurrent(const Call& call);
 Results naive_attention(const Call& call);
 Results naive_rotary(const Call& call);
+Results naive_sort(const Call& call);
+Results naive_fourier(const Call& call);
+Results naive_resample(const Call& call);
 
 // About how many a call has, even if it is not valid.
 double attention_products(const Call& call);
@@ -46,6 +49,7 @@ double convolution_products(const Call& call);
 double packed_convolution_products(const Call& call);
 double matrix_products(const Call& call);
 double pool_work(const Call& call);
+double fourier_work(const Call& call);
 
 // The code of a `column` in words of `[panels, length, 16]`.
 int64_t code_in_words(const Doubles& words, size_t length, int bits, size_t row, size_t column);

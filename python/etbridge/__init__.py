@@ -13,9 +13,12 @@ from .ops import integer as _integer  # noqa: F401
 from .ops.declare import declare_operator
 from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention
+from .passes.bicubic import keep_bicubic
+from .passes.boxes import index_prefixes, use_own_nms
 from .passes.cache_writes import index_cache_writes
 from .passes.caches import update_caches_in_place
 from .passes.chains import fuse_chains
+from .passes.complex_numbers import split_complex
 from .passes.converters import move_converters
 from .passes.convolutions import pack_convolutions
 from .passes.copies import remove_copies
@@ -23,6 +26,7 @@ from .passes.epilogues import fuse_epilogues
 from .passes.first_values import store_first_values
 from .passes.float8 import fuse_float8_linear
 from .passes.folding import fold_constants
+from .passes.fourier import plan_fourier, shorten_istft
 from .passes.gelu import fuse_gelu
 from .passes.images import permute_images
 from .passes.integers import use_integers
@@ -74,6 +78,8 @@ __all__ = [
     "fuse_rotary",
     "group_instance_norms",
     "index_cache_writes",
+    "index_prefixes",
+    "keep_bicubic",
     "keep_circular_padding",
     "keep_pools",
     "keep_recurrent",
@@ -90,16 +96,20 @@ __all__ = [
     "pack_weight",
     "permute_images",
     "pin_strides",
+    "plan_fourier",
     "register_kernels",
     "remove_copies",
     "report",
     "restore_orders",
+    "shorten_istft",
+    "split_complex",
     "split_projections",
     "start_shared_state",
     "store_first_values",
     "tabulate_functions",
     "update_caches_in_place",
     "use_integers",
+    "use_own_nms",
     "use_own_pools",
     "use_winograd",
     "verify",

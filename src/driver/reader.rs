@@ -107,6 +107,18 @@ impl<'a> Writer<'a> {
         self.port.write(source, tile, self.data, self.origin);
     }
 
+    /// Has `make` fill a tile: where it lies if it is a run of the right dtype, and else in `buffer`.
+    #[inline]
+    pub fn fill(&mut self, tile: &Tile, buffer: &mut [u8], make: impl FnOnce(&mut [u8])) {
+        let [size, _] = self.port.conversion.sizes();
+        if self.port.conversion.is_copy() && self.port.is_run(tile) {
+            let start = (self.origin + self.port.offset(tile)) as usize * size;
+            return make(&mut self.data[start..][..tile.len() * size]);
+        }
+        make(&mut buffer[..tile.len() * size]);
+        self.write_tile(tile, buffer);
+    }
+
     /// Sets the elements from `first` on to those of `source`, of which there are some.
     #[inline]
     pub fn write(&mut self, first: usize, source: &[u8]) {

@@ -10,6 +10,8 @@ mod float8;
 pub(crate) mod indices;
 pub(crate) mod lanes;
 pub(crate) mod plane;
+#[cfg(any(feature = "move", feature = "signal", feature = "sort"))]
+pub(crate) mod real;
 mod route;
 pub(crate) mod row;
 mod spaced;
@@ -53,6 +55,12 @@ pub(crate) mod recurrent;
 
 #[cfg(any(feature = "pool", feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;
+
+#[cfg(feature = "signal")]
+pub(crate) mod signal;
+
+#[cfg(feature = "sort")]
+pub(crate) mod sort;
 
 /// Such a chip has little stack and flash, and neither the caches nor the vector registers that large
 /// buffers and special loops are for.

@@ -18,6 +18,9 @@ mod indices;
 #[cfg(feature = "linear")]
 pub(crate) mod linear;
 
+#[cfg(any(feature = "signal", feature = "sort"))]
+mod lines;
+
 #[cfg(feature = "math")]
 pub mod math;
 
@@ -44,3 +47,15 @@ pub(crate) mod recurrent;
 
 #[cfg(any(feature = "pool", feature = "quantize", feature = "reduce"))]
 pub(crate) mod reduce;
+
+#[cfg(feature = "signal")]
+pub(crate) mod signal;
+
+#[cfg(any(feature = "move", feature = "signal"))]
+mod slabs;
+
+#[cfg(feature = "sort")]
+pub(crate) mod sort;
+
+#[cfg(any(feature = "move", feature = "signal"))]
+pub(crate) mod upsampling;

@@ -30,7 +30,7 @@ TEST(the_operator_table_lists_each_kernel_and_whether_stock_has_it) {
 TEST(each_schema_of_our_own_is_on_a_page) {
   std::string pages;
   for (const std::string family : {"attention", "convolution", "integer", "linear", "math", "pad",
-                                   "pool", "quantize", "recurrent"}) {
+                                   "pool", "quantize", "recurrent", "reduce", "signal"}) {
     std::ifstream page(ETBRIDGE_ROOT "/docs/" + family + ".md");
     pages.append(std::istreambuf_iterator<char>(page), {});
   }

@@ -174,8 +174,10 @@ def _to_out_variants(to_out_variants: Any, module: GraphModule) -> Any:
 
 
 def _writes_by_rows(node: Node) -> bool:
-    """Whether a kernel that only stock has makes a result of its own from row-major inputs."""
+    """Whether a kernel of stock's may make a result of its own from row-major inputs. A host may
+    keep its `nonzero` and FFTs beside ours."""
     kernel = kernel_of(node.target) or ""
-    if not kernel.startswith("aten::") or kernel.endswith("_") or kernel in our_kernels():
+    is_ours = kernel in our_kernels() and not kernel.startswith(("aten::nonzero", "aten::_fft"))
+    if not kernel.startswith("aten::") or kernel.endswith("_") or is_ours:
         return False
     return all(is_default(value(each)) for each in filter(is_tensor, node.all_input_nodes))

@@ -51,6 +51,7 @@ _COPIES = {
     aten.split_with_sizes_copy.default,
     aten.squeeze_copy.dim,
     aten.squeeze_copy.dims,
+    aten.unfold_copy.default,
     aten.unsqueeze_copy.default,
     aten.view_copy.default,
 }
@@ -59,6 +60,7 @@ _COPIES = {
 _COMPLEX = {
     *_COPIES,
     aten._conj_physical.default,
+    aten._fft_c2c.default,
     aten._fft_c2r.default,
     aten._fft_r2c.default,
     aten.abs.default,
@@ -81,6 +83,7 @@ _COMPLEX = {
     aten.mean.dim,
     aten.mul.Scalar,
     aten.mul.Tensor,
+    aten.nonzero.default,
     aten.scalar_tensor.default,
     aten.scatter_add.default,
     aten.sub.Scalar,

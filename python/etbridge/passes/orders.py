@@ -30,6 +30,7 @@ from ..graph.converters import DEQUANTIZE, QUANTIZE
 from ..graph.images import CONVOLUTIONS
 from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.strides import Layout, channels_last, is_row_major, layout_of, order_of, reshaped
+from ..ops.bicubic import upsample_bicubic2d
 from ..ops.chains import elementwise, normalize
 from ..ops.codes import adaptive_avg_pool_int8, add_int8, avg_pool_int8, lookup_int8, mul_int8
 from ..ops.kernels import kernel_of, our_kernels
@@ -49,6 +50,8 @@ _CARRIERS = {
     *(adaptive_avg_pool_int8, add_int8, avg_pool_int8, lookup_int8, mul_int8),
     aten._native_batch_norm_legit.no_stats,
     aten._native_batch_norm_legit_no_training.default,
+    aten._upsample_bicubic2d_aa.default,
+    aten._upsample_bilinear2d_aa.default,
     aten.cat.default,
     aten.constant_pad_nd.default,
     aten.native_group_norm.default,
@@ -59,6 +62,7 @@ _CARRIERS = {
     aten.upsample_bilinear2d.vec,
     aten.upsample_nearest2d.vec,
     elementwise,
+    upsample_bicubic2d,
 }
 
 

@@ -14,9 +14,12 @@ from ..lowering.progress import begin
 from ..weights.uses import Roles
 from ..xnnpack.layouts import order_layers, restore_orders
 from .attention import fuse_attention
+from .bicubic import keep_bicubic
+from .boxes import index_prefixes, use_own_nms
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
 from .chains import fuse_chains
+from .complex_numbers import split_complex
 from .converters import move_converters
 from .convolutions import pack_convolutions
 from .copies import remove_copies
@@ -24,6 +27,7 @@ from .epilogues import fuse_epilogues
 from .first_values import store_first_values
 from .float8 import fuse_float8_linear
 from .folding import fold_constants
+from .fourier import plan_fourier, shorten_istft
 from .gelu import fuse_gelu
 from .images import permute_images
 from .integers import use_integers
@@ -113,6 +117,10 @@ def _attention_is_ours(context: Context) -> bool:
     return torch.ops.aten.scaled_dot_product_attention.default not in context.kept_whole
 
 
+def _nms_is_ours(context: Context) -> bool:
+    return "torchvision.nms.default" not in map(str, context.kept_whole)
+
+
 def _no_backend(context: Context) -> bool:
     return not (context.xnnpack or context.other_backend)
 
@@ -130,6 +138,7 @@ def _only_xnnpack(context: Context) -> bool:
 
 
 PASSES: Sequence[Pass] = (
+    Pass(shorten_istft, Stage.ATEN),
     Pass(pin_strides, Stage.ATEN),
     Pass(order_write_backs, Stage.ATEN),
     Pass(start_shared_state, Stage.ATEN),
@@ -140,6 +149,10 @@ PASSES: Sequence[Pass] = (
     Pass(use_integers, Stage.ATEN, _no_backend),
     Pass(keep_circular_padding, Stage.ATEN),
     Pass(keep_pools, Stage.ATEN, _no_other_backend),
+    Pass(keep_bicubic, Stage.ATEN, _no_other_backend),
+    Pass(use_own_nms, Stage.ATEN, _nms_is_ours),
+    Pass(index_prefixes, Stage.ATEN),
+    Pass(split_complex, Stage.ATEN),
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),
     Pass(fuse_float8_linear, Stage.ATEN),
     Pass(fuse_attention, Stage.ATEN, _attention_is_ours),
@@ -165,6 +178,7 @@ PASSES: Sequence[Pass] = (
     Pass(fuse_norms, Stage.PARTITIONED),
     Pass(fuse_chains, Stage.PARTITIONED),
     Pass(use_own_pools, Stage.PARTITIONED),
+    Pass(plan_fourier, Stage.PARTITIONED),
     Pass(permute_images, Stage.PARTITIONED),
     Pass(order_views, Stage.PARTITIONED),
     Pass(restore_orders, Stage.PARTITIONED, _xnnpack),

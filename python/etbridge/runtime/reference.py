@@ -20,6 +20,18 @@ _NARROW_TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2}
 _QUANTIZED_TOLERANCE = 5e-2
 
 
+class _Eager(Interpreter):
+    """torchvision has export assume that `nms` keeps at least two boxes. The model does not."""
+
+    def run_node(self, node: Node) -> Any:
+        if node.target == torch.ops.aten._assert_scalar.default:
+            sizes = (each for test in node.all_input_nodes for each in test.all_input_nodes)
+            sources = {str(each.target) for size in sizes for each in size.all_input_nodes}
+            if sources == {"torchvision.nms.default"}:
+                return None
+        return super().run_node(node)
+
+
 class Reference:
     """Runs functional programs on a state of its own, so that the model's stays as it is."""
 
@@ -52,7 +64,7 @@ class Reference:
             next(given) if spec.kind == InputKind.USER_INPUT else tensors[spec.target]
             for spec in program.graph_signature.input_specs
         ]
-        interpreter = Interpreter(program.graph_module, garbage_collect_values=not keep)
+        interpreter = _Eager(program.graph_module, garbage_collect_values=not keep)
         with torch.no_grad():
             results = interpreter.run(*operands)
         updated: dict[str, Any] = {}

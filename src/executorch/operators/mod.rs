@@ -24,6 +24,10 @@ mod quantize;
 mod recurrent;
 #[cfg(feature = "reduce")]
 mod reduce;
+#[cfg(feature = "signal")]
+mod signal;
+#[cfg(feature = "sort")]
+mod sort;
 
 use super::operator::Operator;
 
@@ -53,4 +57,8 @@ pub(super) const BUILT_IN: &[&[Operator]] = &[
     recurrent::OPERATORS,
     #[cfg(feature = "attention")]
     attention::OPERATORS,
+    #[cfg(feature = "sort")]
+    sort::OPERATORS,
+    #[cfg(feature = "signal")]
+    signal::OPERATORS,
 ];

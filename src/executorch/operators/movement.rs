@@ -300,7 +300,7 @@ fn nearest(
     factors: Option<&[f64]>,
     out: Output,
 ) -> Result<(), Error> {
-    crate::upsample_nearest2d(input, upsampling(size, factors)?, out)
+    crate::upsample_nearest2d(input, Upsampling::of_lists(size, factors)?, out)
 }
 
 fn bilinear(
@@ -310,20 +310,5 @@ fn bilinear(
     factors: Option<&[f64]>,
     out: Output,
 ) -> Result<(), Error> {
-    crate::upsample_bilinear2d(input, upsampling(size, factors)?, align_corners, out)
-}
-
-fn upsampling(size: Option<&[i64]>, factors: Option<&[f64]>) -> Result<Upsampling, Error> {
-    let no_pair = |found: usize, name| Err(ErrorKind::Length { expected: 2, found }.at(name));
-    match (size, factors) {
-        (Some(&[height, width]), None) => {
-            let pixels = |size: i64| usize::try_from(size.max(0)).unwrap_or(usize::MAX);
-            Ok(Upsampling::Size([height, width].map(pixels)))
-        }
-        (None, Some(&[down, across])) => Ok(Upsampling::Factors([down, across])),
-        (Some(size), None) => no_pair(size.len(), "output_size"),
-        (None, Some(factors)) => no_pair(factors.len(), "scale_factors"),
-        (None, None) => Err(Error::invalid("output_size", "this or scale_factors, found neither")),
-        _ => Err(Error::invalid("output_size", "this or scale_factors, found both")),
-    }
+    crate::upsample_bilinear2d(input, Upsampling::of_lists(size, factors)?, align_corners, out)
 }

@@ -3,55 +3,11 @@
 //! Each result is two products and a sum, rounded one by one, as ExecuTorch's own kernel has it.
 
 use core::iter::zip;
-use core::ops::{Add, Div, Mul, Sub};
 
-use bytemuck::Pod;
-
-use crate::DType;
-use crate::simd::dispatch;
+use crate::kernels::real::{Real, vectorized};
 
 /// The most columns of a [`Strip`].
 pub(crate) const STRIP_LEN: usize = 256;
-
-/// What interpolation computes in.
-pub(crate) trait Real:
-    DType
-    + Pod
-    + PartialOrd
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-{
-    fn from_index(index: usize) -> Self;
-    /// Towards zero, saturating.
-    fn to_index(self) -> usize;
-}
-
-macro_rules! reals {
-    ($($ty:ty),*) => {$(
-        impl Real for $ty {
-            #[inline(always)]
-            fn from_index(index: usize) -> Self {
-                index as isize as Self
-            }
-
-            #[inline(always)]
-            fn to_index(self) -> usize {
-                self as usize
-            }
-        }
-    )*};
-}
-
-reals!(f32, f64);
-
-/// Runs `body`, which for `f32` is compiled for each instruction set. Few models resize `f64`.
-macro_rules! vectorized {
-    ($real:ty, $body:expr) => {
-        if const { size_of::<$real>() == 4 } { dispatch!(|_simd| $body) } else { $body }
-    };
-}
 
 /// The two indices of the input that one of the output lies between, and the weight of each.
 /// The second is the next after the first, or else the same.
@@ -142,9 +98,7 @@ pub(crate) fn blend_rows<T: Real>(rows: [&[T]; 2], weights: [T; 2], target: &mut
 /// Rounds values from 0 to 256 that have at most 15 bits after the point.
 pub(crate) fn round_half_up<T: Real>(values: &mut [T]) {
     // A nudge breaks ties upwards, and adding `shift` leaves no bits after the point.
-    let shift =
-        if size_of::<T>() == 4 { 1.0 / f64::from(f32::EPSILON) } else { 1.0 / f64::EPSILON };
-    let [nudge, shift] = [1.0 / 65536.0, shift].map(T::from_f64);
+    let (nudge, shift) = (T::from_f64(1.0 / 65536.0), T::WHOLE);
     vectorized!(T, values.iter_mut().for_each(|value| *value = *value + nudge + shift - shift));
 }
 

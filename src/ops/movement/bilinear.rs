@@ -11,11 +11,12 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::slabs::{Slab, for_each_slab};
 use crate::driver::{Reader, Tile, copy_box};
 use crate::kernels::convert::Conversion;
-use crate::kernels::movement::interpolate::{Real, Strip, Tap, blend_rows, round_half_up};
+use crate::kernels::movement::interpolate::{Strip, Tap, blend_rows, round_half_up};
+use crate::kernels::real::Real;
 use crate::kernels::with_buffer;
+use crate::ops::slabs::{Slab, for_each_slab};
 use crate::tensor::Memory;
 use crate::tensor::axes::{Axis, steps};
 use crate::{ET_ScalarType as Dtype, TensorView, TensorViewMut};

@@ -17,12 +17,12 @@ use core::ops::Range;
 use bytemuck::cast_slice_mut;
 
 use super::selector::{Cursor, Selector};
-use super::slabs::{Slab, for_each_slab};
 use super::views::resize_like;
 use crate::driver::move_bytes;
 use crate::kernels::movement::picks::{Adder, Picks, Stretches, TABLE_LEN, find_stretches};
 use crate::kernels::movement::places::fill_evenly;
 use crate::kernels::with_buffer;
+use crate::ops::slabs::{Slab, for_each_slab};
 use crate::tensor::axes::{Axis, Offsets, merge, steps};
 use crate::tensor::{Layout, PerAxis};
 use crate::{Error, MAX_RANK, Output, TensorView, TensorViewMut};

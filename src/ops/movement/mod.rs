@@ -13,7 +13,6 @@ mod join;
 mod lookup;
 mod selector;
 mod shapes;
-mod slabs;
 mod upsample;
 mod views;
 
@@ -30,5 +29,5 @@ pub use shapes::{
     as_strided_copy, squeeze_copy, unsqueeze_copy, view_as_complex_copy, view_as_real_copy,
     view_copy,
 };
-pub use upsample::{Upsampling, upsample_bilinear2d, upsample_nearest2d};
+pub use upsample::{upsample_bilinear2d, upsample_nearest2d};
 pub use views::{expand_copy, flip, repeat, select_copy, slice_copy};

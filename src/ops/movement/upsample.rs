@@ -4,17 +4,7 @@ use super::bilinear::interpolate;
 use super::lookup::{Lookup, Shape};
 use super::selector::{Choices, Selector};
 use super::views::resize_like;
-use crate::{Error, ErrorKind, Output, TensorView, TensorViewMut};
-
-/// The new height and width of images. They may be smaller too.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Upsampling {
-    /// So many pixels.
-    Size([usize; 2]),
-    /// So many times the input's, rounded down. Pixels lie where the exact factors put them.
-    Factors([f64; 2]),
-}
+use crate::{Error, Output, TensorView, TensorViewMut, Upsampling};
 
 /// Resizes images of sizes `[batch, channels, height, width]`, by repeating or skipping pixels.
 ///
@@ -82,33 +72,4 @@ pub fn upsample_bilinear2d<'o>(
     resize_like(input, &sizes, out.into(), &mut view)?;
     interpolate(input, factors, align_corners, &mut view);
     Ok(())
-}
-
-impl Upsampling {
-    /// The sizes of the result, and the factors if there are any.
-    fn resolve(self, input: &TensorView<'_>) -> Result<([usize; 4], Option<[f64; 2]>), Error> {
-        let &[batch, channels, height, width] = input.sizes() else {
-            return Err(ErrorKind::Rank { expected: 4, found: input.rank() }.at("input"));
-        };
-        if height == 0 || width == 0 {
-            return Err(Error::invalid("input", "images with at least one pixel, found none"));
-        }
-        if height.max(width) > i32::MAX as usize {
-            return Err(ErrorKind::TooLarge.at("input"));
-        }
-        let ([new_height, new_width], factors, argument) = match self {
-            Self::Size(size) => (size, None, "output_size"),
-            Self::Factors([down, across]) => {
-                let size = [height as f64 * down, width as f64 * across].map(|size| size as usize);
-                (size, Some([down, across]), "scale_factors")
-            }
-        };
-        if new_height == 0 || new_width == 0 {
-            return Err(Error::invalid(argument, "a result with at least one pixel, found none"));
-        }
-        if new_height.max(new_width) > i32::MAX as usize {
-            return Err(ErrorKind::TooLarge.at(argument));
-        }
-        Ok(([batch, channels, new_height, new_width], factors))
-    }
 }
