@@ -142,6 +142,13 @@ impl ErrorKind {
     }
 }
 
+/// `expect` for what cannot fail. That of a `Result` would link the `Debug` of every kind of error.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn certain<T, E>(result: Result<T, E>, reason: &str) -> T {
+    result.unwrap_or_else(|_| unreachable!("{reason}"))
+}
+
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
         Self { argument: None, kind }

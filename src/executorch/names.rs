@@ -2,6 +2,8 @@
 
 use core::ffi::CStr;
 
+use crate::error::certain;
+
 /// The most arguments of an operator, outs included.
 pub(super) const MAX_ARGUMENTS: usize = 16;
 
@@ -26,11 +28,11 @@ impl Names {
     }
 
     pub(super) fn name(&self) -> &'static str {
-        self.name.to_str().expect("it was cut from a `str` at an ASCII character")
+        certain(self.name.to_str(), "it was cut from a `str` at an ASCII character")
     }
 
     pub(super) fn schema(&self) -> &'static str {
-        self.schema.to_str().expect("it was a `str`")
+        certain(self.schema.to_str(), "it was a `str`")
     }
 
     /// Whether the schema updates the argument in `slot`: it has a `!`, and is no out after the `*`.

@@ -8,6 +8,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 use super::bridge::ffi::TensorParts;
 use super::call::Call;
 use super::tensor::{Described, narrow};
+use crate::error::certain;
 use crate::tensor::{Host, Layout, Place};
 use crate::{ET_ScalarType, Error, ErrorKind, TensorViewMut};
 
@@ -153,7 +154,7 @@ impl Host for Call<'_> {
     fn dtype(&self, place: Place) -> ET_ScalarType {
         let _lock = self.lock();
         let dtype = self.parts(place).and_then(|parts| parts.dtype.try_into());
-        dtype.expect("each out was described when it was decoded")
+        certain(dtype, "each out was described when it was decoded")
     }
 
     fn has_input_at(&self, start: *const u8) -> bool {

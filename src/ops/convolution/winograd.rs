@@ -14,6 +14,7 @@ use super::filters::Fitted;
 use super::image::Crop;
 use super::packed::{Job, Selection};
 use crate::driver::Tile;
+use crate::error::certain;
 use crate::kernels::convolution::winograd::Points;
 use crate::kernels::product::{Activation, Lanes};
 use crate::ops::product::{Finish, Operand, Product, Target, cost};
@@ -109,9 +110,9 @@ impl Block<'_> {
         let floats = |size| [Axis { size, strides: [1] }];
         let (points, products) = (points.as_flattened(), products.as_flattened_mut());
         let lengths = [points.len(), products.len()];
-        let view = &TensorView::from_slice(points, &lengths[..1]).expect("that is its length");
+        let view = &certain(TensorView::from_slice(points, &lengths[..1]), "that is its length");
         let out =
-            &mut TensorViewMut::from_slice(products, &lengths[1..]).expect("that is its length");
+            &mut certain(TensorViewMut::from_slice(products, &lengths[1..]), "that is its length");
         let (rows, columns) = (&axis(count, inputs.pitch), &floats(shape.depth));
         let channels = outputs.vectors * LANES;
         let axes =
