@@ -89,6 +89,7 @@ with CaseFile(__file__) as cases:
         sample(images(1, 19, 3, 4, last=True), grid[:1], mode, 0, order=CHANNELS_LAST)
         sample(images(1, 70, 3, 2), grid[:1, :1, :2].contiguous(), mode, 1)
         sample(x[:1, :1].contiguous(), torch.rand(1, 2, 7, 10).permute(0, 2, 3, 1), mode, 0)
+    sample(images(1, 1, 3, 3000), torch.rand(1, 2, 20, 2) * 2 - 1, 0, 0)
 
     cases.section("Ties, points that are far or no numbers, and pixels that must not count")
     places = torch.tensor([-0.75, -0.25, 0.25, 1e9, -1e30, math.nan, math.inf, -1.4, 1.4])

@@ -40,7 +40,7 @@ def fft(
 torch.library.define("etbridge::istft", str(aten.istft.default._schema).removeprefix("aten::istft"))
 
 
-@torch.library.impl("etbridge::istft", "CompositeImplicitAutograd")  # type: ignore[untyped-decorator]
+@torch.library.impl("etbridge::istft", "CompositeImplicitAutograd")
 def _istft(
     spectrum: torch.Tensor,
     n_fft: int,
@@ -98,4 +98,4 @@ def _is_smooth(length: Any) -> bool:
     for factor in range(2, _LARGEST_PRIME + 1):
         while length % factor == 0:
             length //= factor
-    return length == 1
+    return bool(length == 1)

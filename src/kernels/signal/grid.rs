@@ -160,7 +160,11 @@ impl Sampling {
         let (half, end) = (T::from_f64(0.5), T::from_index(size));
         let (scale, shift) =
             if self.align_corners { (T::from_index(size - 1), T::ZERO) } else { (end, half) };
-        places.iter_mut().for_each(|place| *place = (*place + T::ONE) * (scale * half) - shift);
+        // PyTorch rounds the product and the shift as one, which shows in a large image.
+        let (scale, shift) = ((scale * half).to_f64(), shift.to_f64());
+        for place in &mut *places {
+            *place = T::from_f64((*place + T::ONE).to_f64() * scale - shift);
+        }
         // A large size may have been rounded up.
         let offset = |index: i32| index.min(size as i32 - 1).max(0) * stride;
         if self.interpolation != Interpolation::Bicubic {
