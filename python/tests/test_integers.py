@@ -140,7 +140,9 @@ def test_arithmetic_keeps_its_bits():
         "difference": both(lambda x, y: x - y, "add_int8", sizes=(9,)),
         "two dtypes": both(lambda x, y: torch.sub(x, y, alpha=2), "add_int8", UINT8),
         "gate": both(lambda x, y: y * x, "mul_int8", sizes=(2, 6, 1, 1)),
-        "quotient": both(lambda x, y: x / y.exp(), "dequantize dequantize exp div quantize"),
+        "quotient": both(
+            lambda x, y: x / y.exp(), "dequantize dequantize exp div quantize", sizes=(9,)
+        ),
     }
     check_cases(cases, use_integers)
 

@@ -122,7 +122,7 @@ def means() -> None:
             mean(image, [size], clamped, planes)
         mean(image[0], [[3]], plain, planes)
         mean(codes(dtype, 1, 3, 4, 3, 5), [[2, 1, 2]], plain, planes)
-        for orders in itertools.product((None, CHANNELS_LAST), repeat=2):
+        for orders in itertools.product((None, CHANNELS_LAST), (None, CHANNELS_LAST)):
             wide = codes(dtype, 2, 19, 4, 11)
             mean(wide, [[3, 3], [2], [1], False, True, None], plain, orders)
             mean(wide, [[1, 1]], plain, orders)

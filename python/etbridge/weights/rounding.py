@@ -1,7 +1,7 @@
 """Recognises activations that are quantized with scales which each call chooses for itself."""
 
 import operator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch.fx import Node, map_arg
@@ -143,7 +143,7 @@ def _before_spreading(node: Any, _: Node) -> Node | None:
         if is_spread or value(node).element_size() < value(source).element_size():
             return None
         node = source
-    return node
+    return cast(Node, node)
 
 
 def _dequantize_first(
