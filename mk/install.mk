@@ -11,7 +11,7 @@ USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA
   CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO) \
   FAMILIES='$(FAMILIES)' PAIR=$(call cmake_list,$(PAIR))
 
-SCRIPTS += examples/operator/export_model.py examples/classifier/export.py
+SCRIPTS += examples/operator/export_model.py examples/classifier/export_classifier.py
 
 .PHONY: test-operators lint-operators test-install test-rust-host test-versions test-nested
 .PHONY: test-size sizes

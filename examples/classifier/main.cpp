@@ -94,7 +94,7 @@ int main(int argc, char** argv) {
   Module module(argv[1], Module::LoadMode::Mmap);
   const auto side = module.get("side"), names = module.get("labels");
   if (!side.ok() || !side->isInt() || !names.ok() || !names->isString()) {
-    return fail("expected a model that export.py wrote");
+    return fail("expected a model that export_classifier.py wrote");
   }
   std::vector<std::string> labels;
   std::istringstream lines{std::string(names->toString())};

@@ -185,7 +185,7 @@ class Window(NamedTuple):
             return from_panels(panels, channels).reshape(sizes).movedim(-1, 1)
         words = [from_panels(each, channels // self.groups) for each in panels.chunk(self.groups)]
         count = self.lines(inputs, channels)
-        lines = from_words(torch.cat(words), 8).unflatten(1, (count, -1))
+        lines: torch.Tensor = from_words(torch.cat(words), 8).unflatten(1, (count, -1))
         return lines[..., : math.prod(sizes[1:]) // count].reshape(sizes).movedim(-1, 1)
 
 

@@ -1,6 +1,6 @@
 //! Whole numbers, whole quotients and what those leave. No divisor of integers may be zero.
 
-use crate::kernels::lanes::{BFloat16, Codec, Half};
+use crate::kernels::lanes::Codec;
 use crate::simd::{F32, Mask, Simd};
 
 bodies! {

@@ -1,4 +1,4 @@
-"""export.py MODEL.pte [NAME]: exports a classifier of timm's, by default MobileNetV2."""
+"""export_classifier.py MODEL.pte [NAME]: exports a classifier of timm's, by default MobileNetV2."""
 
 import sys
 from collections.abc import Sequence
