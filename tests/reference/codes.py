@@ -100,7 +100,7 @@ def arithmetic() -> None:
             combine(gate, image, usual, (None, given, wanted))
 
 
-def mean(x: torch.Tensor, window: list[Any], result: Coding, orders: tuple[Order, Order]) -> None:
+def mean(x: torch.Tensor, window: list[Any], result: Coding, orders: tuple[Order, ...]) -> None:
     own, op = coding(x.dtype, 0.031, 97), ADAPTIVE if len(window) == 1 else MEAN
     name = f"{'adaptive_' if op == ADAPTIVE else ''}avg_pool{len(window[0])}d"
     pool: Callable[..., torch.Tensor] = getattr(F, name)

@@ -85,7 +85,7 @@ class Static:
 
         window = [self.kernel, self.stride, self.padding, self.dilation, self.groups]
         arguments: list[Arg] = [Stored(x, order), self.pack(codes), codes.flatten(1).sum(1).int()]
-        arguments += window if rank else []  # type: ignore[arg-type]
+        arguments += window if rank else []
         arguments += [scale * INPUT_SCALE / OUT_SCALE, bias / OUT_SCALE, zero, out_zero, *ends]
         room = workspace(image.numel() * (1 if self.is_depthwise else 2))
         return arguments, [Stored(out.contiguous(), order), room]
