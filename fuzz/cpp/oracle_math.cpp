@@ -154,8 +154,8 @@ Results naive_math(const Call& call) {
   const std::string name = call.op.substr(6, call.op.find('.') - 6);
   if (name == "arange") return {naive_range(call)};
   const auto formula = kFormulas.find(name);
-  // A rounding mode is left to the reference cases, and `floor_divide`.
-  const bool rounds = arg_as<std::string>(call, 2);
+  // Rounding modes and decimals are left to the reference cases.
+  const bool rounds = arg_as<std::string>(call, 2) || contains(call.op, "decimals");
   if (formula == kFormulas.end() || rounds || !is_plain(call, name)) return {};
   Doubles values[3];
   Sizes shapes[3];

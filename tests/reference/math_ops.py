@@ -254,6 +254,11 @@ def rounding() -> None:
         check(f"{name}.out", torch.complex(halves[6:10], halves[7:11]))
     check("floor.out", torch.tensor([2**63 - 1, -(2**63)]))
 
+    for dtype, decimals in itertools.product(FLOATS, (2, 0, -1)):
+        x = torch.tensor([12.3456, -0.004, 25, 0.125], dtype=dtype)
+        cases.add("aten::round.decimals_out", [x, decimals], x.round(decimals=decimals))
+    cases.refused("aten::round.decimals_out", [x.long(), 1], x.long(), "self")
+
     cases.section("Whole quotients, and what they leave")
 
     def divide(x: torch.Tensor, y: torch.Tensor) -> None:

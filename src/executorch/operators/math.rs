@@ -71,6 +71,7 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::relu.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => relu,
     "aten::remainder.Scalar_out(Tensor self, Scalar other, *, Tensor(a!) out) -> Tensor(a!)" => remainder,
     "aten::remainder.Tensor_out(Tensor self, Tensor other, *, Tensor(a!) out) -> Tensor(a!)" => remainder,
+    "aten::round.decimals_out(Tensor self, *, int decimals, Tensor(a!) out) -> Tensor(a!)" => round_decimals,
     "aten::round.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => round,
     "aten::rsqrt.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)" => rsqrt,
     "aten::scalar_tensor.out(Scalar s, *, Tensor(a!) out) -> Tensor(a!)" => scalar_tensor,
@@ -105,6 +106,7 @@ forward! {
         maximum minimum mul ne pow_tensor remainder;
     (start: Scalar, end: Scalar, step: Scalar): arange;
     (input: Input<'a>, alpha: Scalar, scale: Scalar, input_scale: Scalar): elu;
+    (input: Input<'a>, decimals: i64): round_decimals;
     (input: Input<'a>, negative_slope: Scalar): leaky_relu;
     (input: Input<'a>, min: Option<Input<'a>>, max: Option<Input<'a>>): clamp_tensor;
     (input: Input<'a>, exponent: Scalar): pow;

@@ -20,6 +20,11 @@ bodies! {
         Float => x.trunc(),
         Double => libm::trunc(x),
     }
+    /// One of the two powers of ten is 1.
+    ROUND_DECIMALS(x, finer, coarser) costs 10 {
+        Float => (x * finer / coarser).round() / finer * coarser,
+        Double => libm::rint(x * finer / coarser) / finer * coarser,
+    }
     /// What each of those does to integers.
     SAME(x) {
         Int | Long => x,

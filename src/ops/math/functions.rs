@@ -90,7 +90,7 @@ fn real<const N: usize>(
 }
 
 /// The operands after the first are numbers, which are not rounded to a 16-bit dtype.
-fn of_floats<const N: usize>(
+pub(super) fn of_floats<const N: usize>(
     operands: &Operands<'_, N>,
     bodies: &Bodies<N>,
     out: Output<'_>,

@@ -57,5 +57,7 @@ pub use functions::{
     reciprocal, rsqrt, sigmoid, sin, sqrt, tanh,
 };
 pub use range::arange;
-pub use rounding::{ceil, div_trunc, floor, floor_divide, fmod, remainder, round, sign, trunc};
+pub use rounding::{
+    ceil, div_trunc, floor, floor_divide, fmod, remainder, round, round_decimals, sign, trunc,
+};
 pub use selection::{full, masked_fill, select_where};

@@ -2,12 +2,13 @@
 
 use super::arithmetic::scale;
 use super::engine::{Operands, promoted};
+use super::functions::of_floats;
 use super::promote::expect_castable;
 use crate::driver::{Reader, Tile, broadcast};
 use crate::kernels::convert::Conversion;
 use crate::kernels::math::Bodies;
 use crate::kernels::math::rounding::{
-    CEIL, DIV_FLOOR, DIV_TRUNC, FLOOR, FMOD, REMAINDER, ROUND, SAME, SIGN, TRUNC,
+    CEIL, DIV_FLOOR, DIV_TRUNC, FLOOR, FMOD, REMAINDER, ROUND, ROUND_DECIMALS, SAME, SIGN, TRUNC,
 };
 use crate::kernels::with_buffer;
 use crate::tensor::axes::steps;
@@ -32,6 +33,24 @@ operations! {
     fn fmod(input, other) = divide(FMOD);
     /// What [`floor_divide`] leaves, which has the sign of `other`.
     fn remainder(input, other) = divide(REMAINDER);
+}
+
+/// [`round`] to so many `decimals`, which may be negative. Unless that is 0, it takes only floats.
+pub fn round_decimals<'a, 'o>(
+    input: impl Into<Input<'a>>,
+    decimals: i64,
+    out: impl Into<Output<'o>>,
+) -> Result<(), Error> {
+    if decimals == 0 {
+        return round(input, out);
+    }
+    let power = libm::pow(10.0, decimals.unsigned_abs() as f64);
+    let [finer, coarser] = if decimals > 0 { [power, 1.0] } else { [1.0, power] }.map(Input::from);
+    let operands = Operands {
+        inputs: [input.into(), finer, coarser],
+        names: &["self", "decimals", "decimals"],
+    };
+    of_floats(&operands, &ROUND_DECIMALS, out.into())
 }
 
 fn whole(operand: &Operands<'_, 1>, bodies: &Bodies<1>, out: Output<'_>) -> Result<(), Error> {
