@@ -57,7 +57,7 @@ arm_cargo_test = $(CROSS_ENV) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarc
 # The second CPU has `sdot` and `smmla`.
 test-arm-rust: $(CROSS_RUST)
 	$(call arm_cargo_test,$(QEMU)) $(ARM_RUST_TESTS) -- $(FILTER)
-	$(call arm_cargo_test,$(subst cortex-a53,max,$(QEMU))) --lib -- product::integer
+	$(call arm_cargo_test,$(subst cortex-a53,max,$(QEMU))) --lib -- product::integer simd::dots
 
 test-arm-cpp: $(CROSS_RUST)
 	$(ARM_MAKE) test-cpp FILTER="$(ARM_CPP_TESTS)"

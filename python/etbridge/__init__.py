@@ -42,6 +42,7 @@ from .passes.quantized import pack_quantized_weights
 from .passes.recurrent import fuse_recurrent, keep_recurrent
 from .passes.rotary import fuse_rotary
 from .passes.scales import fold_scales
+from .passes.scatters import widen_scatter_sums
 from .passes.shared_state import start_shared_state
 from .passes.strides import pin_strides
 from .passes.tables import tabulate_functions
@@ -113,5 +114,6 @@ __all__ = [
     "use_own_pools",
     "use_winograd",
     "verify",
+    "widen_scatter_sums",
     "xnnpack_partitioner",
 ]

@@ -4,12 +4,11 @@
 
 use bytemuck::must_cast;
 
+use super::lanes::SHIFT;
 use crate::simd::{BYTE_LANES, F32, I32, LANES, Simd};
 
 /// From this float on, the last bit counts one.
 const WHOLE: f32 = (1 << 23) as f32;
-/// Adding this to a small number rounds it, and leaves it in the low bits of the sum.
-const SHIFT: f32 = (3 << 22) as f32;
 
 /// What to flip in a byte so that its order as a `u8` is that of its codes.
 pub(crate) const fn unsigning(is_signed: bool) -> u8 {

@@ -8,6 +8,10 @@ use bytemuck::{Pod, Zeroable};
 use super::IS_MICROCONTROLLER;
 use crate::simd::{ANY_NAN, F32, I32, LANES, Simd, prefetch, prefetch_all};
 
+/// Adding this to a number of less than 2^22 rounds it, and leaves it in the low bits of the sum.
+/// Other sums keep their order, as floats and as bits, which is all that clamping needs.
+pub(crate) const SHIFT: f32 = (3 << 22) as f32;
+
 /// A way to store numbers, with the conversions of a cast.
 pub(crate) trait Codec: Copy + Sync {
     /// What an element is in memory.

@@ -7,7 +7,7 @@ use bytemuck::cast;
 use super::pattern::{Pattern, Run};
 use super::precision::{clamp, narrow, narrow_lanes, round};
 use crate::dtype::float8::Format;
-use crate::kernels::lanes::{self, Codec};
+use crate::kernels::lanes::{self, Codec, SHIFT};
 use crate::kernels::with_zeros;
 use crate::simd::{F32, F64, I32, LANES, Simd, dispatch};
 use crate::{ET_ScalarType as Dtype, FloatDType, Overflow};
@@ -77,10 +77,6 @@ impl Roundings {
         Some([if self.wrap == Some(Dtype::Byte) { 0 } else { -span / 2 }, span - 1])
     }
 }
-
-/// Adding this to a number of less than 2^22 rounds it, and leaves it in the low bits of the sum.
-/// Other sums keep their order, as floats and as bits, which is all that clamping needs.
-const SHIFT: f32 = (3 << 22) as f32;
 
 impl Formula {
     /// The size up to which a zero point is small.

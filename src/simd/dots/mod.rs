@@ -128,6 +128,29 @@ fn by_words<'a, S: Simd, const WORDS: usize, const ROWS: usize, const VECTORS: u
     });
 }
 
+/// A count of extensions that is asked for once. Without `std` nothing else remembers it, and in a
+/// virtual machine each question takes microseconds.
+#[cfg(any(sse2, neon))]
+struct Found(core::sync::atomic::AtomicUsize);
+
+#[cfg(any(sse2, neon))]
+impl Found {
+    const UNKNOWN: usize = usize::MAX;
+
+    const fn new() -> Self {
+        Self(core::sync::atomic::AtomicUsize::new(Self::UNKNOWN))
+    }
+
+    fn get(&self, ask: fn() -> usize) -> usize {
+        use core::sync::atomic::Ordering::Relaxed;
+
+        if self.0.load(Relaxed) == Self::UNKNOWN {
+            self.0.store(ask(), Relaxed);
+        }
+        self.0.load(Relaxed)
+    }
+}
+
 /// Work that is compiled for each kind of [`Dots`].
 pub(crate) trait Job {
     type Result;
@@ -149,9 +172,9 @@ impl Multiplier {
         let level = Token::current();
         let extensions = match level {
             #[cfg(sse2)]
-            Token::Avx2(_) => x86::has_avx_vnni().into(),
+            Token::Avx2(_) => x86::avx2_extensions(),
             #[cfg(sse2)]
-            Token::Avx512(_) => x86::has_avx512_vnni().into(),
+            Token::Avx512(_) => x86::avx512_extensions(),
             #[cfg(neon)]
             Token::Neon(_) => neon::extensions(),
             #[allow(unreachable_patterns, reason = "some targets have no other level")]

@@ -8,20 +8,44 @@ use core::arch::asm;
 
 use bytemuck::must_cast as cast;
 
-use super::{Dots, Form, Inputs, Sums};
+use super::{Dots, Form, Found, Inputs, Sums};
 use crate::simd::neon::Neon;
 use crate::simd::{I32, LANES, interleave};
 
-/// One with `sdot`, and two with `smmla` too. Only `std` can ask the system.
+/// One with `sdot`, and two with `smmla` too.
 pub(super) fn extensions() -> usize {
+    static FOUND: Found = Found::new();
+    FOUND.get(|| detect().into_iter().take_while(|&has| has).count())
+}
+
+/// A selective build has no `std`, so this asks the system itself.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn detect() -> [bool; 2] {
+    use core::ffi::c_ulong;
+    // SAFETY: glibc, musl and Bionic declare it so, and it takes any key.
+    unsafe extern "C" {
+        safe fn getauxval(key: c_ulong) -> c_ulong;
+    }
+    // `HWCAP_ASIMDDP` of `AT_HWCAP`, and `HWCAP2_I8MM` of `AT_HWCAP2`.
+    [(16, 20), (26, 13)].map(|(key, bit)| getauxval(key) >> bit & 1 == 1)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+fn detect() -> [bool; 2] {
     #[cfg(feature = "std")]
-    let found = [
+    return [
         std::arch::is_aarch64_feature_detected!("dotprod"),
         std::arch::is_aarch64_feature_detected!("i8mm"),
     ];
     #[cfg(not(feature = "std"))]
-    let found = [cfg!(target_feature = "dotprod"), cfg!(target_feature = "i8mm")];
-    found.into_iter().take_while(|&has| has).count()
+    [cfg!(target_feature = "dotprod"), cfg!(target_feature = "i8mm")]
+}
+
+#[cfg(all(test, feature = "std"))]
+#[test]
+fn detection_agrees_with_std() {
+    use std::arch::is_aarch64_feature_detected as has;
+    assert_eq!(detect(), [has!("dotprod"), has!("i8mm")]);
 }
 
 /// The bytes of each row's step.

@@ -5,18 +5,22 @@ use core::arch::x86_64::*;
 
 use bytemuck::must_cast as cast;
 
-use super::{Dots, Form, Inputs, Sums, by_words};
+use super::{Dots, Form, Found, Inputs, Sums, by_words};
 use crate::simd::avx2::Avx2;
 use crate::simd::avx512::Avx512;
 use crate::simd::sse2::Sse2;
 use crate::simd::{Backend, I32, LANES};
 
-pub(super) fn has_avx_vnni() -> bool {
-    x86_has!("avxvnni")
+/// One if the CPU has VNNI for AVX2.
+pub(super) fn avx2_extensions() -> usize {
+    static FOUND: Found = Found::new();
+    FOUND.get(|| x86_has!("avxvnni").into())
 }
 
-pub(super) fn has_avx512_vnni() -> bool {
-    x86_has!("avx512vnni")
+/// Likewise for AVX-512.
+pub(super) fn avx512_extensions() -> usize {
+    static FOUND: Found = Found::new();
+    FOUND.get(|| x86_has!("avx512vnni").into())
 }
 
 /// What each level can do with the halves of its lanes.
@@ -191,7 +195,7 @@ pub(crate) struct Vnni<S>(S);
 impl<S> Vnni<S> {
     /// # Safety
     ///
-    /// [`has_avx_vnni`] must be true for AVX2, and [`has_avx512_vnni`] for AVX-512.
+    /// [`avx2_extensions`] or [`avx512_extensions`], whichever is the level's, must have counted it.
     pub(super) const unsafe fn new_unchecked(simd: S) -> Self {
         Self(simd)
     }

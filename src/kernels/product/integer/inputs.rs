@@ -6,12 +6,10 @@ use bytemuck::must_cast;
 
 use super::QuantizedRows;
 use crate::FloatDType;
+use crate::kernels::lanes::SHIFT;
 use crate::kernels::quantize::precision::narrow_lanes;
 use crate::simd::dots::{Form, NIBBLE_RUN, STEP};
 use crate::simd::{F32, I32, LANES, Shuffle, Simd, dispatch};
-
-/// Adding this to a number of less than 2^22 rounds it, and leaves it in the low bits of the sum.
-pub(super) const SHIFT: f32 = (3 << 22) as f32;
 
 /// The inputs that may have a scale of their own.
 pub(crate) const BLOCK: usize = NIBBLE_RUN;

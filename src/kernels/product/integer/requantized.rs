@@ -5,8 +5,8 @@ use core::ops::Range;
 
 use bytemuck::must_cast;
 
-use super::inputs::SHIFT;
 use super::{Ahead, Cover, Cursor, Layer, VECTOR};
+use crate::kernels::lanes::SHIFT;
 use crate::kernels::product::tile::TILE_VECTORS;
 use crate::kernels::product::{Lanes, Results, Upcoming};
 use crate::simd::dots::{Dots, Inputs, Multiplier, STEP, Sums};
