@@ -297,9 +297,10 @@ fn a_weight_that_does_not_fit_its_format_is_refused() {
         matrix.packed().unwrap_err().to_string()
     };
     assert_eq!(refusal(|m| m.format.bits = 3), "bits: expected 4, 8, 16 or 32, found 3");
+    assert_eq!(refusal(|m| m.format.bits = 8), "weight: expected size 6 in dimension 1, found 3");
     assert_eq!(
-        refusal(|m| m.format.bits = 8),
-        "weight: expected Char or float8, as bits is 8, found Int"
+        refusal(|m| m.format.bits = 16),
+        "weight: expected Half or BFloat16, as bits is 16, found Int"
     );
     assert_eq!(refusal(|m| m.format.rows = 33), "weight: expected size 3 in dimension 0, found 2");
     assert_eq!(
