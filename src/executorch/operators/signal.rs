@@ -35,6 +35,8 @@ fn scaling(normalization: i64) -> Result<Scaling, Error> {
 }
 
 fn unfold(input: &TensorView, dim: i64, len: i64, step: i64, out: Output) -> Result<(), Error> {
+    // Any step past the end gives one frame, so it need not fit a 32-bit size.
+    let step = step.min(isize::MAX as i64);
     crate::unfold_copy(input, dim, size(len, "size")?, size(step, "step")?, out)
 }
 

@@ -20,7 +20,7 @@ use crate::kernels::convert::Conversion;
 use crate::kernels::norm::channels::{accumulate, carry, rescale};
 use crate::kernels::norm::moments::{Moments, Normalizer, to_single};
 use crate::kernels::norm::{activate, running};
-use crate::kernels::{IS_MICROCONTROLLER, with_zeros};
+use crate::kernels::with_zeros;
 use crate::simd::LANES;
 use crate::tensor::axes::steps;
 use crate::threads::{self, Units};
@@ -60,8 +60,7 @@ impl<'a> Images<'a> {
         group: usize,
     ) -> Option<Self> {
         let (channels, dtype) = (input.sizes()[1], input.dtype);
-        let fits = !IS_MICROCONTROLLER
-            && dtype != Dtype::Double
+        let fits = dtype != Dtype::Double
             && channels > 1
             && group <= WIDTH
             && !input.is_empty()
