@@ -33,7 +33,7 @@ KERNELS = [
     ("integers, plain", r"vectorize.*integer::Cover.*::block<\S*Neon,", "smlal"),
     ("integers, sdot", r"enabled.*integer::Cover.*::block<\S*Sdot,", "sdot|smlal"),
     ("integers, smmla", r"enabled.*integer::Cover.*::block<\S*Smmla, 6,", "smmla|smlal"),
-    ("convolution, depthwise", r"vectorize.*Block>::whole_tile", "fmla"),
+    ("convolution, depthwise", r"vectorize.*Block>::tiles<", "fmla"),
     ("attention, softmax", r"vectorize.*Softmax>::weigh", "fmla"),
 ]
 

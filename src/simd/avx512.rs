@@ -56,6 +56,7 @@ impl Backend for Avx512 {
     type Mask = [__mmask16; 1];
 
     const REGISTERS: usize = 32;
+    const MASKS_MOVES: bool = true;
 
     #[inline(always)]
     fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {

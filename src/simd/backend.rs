@@ -32,6 +32,9 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     /// Whether that is enough for unrolling a loop to be worth its code.
     const IS_ROOMY: bool = Self::REGISTERS >= 8;
 
+    /// Whether the first lanes of a vector are loaded and stored as quickly as all.
+    const MASKS_MOVES: bool = false;
+
     /// Calls `body`, compiled for this instruction set if it is inlined.
     fn vectorize<R>(self, body: impl FnOnce() -> R) -> R;
 

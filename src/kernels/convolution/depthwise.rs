@@ -6,12 +6,14 @@ use core::ops::Range;
 
 use super::{MOST_DIMS, Slide};
 use crate::kernels::product::tile::Sums;
-use crate::kernels::product::{Epilogue, Lanes, Matrix, Panel, Results, Sink};
+use crate::kernels::product::{Epilogue, Lanes, Matrix, Results, Sink};
 use crate::simd::{F32, LANES, Simd, dispatch, prefetch};
 use crate::tensor::Memory;
 
 /// The most neighbours in a line that share each load of weights.
 const MOST_PIXELS: usize = 8;
+/// The most lines of a window that has a loop of its own.
+const MOST_LINES: usize = 9;
 
 /// One item of an input in `f32`, and the weights.
 pub(crate) struct Depthwise<'a> {
@@ -99,13 +101,14 @@ impl Block<'_> {
             && let Some(image) = &self.image
         {
             whole = self.channels.len() / LANES;
-            match (across.taps, across.stride, across.dilation) {
-                (3, 1, 1) => self.whole_vectors::<S, 3, 1>(simd, image, stretch),
-                (5, 1, 1) => self.whole_vectors::<S, 5, 1>(simd, image, stretch),
-                (7, 1, 1) => self.whole_vectors::<S, 7, 1>(simd, image, stretch),
-                (3, 2, 1) => self.whole_vectors::<S, 3, 2>(simd, image, stretch),
-                (5, 2, 1) => self.whole_vectors::<S, 5, 2>(simd, image, stretch),
-                _ => self.whole_vectors::<S, 1, 1>(simd, image, stretch),
+            let has_few_lines = stretch.taps[0].len() * stretch.taps[1].len() <= MOST_LINES;
+            match (across.taps, across.stride, across.dilation, has_few_lines) {
+                (3, 1, 1, true) => self.whole_vectors::<S, 3, 1>(simd, image, stretch),
+                (5, 1, 1, true) => self.whole_vectors::<S, 5, 1>(simd, image, stretch),
+                (7, 1, 1, true) => self.whole_vectors::<S, 7, 1>(simd, image, stretch),
+                (3, 2, 1, true) => self.whole_vectors::<S, 3, 2>(simd, image, stretch),
+                (5, 2, 1, true) => self.whole_vectors::<S, 5, 2>(simd, image, stretch),
+                _ => self.any_window(simd, image, stretch),
             }
         }
         for vector in whole..self.channels.len().div_ceil(LANES) {
@@ -131,7 +134,8 @@ impl Block<'_> {
         }
     }
 
-    /// Inlined among others, a tile would not keep its sums in registers.
+    /// The window is `TAPS` wide and moves by `STRIDE`, and each pixel is loaded once for all the taps
+    /// that meet it. Inlined among others, a tile would not keep its sums in registers.
     #[inline(never)]
     fn tiles<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
         &self,
@@ -140,63 +144,117 @@ impl Block<'_> {
         stretch: &Stretch,
         vectors: Range<usize>,
     ) {
-        let width = self.own.slides[2].inputs;
+        let ([deep, down, across], [z, y, x]) = (self.own.slides, stretch.first);
+        let (taps, step, start) =
+            (deep.taps * down.taps * TAPS, image.strides()[0], across.place(x, 0));
+        let weights = &self.own.weights[self.channels.start / LANES * taps..][..vectors.end * taps];
+        let image = image.adjacent_columns(0, vectors.end * LANES);
+        assert!(vectors.len().is_multiple_of(VECTORS));
+
+        // What all channels share is found once: each line's first input, which may be in the
+        // padding, and its first tap.
+        let (mut lines, mut count) = ([(image.address(0, 0), 0); MOST_LINES], 0);
+        for layer in stretch.taps[0].clone() {
+            for row in stretch.taps[1].clone() {
+                let line =
+                    deep.place(z, layer) as usize * down.inputs + down.place(y, row) as usize;
+                let first =
+                    image.rows(line * across.inputs, across.inputs).address(start as usize, 0);
+                (lines[count], count) = ((first, (layer * down.taps + row) * TAPS), count + 1);
+            }
+        }
+        let (lines, under) = (&lines[..count], inputs_at_once::<S>(TAPS, STRIDE) as i64);
+        let inside = (-start).clamp(0, under) as usize
+            ..(across.inputs as i64 - start).clamp(0, under) as usize;
+        let is_far = self.own.memory.is_far();
         simd.vectorize(
             #[inline(always)]
             move || {
                 for first in vectors.step_by(VECTORS) {
-                    let image = image.adjacent_columns(first * LANES, VECTORS * LANES);
-                    if self.own.memory.is_far() {
-                        self.prefetch_next::<STRIDE, VECTORS>(&image, stretch, first);
+                    if is_far {
+                        self.prefetch_next::<S, STRIDE, VECTORS>(lines, step, stretch, first);
                     }
-                    self.tile::<S, TAPS, STRIDE, VECTORS, _>(
+                    let own = weights[first * taps..].as_ptr();
+                    macro_rules! sum {
+                        (|$input:ident| $is_inside:expr) => {{
+                            let zero = F32::splat(simd, 0.0);
+                            let (mut sums, mut factors) = ([[zero; VECTORS]; MOST_PIXELS], [[zero; VECTORS]; TAPS]);
+                            for &(line, tap) in lines {
+                                unrolled!(for column in 0..TAPS {
+                                    unrolled!(for vector in 0..VECTORS {
+                                        // SAFETY: `weights` has all taps of each of the vectors.
+                                        let lanes = unsafe { *own.add(vector * taps + tap + column) };
+                                        factors[column][vector] = F32::from_array(simd, lanes);
+                                    });
+                                });
+                                add_line::<S, TAPS, STRIDE, VECTORS>(&mut sums, factors, #[inline(always)] |$input| {
+                                    let pixel = line.wrapping_add(first * LANES).wrapping_offset(step.wrapping_mul($input as isize));
+                                    // SAFETY: it is a pixel of a line of `image`, which has these vectors of each.
+                                    if $is_inside { Some(unsafe { *pixel.cast() }) } else { None }
+                                });
+                            }
+                            sums
+                        }};
+                    }
+                    let sums = match inside.len() as i64 == under {
+                        true => sum!(|input| true),
+                        false => sum!(|input| inside.contains(&input)),
+                    };
+                    self.store(sums, stretch, first);
+                }
+            },
+        );
+    }
+
+    /// Asks for what a later stretch is the first to touch: its results, and the last lines under it.
+    #[inline(always)]
+    fn prefetch_next<S: Simd, const STRIDE: usize, const VECTORS: usize>(
+        &self,
+        lines: &[(*const f32, usize)],
+        step: isize,
+        stretch: &Stretch,
+        first: usize,
+    ) {
+        let corner = [stretch.row + MOST_PIXELS, first];
+        match pixels_at_once::<S>() {
+            MOST_PIXELS => self.sink.prefetch::<MOST_PIXELS, VECTORS>(corner),
+            _ => self.sink.prefetch::<{ MOST_PIXELS / 2 }, VECTORS>(corner),
+        }
+        for &(line, _) in lines.iter().rev().take(STRIDE) {
+            let skipped = step.wrapping_mul((MOST_PIXELS * STRIDE + 2) as isize);
+            let mut address = line.wrapping_offset(skipped).wrapping_add((first + 1) * LANES - 1);
+            for _ in 0..pixels_at_once::<S>() * STRIDE {
+                (0..VECTORS).for_each(|vector| prefetch(address, vector * size_of::<Lanes>()));
+                address = address.wrapping_offset(step);
+            }
+        }
+    }
+
+    /// The whole vectors of a window that has no loop of its own.
+    #[inline(never)]
+    fn any_window<S: Simd>(&self, simd: S, image: &Matrix<'_>, stretch: &Stretch) {
+        let across = &self.own.slides[2];
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                for vector in 0..self.channels.len() / LANES {
+                    let image = image.adjacent_columns(vector * LANES, LANES);
+                    self.tap_by_tap(
                         simd,
                         stretch,
-                        first,
+                        vector,
                         #[inline(always)]
                         |line| {
-                            let line = image.rows(line * width, width);
+                            let line = image.rows(line * across.inputs, across.inputs);
                             #[inline(always)]
                             move |x| {
-                                if x as u64 >= width as u64 {
-                                    return None;
-                                }
-                                line.row(x as usize)
-                                    .as_flattened()
-                                    .as_chunks()
-                                    .0
-                                    .first_chunk()
-                                    .copied()
+                                line.row(across.inside(x)?).as_flattened().first_chunk().copied()
                             }
                         },
                     );
                 }
             },
         );
-    }
-
-    /// Asks for what the next stretch is the first to touch: its results, and the last lines under it.
-    #[inline(always)]
-    fn prefetch_next<const STRIDE: usize, const VECTORS: usize>(
-        &self,
-        image: &Matrix<'_>,
-        stretch: &Stretch,
-        first: usize,
-    ) {
-        let ([deep, down, across], [z, y, x]) = (self.own.slides, stretch.first);
-        self.sink.prefetch::<MOST_PIXELS, VECTORS>([stretch.row + MOST_PIXELS, first]);
-        // These need not exist, and so may wrap.
-        let layer = (deep.place(z, deep.taps - 1) as usize).wrapping_mul(down.inputs);
-        let last = layer.wrapping_add(down.place(y, down.taps - 1) as usize);
-        let next = across.place(x + MOST_PIXELS, across.taps - 1) as usize;
-        for back in 0..STRIDE {
-            let pixel = last.wrapping_sub(back).wrapping_mul(across.inputs).wrapping_add(next);
-            let mut address = image.address(pixel, LANES - 1);
-            for _ in 0..MOST_PIXELS * STRIDE {
-                (0..VECTORS).for_each(|vector| prefetch(address, vector * size_of::<Lanes>()));
-                address = address.wrapping_offset(image.strides()[0]);
-            }
-        }
     }
 
     /// One vector, which may be short or have to be gathered.
@@ -207,7 +265,7 @@ impl Block<'_> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                self.tile::<S, 1, 1, 1, _>(
+                self.tap_by_tap(
                     simd,
                     stretch,
                     vector,
@@ -218,10 +276,10 @@ impl Block<'_> {
                             let x = across.inside(x)?;
                             let Some(image) = &self.image else {
                                 let place = [line / down.inputs, line % down.inputs, x];
-                                return Some([self.own.gather(place, channels.clone())]);
+                                return Some(self.own.gather(place, channels.clone()));
                             };
                             let pixel = image.row(line * across.inputs + x).as_flattened();
-                            Some([F32::load_first(simd, &pixel[vector * LANES..]).to_array()])
+                            Some(F32::load_first(simd, &pixel[vector * LANES..]).to_array())
                         }
                     },
                 );
@@ -229,51 +287,49 @@ impl Block<'_> {
         );
     }
 
-    /// The vectors of a stretch from `first` on. `line_at` gives a line of the input, which in turn
-    /// gives those vectors of a pixel, unless it is in the padding.
-    ///
-    /// If the window is `TAPS` wide and moves by `STRIDE`, each pixel is loaded once for all the taps
-    /// that meet it. With one for `TAPS`, the window may be any.
+    /// One vector of a stretch, for any window. `line_at` gives a line of the input, which in turn gives
+    /// that vector of a pixel, unless it is in the padding.
     #[inline(always)]
-    fn tile<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize, L>(
+    fn tap_by_tap<S: Simd, L>(
         &self,
         simd: S,
         stretch: &Stretch,
-        first: usize,
+        vector: usize,
         line_at: impl Fn(usize) -> L,
     ) where
-        L: Fn(i64) -> Option<[Lanes; VECTORS]>,
+        L: Fn(i64) -> Option<Lanes>,
     {
         let ([deep, down, across], [z, y, x]) = (*self.own.slides, stretch.first);
-        let (width, stride) = if TAPS > 1 { (TAPS, 1) } else { (across.taps, across.stride) };
-        let (taps, panel) = (deep.taps * down.taps * width, self.channels.start / LANES + first);
-        let floats = self.own.weights[panel * taps..].as_flattened();
-        let weights = Panel::new(floats, [VECTORS, taps], [taps * LANES, LANES]);
-        let zero = F32::splat(simd, 0.0);
-        let mut sums = [[zero; VECTORS]; MOST_PIXELS];
+        let taps = deep.taps * down.taps * across.taps;
+        let weights = &self.own.weights[(self.channels.start / LANES + vector) * taps..][..taps];
+        let mut sums = [[F32::splat(simd, 0.0)]; MOST_PIXELS];
         for layer in stretch.taps[0].clone() {
             let lines = deep.place(z, layer) as usize * down.inputs;
             for row in stretch.taps[1].clone() {
                 let line = line_at(lines + down.place(y, row) as usize);
-                for column in 0..width / TAPS {
-                    let tap = (layer * down.taps + row) * width + column;
-                    let (weights, mut factors) =
-                        (weights.columns(tap..tap + TAPS), [[zero; VECTORS]; TAPS]);
-                    unrolled!(for tap in 0..TAPS {
-                        unrolled!(for vector in 0..VECTORS {
-                            factors[tap][vector] = F32::from_array(simd, weights.row(vector)[tap]);
-                        });
-                    });
-                    let start = across.place(x, column);
-                    add_line::<S, TAPS, STRIDE, VECTORS>(
+                let weights = &weights[(layer * down.taps + row) * across.taps..][..across.taps];
+                for (column, &lanes) in weights.iter().enumerate() {
+                    let (start, factors) =
+                        (across.place(x, column), [[F32::from_array(simd, lanes)]]);
+                    add_line::<S, 1, 1, 1>(
                         &mut sums,
                         factors,
                         #[inline(always)]
-                        |input| line(start + input as i64 * stride),
+                        |input| Some([line(start + input as i64 * across.stride)?]),
                     );
                 }
             }
         }
+        self.store(sums, stretch, vector);
+    }
+
+    #[inline(always)]
+    fn store<S: Simd, const VECTORS: usize>(
+        &self,
+        sums: Sums<S, MOST_PIXELS, VECTORS>,
+        stretch: &Stretch,
+        first: usize,
+    ) {
         match stretch.count {
             count if count >= pixels_at_once::<S>() => {
                 self.sink.store(sums, 0..pixels_at_once::<S>(), [stretch.row, first])
@@ -288,6 +344,11 @@ const fn pixels_at_once<S: Simd>() -> usize {
     if S::REGISTERS >= 2 * MOST_PIXELS { MOST_PIXELS } else { MOST_PIXELS / 2 }
 }
 
+/// The inputs of a line that lie under those.
+const fn inputs_at_once<S: Simd>(taps: usize, stride: usize) -> usize {
+    (pixels_at_once::<S>() - 1) * stride + taps
+}
+
 /// Adds to the `sums` of neighbouring outputs what some `factors` make of the inputs under them.
 #[inline(always)]
 fn add_line<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usize>(
@@ -299,7 +360,7 @@ fn add_line<S: Simd, const TAPS: usize, const STRIDE: usize, const VECTORS: usiz
     unrolled!(for eight in 0..3 {
         unrolled!(for rest in 0..8 {
             let input = eight * 8 + rest;
-            if input < (pixels_at_once::<S>() - 1) * STRIDE + TAPS
+            if input < inputs_at_once::<S>(TAPS, STRIDE)
                 && let Some(lanes) = load(input)
             {
                 add_input::<S, TAPS, STRIDE, VECTORS>(sums, &factors, input, lanes);

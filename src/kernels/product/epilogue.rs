@@ -135,6 +135,40 @@ impl<'a> Sink<'a> {
     #[inline(always)]
     pub fn store<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
+        sums: Sums<S, ROWS, VECTORS>,
+        rows: Range<usize>,
+        corner: [usize; 2],
+    ) {
+        if const { S::MASKS_MOVES || ROWS * VECTORS == 1 } {
+            return self.store_lanes::<S, ROWS, VECTORS, false>(sums, rows, corner);
+        }
+        if (corner[1] + VECTORS) * LANES <= self.sizes[1] {
+            return self.store_lanes::<S, ROWS, VECTORS, true>(sums, rows, corner);
+        }
+        // A short vector takes calls. Inlined, they would have all sums spilled in either case.
+        let spilled = sums;
+        self.store_each(spilled[rows].as_flattened(), VECTORS, corner);
+    }
+
+    /// [`Self::store`], a vector at a time, for rows of so many `vectors`.
+    #[inline(never)]
+    fn store_each<S: Simd>(&self, sums: &[F32<S>], vectors: usize, [first_row, first]: [usize; 2]) {
+        let Some(simd) = sums.first().map(|sum| sum.simd()) else { return };
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                for (row, sums) in (first_row..).zip(sums.chunks(vectors)) {
+                    for (vector, &sum) in (first..).zip(sums) {
+                        self.store_lanes::<S, 1, 1, false>([[sum]], 0..1, [row, vector]);
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn store_lanes<S: Simd, const ROWS: usize, const VECTORS: usize, const IS_WHOLE: bool>(
+        &self,
         mut sums: Sums<S, ROWS, VECTORS>,
         rows: Range<usize>,
         [first_row, first]: [usize; 2],
@@ -143,7 +177,9 @@ impl<'a> Sink<'a> {
         assert!(first_row < all_rows && rows.len() <= all_rows - first_row);
         assert!(first < columns && (first + VECTORS - 1) * LANES < columns);
         let last_lanes = LANES.min(columns - (first + VECTORS - 1) * LANES);
-        let lanes = |vector: usize| if vector + 1 < VECTORS { LANES } else { last_lanes };
+        assert!(!IS_WHOLE || last_lanes == LANES);
+        let lanes =
+            |vector: usize| if IS_WHOLE || vector + 1 < VECTORS { LANES } else { last_lanes };
         let place = |row: usize, vector: usize, pitch: isize| {
             (first_row + row - rows.start) as isize * pitch + ((first + vector) * LANES) as isize
         };

@@ -86,64 +86,75 @@ impl Product<'_> {
         while row < rows {
             row += if const { !S::IS_ROOMY } {
                 if simd.fuses() {
-                    self.band::<S, 1>(simd, row, schedule)
+                    self.bands::<S, 1>(simd, row, rows - row, schedule)
                 } else {
                     self.emulated_band(simd, row, schedule)
                 }
             } else {
                 match rows - row {
-                    1 => self.band::<S, 1>(simd, row, schedule),
-                    2 => self.band::<S, 2>(simd, row, schedule),
-                    3 => self.band::<S, 3>(simd, row, schedule),
+                    1 => self.bands::<S, 1>(simd, row, 1, schedule),
+                    2 => self.bands::<S, 2>(simd, row, 1, schedule),
+                    3 => self.bands::<S, 3>(simd, row, 1, schedule),
                     // A last band of one or two rows would wait for each multiply-add.
-                    4 | 7 | 8 => self.band::<S, 4>(simd, row, schedule),
-                    5 => self.band::<S, 5>(simd, row, schedule),
-                    _ => self.band::<S, TILE_ROWS>(simd, row, schedule),
+                    4 | 7 | 8 => self.bands::<S, 4>(simd, row, 1, schedule),
+                    5 => self.bands::<S, 5>(simd, row, 1, schedule),
+                    left => {
+                        let count =
+                            left / TILE_ROWS - usize::from(matches!(left % TILE_ROWS, 1 | 2));
+                        self.bands::<S, TILE_ROWS>(simd, row, count, schedule)
+                    }
                 }
             };
         }
     }
 
-    /// Covers `ROWS` rows with tiles as wide as fit.
+    /// Covers so many bands of `ROWS` from `row` on with tiles as wide as fit, and gives their rows.
     #[inline(always)]
-    fn band<S: Simd, const ROWS: usize>(
+    fn bands<S: Simd, const ROWS: usize>(
         &self,
         simd: S,
         row: usize,
+        count: usize,
         schedule: &mut Schedule,
     ) -> usize {
-        let ([depth, vectors], mut vector) = (self.right.sizes(), 0);
-        let offsets = &self.left.offsets::<ROWS>(row);
+        let ([_, vectors], mut vector) = (self.right.sizes(), 0);
         macro_rules! widths {
             ($($width:literal)*) => {$(
-                if const { $width <= widest::<S>(ROWS) } {
-                    while vectors - vector >= $width {
-                        self.tile::<S, ROWS, $width>(simd, offsets, [row, vector], schedule.next(depth));
-                        vector += $width;
-                    }
+                if const { $width <= widest::<S>(ROWS) } && vectors - vector >= $width {
+                    let across = (vectors - vector) / $width;
+                    self.tile::<S, ROWS, $width>(simd, [row, vector], [count, across], schedule);
+                    vector += across * $width;
                 }
             )*};
         }
         widths!(4 3 2 1);
-        ROWS
+        debug_assert!(vector == vectors);
+        count * ROWS
     }
 
-    /// Computes the tile whose first row and vector are at `corner`. It is inside the results, and
-    /// `offsets` are those of its rows. Inlined among others, it would not keep its sums in registers.
+    /// Tiles a part of the results from its first row and vector on, so many times down and across.
+    /// Inlined among others, a tile would not keep its sums in registers.
     #[inline(never)]
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
-        offsets: &[isize; ROWS],
-        corner: [usize; 2],
-        ahead: Ahead,
+        [first_row, first]: [usize; 2],
+        [down, across]: [usize; 2],
+        schedule: &mut Schedule,
     ) {
+        let depth = self.right.sizes()[0];
         simd.vectorize(
             #[inline(always)]
             move || {
-                self.sink.prefetch::<ROWS, VECTORS>([corner[0] + ROWS, corner[1]]);
-                let sums = self.sum::<S, ROWS, VECTORS>(simd, *offsets, corner[1], ahead);
-                self.sink.store(sums, 0..ROWS, corner);
+                for row in (0..down).map(|band| first_row + band * ROWS) {
+                    let offsets = self.left.offsets::<ROWS>(row);
+                    for vector in (0..across).map(|index| first + index * VECTORS) {
+                        let ahead = schedule.next(depth);
+                        self.sink.prefetch::<ROWS, VECTORS>([row + ROWS, vector]);
+                        let sums = self.sum::<S, ROWS, VECTORS>(simd, offsets, vector, ahead);
+                        self.sink.store(sums, 0..ROWS, [row, vector]);
+                    }
+                }
             },
         );
     }
@@ -206,7 +217,7 @@ impl Product<'_> {
         sums
     }
 
-    /// [`Self::band`] for a CPU with no fused multiply-add. Its rows share the widening of each vector.
+    /// [`Self::bands`] for a CPU with no fused multiply-add. Its rows share the widening of each vector.
     #[inline(never)]
     fn emulated_band<S: Simd>(&self, simd: S, first: usize, schedule: &mut Schedule) -> usize {
         let (rows, [depth, vectors]) =
