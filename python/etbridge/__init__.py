@@ -15,6 +15,7 @@ from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention
 from .passes.bicubic import keep_bicubic
 from .passes.boxes import index_prefixes, use_own_nms
+from .passes.branches import copy_branch_results
 from .passes.cache_writes import index_cache_writes
 from .passes.caches import update_caches_in_place
 from .passes.chains import fuse_chains
@@ -65,6 +66,7 @@ __all__ = [
     "WideningWarning",
     "check",
     "convolutions_to_linear",
+    "copy_branch_results",
     "declare_operator",
     "edge_config",
     "fold_constants",

@@ -106,6 +106,9 @@ def _may_share(copy: Node, written: Collection[Node]) -> bool:
     views = (user for user in copy.users if user.target is memory.view)
     if copy in written or any(map(needs_own_memory, (copy, *views))) or not is_viewable(source):
         return False
+    # The next branch overwrites the results of a `torch.cond`.
+    if any(each.target is torch.ops.higher_order.cond for each in root_of(source).all_input_nodes):
+        return False
     return root_of(source) not in written or bool(is_copy_to_view_safe(copy))
 
 

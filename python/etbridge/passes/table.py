@@ -16,6 +16,7 @@ from ..xnnpack.layouts import order_layers, restore_orders
 from .attention import fuse_attention
 from .bicubic import keep_bicubic
 from .boxes import index_prefixes, use_own_nms
+from .branches import copy_branch_results
 from .cache_writes import index_cache_writes
 from .caches import update_caches_in_place
 from .chains import fuse_chains
@@ -184,6 +185,7 @@ PASSES: Sequence[Pass] = (
     Pass(restore_orders, Stage.PARTITIONED, _xnnpack),
     Pass(update_caches_in_place, Stage.PARTITIONED),
     Pass(order_write_backs, Stage.PARTITIONED),
+    Pass(copy_branch_results, Stage.PARTITIONED),
     Pass(store_first_values, Stage.PARTITIONED),
     Pass(choose_layouts, Stage.SPECS),
 )
