@@ -120,6 +120,13 @@ def test_a_result_keeps_its_order(last):
     torch.testing.assert_close(found, model(x), check_stride=True)
 
 
+def test_a_volume_has_the_order_that_it_was_exported_with():
+    x = torch.randn(1, 4, 2, 3, 5).contiguous(memory_format=torch.channels_last_3d)
+    program = export(nn.Conv3d(4, 4, 1), (x,))
+    expected = program.graph.output_node().all_input_nodes[0].meta["val"]
+    assert pack(program).module()(x).stride() == expected.stride()
+
+
 def test_a_weight_that_is_used_twice_is_stored_once():
     model = Block(lambda f, x: f(f(x) * 2), nn.Conv2d(16, 16, 3))
     program = transformed(pack, model, torch.randn(1, 16, 6, 6))

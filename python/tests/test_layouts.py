@@ -80,6 +80,7 @@ def test_volumes_state_and_dynamic_sizes():
             cache.cumsum(1),
             x.unsqueeze(1).tan(),
             volume.squeeze(0).tan(),
+            volume + volume.mean(1, keepdim=True),
             x.nonzero(),
             (x.nonzero() + 1).cumsum(1),
         )

@@ -25,6 +25,7 @@ SPELLINGS = {
     "matmul": lambda: layer(lambda x, w, b: x @ w),
     "transposed": lambda: layer(lambda x, w, b: x @ w.T),
     "on the left": lambda: layer(lambda x, w, b: w @ x, 2, 24, 3),
+    "read as complex": lambda: layer(lambda x, w, b: torch.view_as_complex(w @ x).abs(), 3, 24, 2),
     "conv1d of gpt2": lambda: layer(
         lambda x, w, b: torch.addmm(b, x.view(-1, 24), w).view(2, 5, 24)
     ),
@@ -64,6 +65,11 @@ def test_they_run():
     assert not [each for each in instructions(lowered) if "mm." in each]
     for name, found in model.errors(run(lowered, *model.inputs)).items():
         assert found < {"f16": 1e-3, "bf16": 8e-3}.get(name, 1e-5), name
+
+
+def test_a_result_that_is_made_channels_last_stays_so():
+    model, x = layer(lambda x, w, b: (x @ w).clone(memory_format=torch.channels_last), 2, 3, 4, 24)
+    transformed(etbridge.pack_linear_layers, model, x, check_stride=True, atol=1e-4, rtol=1e-4)
 
 
 def test_dynamic_sizes():

@@ -35,6 +35,10 @@ def test_a_function_of_one_tensor_is_one_table():
             lambda x: q(torch.maximum(dq(x), dq(x.flip(0)))),
             "dequantize flip dequantize maximum quantize",
         ),
+        "another dim order": (
+            *case(lambda x: dq(x).clone(memory_format=torch.channels_last), 2, 3, 4, 5),
+            "dequantize clone",
+        ),
         "many numbers": table(
             lambda x, c: q(dq(x) / c), "dequantize div quantize", c=torch.rand(128) + 1
         ),

@@ -96,10 +96,15 @@ def fake_mode(graph: Graph) -> FakeTensorMode:
 
 def allow_any_strides(graph: Graph) -> None:
     """Makes each `view` a `reshape`, since a view is valid only for the strides that it was traced
-    with. A pass that changes some must call this. `remove_copies` drops what it may add."""
+    with, and gives `view_as_complex` a copy. A pass that changes some strides must call this.
+    `remove_copies` drops what it may add."""
     for node in graph.nodes:
         if node.target in (aten.view.default, aten._unsafe_view.default):
             node.target = aten.reshape.default
+        elif node.target == aten.view_as_complex.default:
+            (x,), order = node.all_input_nodes, {"memory_format": torch.contiguous_format}
+            if (x.target, x.kwargs) != (aten.clone.default, order):
+                node.replace_input_with(x, insert(node, aten.clone.default, x, **order))
 
 
 def _swap_recurrent(program: ExportedProgram, operators: Mapping[Any, Any]) -> ExportedProgram:

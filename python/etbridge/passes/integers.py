@@ -111,9 +111,8 @@ class _Layers:
         def call(before: Node, requantization: list[Any]) -> Node:
             form = window.groups, window.lines(conv.inputs, len(weight.codes))
             stored = self._store([conv.stored], window.pack(weight.codes), form)
-            codes = (
-                conv.x if conv.channel_dim else insert(before, aten.unsqueeze.default, conv.x, 0)
-            )
+            codes = conv.ordered_input()
+            codes = codes if conv.channel_dim else insert(before, aten.unsqueeze.default, codes, 0)
             out = _first(before, convolution_int8, codes, *stored, *window, *requantization)
             return out if conv.channel_dim else insert(before, aten.squeeze.dim, out, 0)
 

@@ -19,6 +19,7 @@ from ..graph.converters import (
 from ..graph.nodes import is_tensor, same_sizes, value
 from ..graph.patterns import Call, Editor, Rule, named
 from ..graph.rewrite import insert
+from ..graph.views import sets_order
 from ..ops.codes import lookup_int8
 from ..weights.affine import dequantized_constant
 from .epilogues import ACTIVATIONS
@@ -92,7 +93,7 @@ def _table_of(node: Node, tables: dict[Node, _Table], constants: Constants) -> _
     """That of a pointwise call whose inputs are tables of the same codes, or single numbers."""
     operands = {each: tables[each] for each in node.all_input_nodes if each in tables}
     sources = {table.codes for table in operands.values()}
-    if len(sources) != 1 or not is_tensor(node):
+    if len(sources) != 1 or not is_tensor(node) or sets_order(node):
         return None
     (codes,), dtype = sources, value(node).dtype
     if dtype not in (torch.float32, torch.bool):

@@ -85,8 +85,12 @@ class Convolution:
         return result if conv.channel_dim else insert(node, aten.squeeze.dim, result, 0)
 
     def ordered_input(self) -> Node:
-        """`x` in the dim order of the result, which is channels-last if the weight is. A weight
-        that is derived from that one is not."""
+        """`x` in the dim order of the result. That of images is channels-last if the weight is, and
+        a weight that is derived from that one is not. That of volumes need not be, even if `x` is.
+        """
+        orders = [suggest_memory_format(value(each)) for each in (self.x, self.node)]
+        if orders == [torch.channels_last_3d, torch.contiguous_format]:
+            return insert(self.node, aten.clone.default, self.x, memory_format=orders[1])
         is_last = suggest_memory_format(value(self.stored)) == torch.channels_last
         if not is_last or not self.channel_dim:
             return self.x

@@ -10,6 +10,7 @@ from torch.fx import Node
 
 from ..graph.nodes import arguments, is_tensor, same_sizes, value
 from ..graph.patterns import Call, Editor, Pattern, Rule, named
+from ..graph.views import sets_order
 from .affine import RESHAPES, AffineReader
 
 aten = torch.ops.aten
@@ -182,6 +183,7 @@ def regroups_rows(node: Any) -> bool:
     """Whether `node` is a reshape that keeps the last dimension."""
     return (
         node.target in RESHAPES
+        and not sets_order(node)
         and value(node).dim() > 0
         and same_sizes(value(node).shape[-1:], value(node.args[0]).shape[-1:])
     )
