@@ -70,7 +70,8 @@ def test_channels_last_images_are_not_copied():
 
 def test_other_means_are_left():
     def model(x):
-        return x.mean((1, 2)), x.mean(3), x.mean((2, 3), dtype=torch.float64)
+        some = x[x[:, 0, 0, 0].nonzero()[:, 0]].clone(memory_format=torch.channels_last)
+        return x.mean((1, 2)), x.mean(3), x.mean((2, 3), dtype=torch.float64), some.mean((2, 3))
 
     x = torch.randn(2, 3, 4, 5).contiguous(memory_format=torch.channels_last)
     assert not pools(etbridge.lower(export(Function(model), (x,))))

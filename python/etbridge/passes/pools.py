@@ -88,7 +88,9 @@ def _average(edit: Editor, node: Node, x: Node) -> Node:
 def _average_images(edit: Editor, node: Node, x: Node, dims: list[int] | None) -> Node | None:
     images = value(x)
     is_global = sorted(dim % images.dim() for dim in dims or ()) == list(range(2, images.dim()))
-    if not is_global or images.dim() > 5 or not images.is_floating_point() or 0 in images.shape:
+    if not is_global or images.dim() > 5 or not images.is_floating_point():
+        return None
+    if any(map(_may_be_empty, images.shape)):
         return None
     means = insert(node, _edge(adaptive_avg_pool), x, [1] * (images.dim() - 2))
     if arguments(node)["keepdim"]:
@@ -98,6 +100,10 @@ def _average_images(edit: Editor, node: Node, x: Node, dims: list[int] | None) -
     return (
         insert(node, ops.edge.aten.view_copy.default, means, [-1, channels]) if is_static else None
     )
+
+
+def _may_be_empty(size: Any) -> bool:
+    return not (size if isinstance(size, int) else size.node.has_hint())
 
 
 _IMAGES = named("x").where(_is_channels_last)
