@@ -8,7 +8,6 @@
 #include <etbridge/kernels.h>
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
-#include <executorch/extension/threadpool/threadpool.h>
 
 #include <algorithm>
 #include <chrono>
@@ -16,6 +15,14 @@
 #include <vector>
 
 #include "status.h"
+
+// The wheel's library has these, but it has no header for them.
+namespace executorch::extension::threadpool {
+struct ThreadPool {
+  bool _unsafe_reset_threadpool(uint32_t threads);
+};
+ThreadPool* get_threadpool();
+}  // namespace executorch::extension::threadpool
 
 namespace extension = executorch::extension;
 using executorch::runtime::Error;
