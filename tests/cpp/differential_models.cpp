@@ -102,10 +102,17 @@ Trial draw_math(Random& random) {
     case 17:
       result = random.coin() ? boolean : result;
       return trial(one_of({"isinf.out", "isnan.out"}), {x});
-    case 18:
-      return trial(one_of({"atan2.out", "floor_divide.out", "fmod.Tensor_out",
-                           "pow.Tensor_Tensor_out", "remainder.Tensor_out"}),
-                   {x, y});
+    case 18: {
+      Trial binary = trial(one_of({"atan2.out", "floor_divide.out", "fmod.Tensor_out",
+                                   "pow.Tensor_Tensor_out", "remainder.Tensor_out"}),
+                           {x, y});
+      // Stock divides integers by zero, which PyTorch refuses. Only x86 traps.
+      const Doubles divisors = y.values();
+      binary.stock_errs |= binary.call.op == "aten::fmod.Tensor_out" && !is_float(x.dtype()) &&
+                           !is_float(y.dtype()) &&
+                           std::count(divisors.begin(), divisors.end(), 0.0) > 0;
+      return binary;
+    }
     case 19:
       if (random.coin())
         return trial("div.out_mode", {x, y, random.pick<Arg>({none, "floor", "trunc"})});
@@ -158,8 +165,11 @@ Trial draw_reshaping(Random& random, const Tensor& x, size_t along) {
     return Trial{{"aten::" + op, args, {Tensor(x.dtype(), result)}}};
   };
   switch (random.integer(0, 7)) {
-    case 0:
-      return trial("view_copy.out", {x, Ints{size, -1}}, {size, len / std::max(size, 1)});
+    case 0: {
+      Trial view = trial("view_copy.out", {x, Ints{size, -1}}, {size, len / std::max(size, 1)});
+      view.stock_errs = size == 0;  // It divides by zero, where PyTorch finds the size ambiguous.
+      return view;
+    }
     case 1:
       sizes.insert(sizes.begin() + along, 1);
       return trial("unsqueeze_copy.out", {x, either_way(random, along, sizes.size())}, sizes);
