@@ -1,5 +1,6 @@
 //! What the bytes of a statically quantized tensor stand for, and the checks on that.
 
+use super::numbers::{codes_of, within};
 use crate::kernels::coding::{Decoder, Encoder, unsigning};
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Scalar};
 
@@ -29,17 +30,22 @@ impl Coding {
 
     /// For an input of `dtype`. The `names` are its own, its scale's and its zero point's.
     pub(crate) fn decoder(self, dtype: Dtype, names: [&'static str; 3]) -> Result<Decoder, Error> {
-        let flip = unsigning(is_signed(dtype, names[0])?);
-        self.check(dtype, -LARGEST_SCALE, [names[1], names[2]])?;
+        self.check(codes_of(dtype, names[0])?, -LARGEST_SCALE, [names[1], names[2]])?;
+        let flip = unsigning(dtype == Dtype::Char);
         Ok(Decoder { scale: self.scale, flip, zero: self.zero_point as u8 ^ flip })
     }
 
-    fn check(self, dtype: Dtype, least_scale: f32, names: [&'static str; 2]) -> Result<(), Error> {
+    fn check(
+        self,
+        codes: [i64; 2],
+        least_scale: f32,
+        names: [&'static str; 2],
+    ) -> Result<(), Error> {
         if !(least_scale..=LARGEST_SCALE).contains(&self.scale) {
             let range = [least_scale, LARGEST_SCALE].map(f64::from);
             return Err(ErrorKind::outside(range, Scalar::Float(self.scale.into())).at(names[0]));
         }
-        expect_within(self.zero_point, codes_of(dtype), names[1])
+        within(self.zero_point, codes, names[1]).map(drop)
     }
 }
 
@@ -59,30 +65,13 @@ impl From<Coding> for OutCoding {
 impl OutCoding {
     /// For an out of `dtype`.
     pub(crate) fn encoder(self, dtype: Dtype) -> Result<Encoder, Error> {
-        let flip = unsigning(!is_signed(dtype, "out")?);
-        self.coding.check(dtype, SMALLEST_OUT_SCALE, ["out_scale", "out_zero_point"])?;
-        let [min, max] = self.range.unwrap_or(codes_of(dtype));
-        expect_within(min, codes_of(dtype), "quant_min")?;
-        expect_within(max, [min, codes_of(dtype)[1]], "quant_max")?;
+        let (codes, flip) = (codes_of(dtype, "out")?, unsigning(dtype != Dtype::Char));
+        self.coding.check(codes, SMALLEST_OUT_SCALE, ["out_scale", "out_zero_point"])?;
+        let [min, max] = self.range.unwrap_or(codes);
+        within(min, codes, "quant_min")?;
+        within(max, [min, codes[1]], "quant_max")?;
         let signed = |code: i64| (code as u8 ^ flip) as i8;
         let (reciprocal, zero) = (1.0 / self.coding.scale, signed(self.coding.zero_point));
         Ok(Encoder { reciprocal, zero, range: [min, max].map(signed), flip })
     }
-}
-
-/// Whether the dtype of the argument `name` is `i8`. It fails unless that is `i8` or `u8`.
-pub(crate) fn is_signed(dtype: Dtype, name: &'static str) -> Result<bool, Error> {
-    match dtype {
-        Dtype::Char | Dtype::Byte => Ok(dtype == Dtype::Char),
-        _ => Err(Error::dtype("Char or Byte", dtype).at(name)),
-    }
-}
-
-fn codes_of(dtype: Dtype) -> [i64; 2] {
-    if dtype == Dtype::Char { [-128, 127] } else { [0, 255] }
-}
-
-fn expect_within(found: i64, [min, max]: [i64; 2], name: &'static str) -> Result<(), Error> {
-    let refusal = ErrorKind::OutOfRange { min, max, found }.at(name);
-    (min..=max).contains(&found).then_some(()).ok_or(refusal)
 }

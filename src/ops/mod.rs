@@ -30,6 +30,8 @@ pub(crate) mod movement;
 #[cfg(feature = "norm")]
 pub(crate) mod norm;
 
+pub(crate) mod numbers;
+
 #[cfg(feature = "pad")]
 pub(crate) mod pad;
 

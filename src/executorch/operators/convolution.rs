@@ -3,6 +3,7 @@
 
 use crate::executorch::List;
 use crate::executorch::operator::Operator;
+use crate::ops::numbers::size;
 use crate::{
     Activation, Algorithm, Border, Error, ErrorKind, Filters, Int8Layer, Output, TensorView, Window,
 };
@@ -70,8 +71,7 @@ fn convolution_packed<'a>(
             ));
         }
     };
-    let refusal = ErrorKind::Number { expected: "a size", found: channels }.at("channels");
-    let channels = channels.try_into().or(Err(refusal))?;
+    let channels = size(channels, "channels")?;
     let (mut parts, found) = (weight.iter(), weight.len() as i64);
     let (Some(weight), scale, zero_point, None) =
         (parts.next(), parts.next(), parts.next(), parts.next())

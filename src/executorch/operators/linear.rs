@@ -1,6 +1,7 @@
 //! Matrix products, fully connected layers, and the lookup in packed weights.
 
 use crate::executorch::operator::Operator;
+use crate::ops::numbers::size;
 use crate::{
     Activation, Blocks, DynamicWeight, ET_ScalarType, Error, ErrorKind, Int8Layer, Output,
     PackedFormat, PackedWeight, Quantizer, Scalar, TensorView,
@@ -182,10 +183,9 @@ fn embedding_packed(
 }
 
 fn format(bits: i64, group_size: i64, rows: i64, columns: i64) -> Result<PackedFormat, Error> {
-    let refusal = |expected, found, name| ErrorKind::Number { expected, found }.at(name);
-    let size = |found: i64, name| found.try_into().or(Err(refusal("a size", found, name)));
+    let refusal = ErrorKind::Number { expected: "4, 8, 16 or 32", found: bits }.at("bits");
     Ok(PackedFormat {
-        bits: bits.try_into().or(Err(refusal("4, 8, 16 or 32", bits, "bits")))?,
+        bits: bits.try_into().or(Err(refusal))?,
         group_size: size(group_size, "group_size")?,
         rows: size(rows, "rows")?,
         columns: size(columns, "columns")?,

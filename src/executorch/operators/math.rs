@@ -5,6 +5,7 @@ use core::iter::zip;
 use crate::executorch::list::List;
 use crate::executorch::operator::Operator;
 use crate::math::{MOST_INPUTS, MOST_STEPS, Step};
+use crate::ops::numbers::within;
 use crate::tensor::PerAxis;
 use crate::{Error, ErrorKind, Input, Output, Scalar, TensorView, math};
 
@@ -158,11 +159,7 @@ fn gelu(input: Input, approximate: &str, out: Output) -> Result<(), Error> {
 fn full(size: &[i64], fill_value: Scalar, out: Output) -> Result<(), Error> {
     let mut sizes = PerAxis::with_rank(size.len()).map_err(|error| error.at("size"))?;
     for (size, &found) in sizes.iter_mut().zip(size) {
-        let max = i32::MAX.into();
-        if !(0..=max).contains(&found) {
-            return Err(ErrorKind::OutOfRange { min: 0, max, found }.at("size"));
-        }
-        *size = found as usize;
+        *size = within(found, [0, i32::MAX.into()], "size")? as usize;
     }
     math::full(&sizes, fill_value, out)
 }

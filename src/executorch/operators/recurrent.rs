@@ -4,8 +4,9 @@
 use crate::executorch::list::List;
 use crate::executorch::operator::Operator;
 use crate::kernels::recurrent::Cell;
+use crate::ops::numbers::size;
 use crate::ops::recurrent::{Network, Tensors};
-use crate::{Error, ErrorKind, Output, Recurrence, TensorView};
+use crate::{Error, Output, Recurrence, TensorView};
 
 pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "etbridge::gru.out(Tensor input, Tensor? hidden, Tensor[] weights, Tensor[] biases, int hidden_size, bool bidirectional, bool batch_first, *, Tensor(a!) out, Tensor(b!) last_hidden, Tensor(c!) workspace) -> (Tensor(a!), Tensor(b!), Tensor(c!))" => gru,
@@ -20,10 +21,6 @@ impl<'a> Tensors for List<'a, TensorView<'a>> {
     fn at(&self, index: usize) -> TensorView<'_> {
         self.get(index).expect("it is below the count")
     }
-}
-
-fn size(found: i64, name: &'static str) -> Result<usize, Error> {
-    found.try_into().or(Err(ErrorKind::Number { expected: "a size", found }.at(name)))
 }
 
 fn gru<'a>(

@@ -2,6 +2,7 @@
 #![allow(clippy::too_many_arguments, reason = "the schema decides")]
 
 use crate::executorch::operator::Operator;
+use crate::ops::numbers::size;
 use crate::ops::signal::{resize_by, transform};
 use crate::{
     Error, ErrorKind, Fourier, Interpolation, Output, Outside, ResizeFilter, Scaling, TensorView,
@@ -24,10 +25,6 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
 fn decode<T: Copy>(choices: [T; 3], found: i64, name: &'static str) -> Result<T, Error> {
     let choice = usize::try_from(found).ok().and_then(|code| choices.get(code).copied());
     choice.ok_or(ErrorKind::OutOfRange { min: 0, max: 2, found }.at(name))
-}
-
-fn size(found: i64, name: &'static str) -> Result<usize, Error> {
-    found.try_into().or(Err(ErrorKind::Number { expected: "a size", found }.at(name)))
 }
 
 fn scaling(normalization: i64) -> Result<Scaling, Error> {

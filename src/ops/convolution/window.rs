@@ -1,6 +1,7 @@
 //! How the weights of a convolution move over its input.
 
 use crate::kernels::convolution::{MOST_DIMS, Slide};
+use crate::ops::numbers::{setting, within};
 use crate::tensor::PerAxis;
 use crate::{Error, ErrorKind, TensorView};
 
@@ -128,15 +129,11 @@ impl<'a> Window<'a> {
 
     fn slide(&self, input: &TensorView<'_>, taps: usize, dim: usize) -> Result<Slide, Error> {
         let pick = |list: &[i64], [min, max]: [i64; 2], name| {
-            let (expected, found) = (input.rank() - 2, list.len());
-            let found = match *list {
-                [] => min,
-                [all] => all,
-                _ if found == expected => list[dim - 2],
-                _ => return Err(ErrorKind::Length { expected, found }.at(name)),
-            };
-            let is_inside = (min..=max).contains(&found);
-            is_inside.then_some(found).ok_or(ErrorKind::OutOfRange { min, max, found }.at(name))
+            within(
+                setting(list, [dim - 2, input.rank() - 2], name)?.unwrap_or(min),
+                [min, max],
+                name,
+            )
         };
         let stride = pick(self.stride, [1, GREATEST], "stride")?;
         let padding = pick(self.padding, [0, GREATEST], "padding")?;

@@ -8,6 +8,7 @@ use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
 use crate::driver::{Reader, Tile, Writer};
 use crate::kernels::convert::Conversion;
 use crate::ops::indices::{check_rows, expect_integers};
+use crate::ops::numbers::within;
 use crate::simd::dispatch;
 use crate::tensor::axes::{Axis, steps};
 use crate::{
@@ -163,11 +164,7 @@ impl<'a> Pooling<'a> {
             (indices.len(), [indices, offsets].map(|view| Reader::new(view, Dtype::Long)));
         let mut allowed = [0, 0];
         for found in (0..starts).map(|at| read_one::<i64>(&offsets, at)) {
-            let [min, max] = allowed;
-            if !(min..=max).contains(&found) {
-                return Err(ErrorKind::OutOfRange { min, max, found }.at("offsets"));
-            }
-            allowed = [found, len as i64];
+            allowed = [within(found, allowed, "offsets")?, len as i64];
         }
         Ok(Self { weight, bags, mode, indices, offsets, sizes })
     }

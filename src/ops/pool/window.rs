@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use crate::ops::numbers::{setting, within};
 use crate::{Error, ErrorKind, TensorView};
 
 /// The most dimensions that are pooled.
@@ -56,24 +57,13 @@ impl<'a> PoolWindow<'a> {
     pub(super) fn slides(&self, input: &TensorView<'_>, weighs: bool) -> Result<Slides, Error> {
         let dims = self.size.len();
         Slides::new(input, dims, "kernel_size", &|axis, inputs| {
-            let setting = |list: &[i64], absent, [min, max]: [i64; 2], name| {
-                let found = match *list {
-                    [] => absent,
-                    [all] => all,
-                    _ if list.len() == dims => list[axis],
-                    _ => {
-                        return Err(
-                            ErrorKind::Length { expected: dims, found: list.len() }.at(name)
-                        );
-                    }
-                };
-                let refusal = ErrorKind::OutOfRange { min, max, found }.at(name);
-                (min..=max).contains(&found).then_some(found).ok_or(refusal)
+            let pick = |list: &[i64], absent, range, name| {
+                within(setting(list, [axis, dims], name)?.unwrap_or(absent), range, name)
             };
-            let size = setting(self.size, 0, [1, GREATEST], "kernel_size")?;
-            let stride = setting(self.stride, size, [1, GREATEST], "stride")?;
-            let padding = setting(self.padding, 0, [0, size / 2], "padding")?;
-            let dilation = setting(self.dilation, 1, [1, GREATEST], "dilation")?;
+            let size = pick(self.size, 0, [1, GREATEST], "kernel_size")?;
+            let stride = pick(self.stride, size, [1, GREATEST], "stride")?;
+            let padding = pick(self.padding, 0, [0, size / 2], "padding")?;
+            let dilation = pick(self.dilation, 1, [1, GREATEST], "dilation")?;
             let overhang = if self.ceil_mode { stride - 1 } else { 0 };
             let limit = (size - 1) * dilation + 1 - 2 * padding - overhang;
             if inputs < limit {
@@ -98,17 +88,10 @@ pub(super) struct Slides {
 impl Slides {
     /// Windows that cut `input` into so many parts, as evenly as they can.
     pub fn adaptive(input: &TensorView<'_>, output_size: &[i64]) -> Result<Self, Error> {
-        Self::new(
-            input,
-            output_size.len(),
-            "output_size",
-            &|axis, inputs| match output_size[axis] {
-                outputs @ 0..=GREATEST => Ok(Slide { inputs, outputs, pace: None }),
-                found => {
-                    Err(ErrorKind::OutOfRange { min: 0, max: GREATEST, found }.at("output_size"))
-                }
-            },
-        )
+        Self::new(input, output_size.len(), "output_size", &|axis, inputs| {
+            let outputs = within(output_size[axis], [0, GREATEST], "output_size")?;
+            Ok(Slide { inputs, outputs, pace: None })
+        })
     }
 
     /// `slide` gets the number of one of the `dims`, and its size. The argument `name` has their count.

@@ -2,7 +2,8 @@
 
 use crate::driver::{Reader, Tile, broadcast, by_element};
 use crate::kernels::quantize::bytes::{Arithmetic, look_up};
-use crate::ops::coding::{Coding, OutCoding, is_signed};
+use crate::ops::coding::{Coding, OutCoding};
+use crate::ops::numbers::codes_of;
 use crate::{Error, Input, Output, TensorView, TensorViewMut};
 
 /// The work for an element, in bytes copied or what takes as long.
@@ -71,8 +72,8 @@ pub fn mul_int8<'o>(
 }
 
 fn lookup(input: &TensorView<'_>, table: &TensorView<'_>, out: Output<'_>) -> Result<(), Error> {
-    is_signed(input.dtype, "self")?;
-    is_signed(table.dtype, "table")?;
+    codes_of(input.dtype, "self")?;
+    codes_of(table.dtype, "table")?;
     table.layout.expect_sizes(&[256]).map_err(|kind| kind.at("table"))?;
     out.expect_dtype(table.dtype)?;
     let (view, mut entries) = (&mut TensorViewMut::blank(), [0; 256]);

@@ -7,6 +7,7 @@ use super::engine::Call;
 use super::matrices::Linear;
 use super::sizes::Sizes;
 use crate::kernels::recurrent::Cell;
+use crate::ops::numbers::within;
 use crate::ops::product::{check_bias, check_real};
 use crate::{
     ET_ScalarType as Dtype, Error, ErrorKind, Output, PackedWeight, TensorView, TensorViewMut,
@@ -92,10 +93,7 @@ impl Network<'_> {
         };
         // Below this limit, a few sizes can be added.
         for (size, least, name) in [(hidden_size, 1, "hidden_size"), (proj_size, 0, "proj_size")] {
-            let (max, found) = (1 << 28, i64::try_from(size).unwrap_or(i64::MAX));
-            if !(least..=max).contains(&found) {
-                return Err(ErrorKind::OutOfRange { min: least, max, found }.at(name));
-            }
+            within(size.try_into().unwrap_or(i64::MAX), [least, 1 << 28], name)?;
         }
         if self.cell == Cell::Gru && proj_size > 0 {
             let (expected, found) = ("0 for a GRU", proj_size as i64);

@@ -12,6 +12,7 @@ use crate::kernels::product::integer::inputs::store;
 use crate::kernels::product::integer::{Patches, Requantized, Steps};
 use crate::kernels::product::tile::{TILE_ROWS, TILE_VECTORS};
 use crate::kernels::{IS_MICROCONTROLLER, with_buffer};
+use crate::ops::numbers::{codes_of, within};
 use crate::ops::product::driver::{STRIP, even_height};
 use crate::ops::product::packed::contents;
 use crate::ops::product::{BLOCK_ROWS, Operand, Part, Source, Target, cost, find_corners};
@@ -125,22 +126,11 @@ impl Stage {
 impl<'a> Int8Layer<'a> {
     /// Checks all but the weight, for sums of so many `terms`, and gives the channels of the result.
     pub(crate) fn check(&self, dtype: Dtype, terms: usize) -> Result<usize, Error> {
-        let [min, max] = match dtype {
-            Dtype::Char => [i8::MIN.into(), i8::MAX.into()],
-            Dtype::Byte => [0, u8::MAX.into()],
-            _ => return Err(Error::dtype("Char or Byte", dtype).at("input")),
-        };
-        let (least, most) = (*self.range.start(), *self.range.end());
-        for (found, min, name) in [
-            (self.input_zero_point, min, "input_zero_point"),
-            (self.zero_point, min, "zero_point"),
-            (least, min, "min"),
-            (most, least, "max"),
-        ] {
-            if !(min..=max).contains(&found) {
-                return Err(ErrorKind::OutOfRange { min, max, found }.at(name));
-            }
-        }
+        let codes = codes_of(dtype, "input")?;
+        within(self.input_zero_point, codes, "input_zero_point")?;
+        within(self.zero_point, codes, "zero_point")?;
+        let least = within(*self.range.start(), codes, "min")?;
+        within(*self.range.end(), [least, codes[1]], "max")?;
         let channels = self.weight_sums.len();
         for (view, expected, name) in [
             (&self.weight_sums, Dtype::Int, "weight_sums"),
