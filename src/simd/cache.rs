@@ -1,7 +1,14 @@
-//! Asking for memory before its turn.
+//! Cache lines: starting at one, and asking for one before its turn.
 
 /// The bytes of a cache line.
 pub(crate) const CACHE_LINE: usize = 64;
+
+/// What `data` has from its first cache line on.
+#[inline]
+pub(crate) fn from_cache_line<T>(data: &mut [T]) -> &mut [T] {
+    let skipped = data.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
+    data.get_mut(skipped..).unwrap_or_default()
+}
 
 /// Asks for the cache line `ahead` bytes past the start of `data`, which need not exist.
 #[inline(always)]

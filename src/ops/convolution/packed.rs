@@ -6,8 +6,9 @@ use super::filters::{Filters, Fitted};
 use super::image::Image;
 use super::{depthwise, direct, winograd};
 use crate::kernels::convolution::{MOST_DIMS, Slide};
-use crate::ops::product::{Finish, Operand, Part, Target, check_bias, check_residual};
-use crate::simd::{CACHE_LINE, LANES};
+use crate::ops::product::{
+    Finish, Operand, Part, Target, check_bias, check_residual, cost, with_outs,
+};
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::tensor::{Layout, PerAxis};
 use crate::{Activation, ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut};
@@ -63,30 +64,19 @@ fn run(
     check_bias(bias, filters.channels)?;
     check_residual(residual, input.dtype, &fitted.sizes)?;
     activation.check()?;
-    outputs.0.expect_dtype(input.dtype)?;
-    outputs.1.expect_dtype(Dtype::Float).map_err(|error| error.at("workspace"))?;
-    let (out, workspace) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
-    let sizes = [&fitted.sizes, &[fitted.workspace][..]];
-    Output::resize_both(outputs, sizes, (out, workspace), ["out", "workspace"])?;
-    if out.is_empty() {
-        return Ok(());
-    }
-    let floats: &mut [f32] = match fitted.workspace.checked_sub(LANES) {
-        None => &mut [],
-        Some(len) => {
-            let skipped = workspace.data.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-            &mut cast_slice_mut(&mut workspace.data[skipped..])[..len]
-        }
-    };
     let job = &Job { fitted, bias, residual, activation };
-    match filters.algorithm.side() {
-        Some(side) => winograd::run(job, input, side, floats, out),
-        None if fitted.shape.is_depthwise => {
-            depthwise::run(job, &Image::new(input, fitted, floats), out)
+    let (out, workspace) = ((input.dtype, &*fitted.sizes), (Dtype::Float, fitted.workspace));
+    with_outs(outputs, out, workspace, &mut |out, bytes| {
+        // An empty workspace may lie anywhere.
+        let floats = if bytes.is_empty() { &mut [] } else { cast_slice_mut(bytes) };
+        match filters.algorithm.side() {
+            Some(side) => winograd::run(job, input, side, floats, out),
+            None if fitted.shape.is_depthwise => {
+                depthwise::run(job, &Image::new(input, fitted, floats), out)
+            }
+            None => direct::run(job, &Image::new(input, fitted, floats), out),
         }
-        None => direct::run(job, &Image::new(input, fitted, floats), out),
-    }
-    Ok(())
+    })
 }
 
 /// The arguments of a call, checked, but for its input and its outs.
@@ -156,7 +146,7 @@ impl Job<'_> {
         let bias =
             self.bias.map(|view| (view, [Axis { size: channels, strides: [view.strides()[0]] }]));
         let target = Target::new(out, start, [&items, &rows, &columns]);
-        let cost = crate::ops::product::cost(target.sizes(), depth);
+        let cost = cost(target.sizes(), depth);
         target.split(cost, &|part| {
             let item = part.item();
             let bias = bias.as_ref().map(|(view, columns)| {

@@ -29,7 +29,10 @@ pub use self::pack::{pack_int4, pack_panels};
 pub use self::packed::{PackedFormat, PackedWeight};
 pub(crate) use self::plain::{Plain, Scale, sum_dtype};
 pub(crate) use self::target::{Part, Target};
-use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, TensorView};
+use crate::simd::{CACHE_LINE, from_cache_line};
+use crate::{
+    ET_ScalarType as Dtype, Error, ErrorKind, FloatDType, Output, TensorView, TensorViewMut,
+};
 
 /// Checks that a tensor called `name` has a dtype whose products are summed in `f32`.
 pub(crate) fn check_real(dtype: Dtype, name: &'static str) -> Result<(), Error> {
@@ -58,4 +61,23 @@ pub(crate) fn check_residual(
         Some(view) => Err(ErrorKind::Dtype { expected, found: view.dtype }),
     }
     .map_err(|kind| kind.at("residual"))
+}
+
+/// Gives the out its `sizes`, and the workspace its `len`. Unless the out is empty, lends it to `work`
+/// with the workspace's bytes, less the cache line that lets them start at one.
+pub(crate) fn with_outs(
+    outputs: (Output<'_>, Output<'_>),
+    (dtype, sizes): (Dtype, &[usize]),
+    (kind, len): (Dtype, usize),
+    work: &mut dyn FnMut(&mut TensorViewMut<'_>, &mut [u8]),
+) -> Result<(), Error> {
+    outputs.0.expect_dtype(dtype)?;
+    outputs.1.expect_dtype(kind).map_err(|error| error.at("workspace"))?;
+    let (out, workspace) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
+    Output::resize_both(outputs, [sizes, &[len]], (out, workspace), ["out", "workspace"])?;
+    if !out.is_empty() {
+        let bytes = workspace.data.len().saturating_sub(CACHE_LINE);
+        work(out, &mut from_cache_line(workspace.data)[..bytes]);
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::Recurrence;
 use crate::kernels::recurrent::Cell;
-use crate::simd::{CACHE_LINE, LANES};
+use crate::simd::{LANES, from_cache_line};
 
 pub(super) const FITS: &str = "the workspace has room for it";
 
@@ -74,8 +74,7 @@ impl Sizes {
 
     /// The buffers and the two sequences in a `workspace` of that size.
     pub fn divide<'a>(&self, workspace: &'a mut [f32]) -> (Buffers<'a>, [&'a mut [f32]; 2]) {
-        let skipped = workspace.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<f32>();
-        let mut rest = &mut workspace[skipped..];
+        let mut rest = from_cache_line(workspace);
         let mut take = |len: usize| rest.split_off_mut(..len).expect(FITS);
         let [of_inputs, of_hidden, cell, unprojected, projected, even, odd] =
             self.parts().expect(FITS).map(|part| take(part * self.batch));

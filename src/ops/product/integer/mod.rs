@@ -38,21 +38,13 @@ fn check_terms(found: usize, name: &'static str) -> Result<(), Error> {
 /// the out is empty, lends it to `work` with those and a line more, which a tile may read.
 pub(crate) fn with_workspace(
     outputs: (Output<'_>, Output<'_>),
-    (dtype, sizes): (Dtype, &[usize]),
+    out: (Dtype, &[usize]),
     bytes: Option<usize>,
     work: &mut dyn FnMut(&mut TensorViewMut<'_>, &mut [u8]),
 ) -> Result<(), Error> {
-    outputs.0.expect_dtype(dtype)?;
-    outputs.1.expect_dtype(Dtype::Byte).map_err(|error| error.at("workspace"))?;
     let len = bytes.and_then(|bytes| bytes.checked_add(2 * CACHE_LINE));
     let len = len.ok_or(ErrorKind::TooLarge.at("workspace"))?;
-    let (out, workspace) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
-    Output::resize_both(outputs, [sizes, &[len]], (out, workspace), ["out", "workspace"])?;
-    if !out.is_empty() {
-        let skipped = workspace.data.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        work(out, &mut workspace.data[skipped..][..len - CACHE_LINE]);
-    }
-    Ok(())
+    super::with_outs(outputs, out, (Dtype::Byte, len), work)
 }
 
 /// The `len` bytes of `weights` from `first` on, and as many after them to fetch meanwhile.

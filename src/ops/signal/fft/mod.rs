@@ -11,7 +11,7 @@ mod together;
 
 use self::pass::{Form, Pass};
 use crate::kernels::signal::fft::{Sample, is_smooth};
-use crate::simd::CACHE_LINE;
+use crate::simd::{CACHE_LINE, from_cache_line};
 use crate::tensor::{Layout, PerAxis, wrap_dim};
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
 
@@ -109,8 +109,7 @@ pub(crate) fn transform(
         Scaling::RootOfLength => 1.0 / libm::sqrt(points),
         Scaling::Length => 1.0 / points,
     };
-    let skipped = room.data.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    let room = room.data.get_mut(skipped..).unwrap_or_default();
+    let room = from_cache_line(room.data);
     match job.part {
         _ if view.is_empty() => {}
         Dtype::Double => job.run::<f64>(input, scale, room, &mut view),
