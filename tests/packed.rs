@@ -6,8 +6,8 @@ mod common;
 use common::{Rng, Strided, for_each_level, indices, random_sizes, same, without_allocating};
 use etbridge::{
     DType, ET_ScalarType as D, Error, F8E4M3Fn, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, PackedFormat,
-    PackedWeight, Tensor, TensorView, bf16, embedding_packed, f16, linear_packed, pack_int4,
-    pack_panels,
+    PackedWeight, Tensor, TensorView, TensorViewMut, bf16, embedding_packed, f16, linear_packed,
+    pack_int4, pack_int8, pack_panels,
 };
 
 fn number<T: DType>(rng: &mut Rng) -> T {
@@ -394,4 +394,18 @@ fn bad_input_writes_nothing() {
         "out: expected dtype Char, found Int"
     );
     assert_eq!(out, [7; 16]);
+}
+
+#[test]
+fn an_out_in_another_layout_leaves_the_sums_as_they_were() {
+    let codes = TensorView::from_slice(&[1_i8; 6], &[2, 3]).unwrap();
+    let (mut words, mut sums) = ([7; 32], Tensor::from_slice(&[7], &[1]).unwrap());
+    let out = TensorViewMut::from_slice(&mut words, &[1, 2, 16]).unwrap();
+    let refused = pack_int8(&codes, &mut out.with_dim_order(&[0, 2, 1]).unwrap(), &mut sums);
+    assert_eq!(
+        refused.unwrap_err().to_string(),
+        "out: expected a contiguous tensor, found another layout"
+    );
+    assert!(pack_int8(&codes, &mut words, &mut [0; 3]).is_err());
+    assert_eq!((words, sums.as_slice::<i32>().unwrap()), ([7; 32], &[7][..]));
 }

@@ -2,6 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 
+use crate::ops::product::zeroed_panels;
 use crate::simd::LANES;
 use crate::simd::dots::STEP;
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, TensorViewMut};
@@ -47,7 +48,7 @@ pub(crate) struct Lines {
 pub(crate) fn pack_lines(
     codes: &TensorView<'_>,
     lines: Lines,
-    outputs: (Output<'_>, Output<'_>),
+    (out, mut sums): (Output<'_>, Output<'_>),
 ) -> Result<(), Error> {
     let Lines { groups, count, terms, is_depthwise } = lines;
     let (channels, codes) =
@@ -55,17 +56,14 @@ pub(crate) fn pack_lines(
     let (dtype, line) =
         if is_depthwise { (Dtype::Char, 1) } else { (Dtype::Int, terms.next_multiple_of(STEP)) };
     let (rows, word) = (channels / groups, dtype.element_size());
-    let sizes = [groups * rows.div_ceil(LANES), count * line / word, LANES];
-    outputs.0.expect_dtype(dtype)?;
-    outputs.1.expect_dtype(Dtype::Int).map_err(|error| error.at("sums"))?;
-    let (out, sums) = (&mut TensorViewMut::blank(), &mut TensorViewMut::blank());
-    Output::resize_both(outputs, [&sizes, &[channels]], (out, sums), ["out", "sums"])?;
-    if !out.is_contiguous() {
-        return Err(Error::invalid("out", "a contiguous tensor, found another layout"));
-    }
-    out.data.fill(0);
+    let (steps, view) = (count * line / word, &mut TensorViewMut::blank());
+    // The sums are checked before the out is written, and resized once that has been.
+    let checked = sums.expect_dtype(Dtype::Int).and(sums.expect_no_gaps());
+    checked.and_then(|()| sums.check(&[channels])).map_err(|error| error.at("sums"))?;
+    let out = zeroed_panels(out, dtype, groups * rows.next_multiple_of(LANES), steps)?;
+    sums.resize_into(&[channels], view)?;
     let mut codes = codes.iter();
-    for (channel, sum) in cast_slice_mut::<_, i32>(sums.data).iter_mut().enumerate() {
+    for (channel, sum) in cast_slice_mut::<_, i32>(view.data).iter_mut().enumerate() {
         let (panel, lane) = (
             channel / rows * rows.div_ceil(LANES) + channel % rows / LANES,
             channel % rows % LANES,
@@ -73,7 +71,7 @@ pub(crate) fn pack_lines(
         *sum = 0;
         for (index, code) in codes.by_ref().take(count * terms).enumerate() {
             let column = index / terms * line + index % terms;
-            out.data[((panel * sizes[1] + column / word) * LANES + lane) * word + column % word] =
+            out[((panel * steps + column / word) * LANES + lane) * word + column % word] =
                 code as u8;
             *sum = sum.wrapping_add(code.into());
         }
