@@ -145,6 +145,21 @@ fn depthwise_windows() {
 }
 
 #[test]
+fn windows_that_skip_their_padding() {
+    check_random(8, &[1, 2, 3], &|rng, layer| {
+        layer.border = if layer.is_depthwise() { Border::Zeros } else { Border::Skipped };
+        layer.before[0] *= rng.i64(1..4);
+    });
+    let (rng, border) = (&mut Rng::with_seed(9), Border::Skipped);
+    let wide = Layer::new([130, 70], &[25, 24], &[3, 3], 9);
+    check_both(rng, &Layer { dilation: vec![9; 2], border, ..wide });
+    let most = i64::from(i32::MAX);
+    let vast = Layer::new([3, 2], &[2, 3, 2], &[3; 3], most);
+    check_both(rng, &Layer { dilation: vec![most; 3], border, ..vast.clone() });
+    check_both(rng, &Layer { stride: vec![most; 3], border, ..vast });
+}
+
+#[test]
 fn transposed_windows() {
     check_random(3, &[1, 2, 3], &|rng, layer| {
         (layer.is_transposed, layer.border) = (true, Border::Zeros);

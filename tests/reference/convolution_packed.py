@@ -84,7 +84,7 @@ class Layer:
         pads = [self.padding[dim + end] for dim in reversed(range(rank)) for end in (0, rank)]
         x, weight = x.double(), weight.double()
         if not self.is_transposed:
-            x = F.pad(x, pads, "constant" if self.mode == "zeros" else self.mode)
+            x = F.pad(x, pads, "constant" if self.mode in ("zeros", "skipped") else self.mode)
         out = torch.convolution(
             x, weight, None, self.stride, [0], self.dilation, self.is_transposed, [0], self.groups
         )
@@ -106,6 +106,8 @@ class Layer:
             lists = map(itertools.cycle, (self.kernel, self.dilation, self.stride))
             windows = zip(*lists, margins, strict=False)
             margins = [max((taps - 1) * gap - pad, 0) // step for taps, gap, step, pad in windows]
+        if self.mode == "skipped":
+            margins = [0] * len(margins)
         skips_margins = not any(margins) or (self.is_depthwise and self.mode == "zeros")
         if dtype == torch.float32 and skips_margins:
             return 0
@@ -210,6 +212,15 @@ def add_quantized(cases: CaseFile) -> None:
             add_layer(cases, layer, matrices.flatten()[order].view(codes.shape), packed=packed)
 
 
+def add_skipped(cases: CaseFile) -> None:
+    cases.section("Padding that is skipped")
+    dilated = Layer((2, 3, 5, 4), 2, (3, 3), (4, 6, 4, 3), dilation=(4,))
+    for layer in (replace(each, mode="skipped") for each in (PLAIN, dilated, SHAPES[3], SHAPES[4])):
+        weight = whole_weights(layer)
+        add_layer(cases, layer, weight)
+        add_layer(cases, layer, weight, torch.float16, RELU)
+
+
 def add_fractions(cases: CaseFile) -> None:
     cases.section("Winograd's algorithm, on partial tiles and on more than a block of them")
     for layer in WINOGRAD:
@@ -258,6 +269,8 @@ def add_refusals(cases: CaseFile) -> None:
     ):
         refuse(PLAIN, name, wrong)
     refuse(TRANSPOSED, "padding_mode", replace(TRANSPOSED, mode="reflect"))
+    for layer in (TRANSPOSED, DEPTHWISE, WINOGRAD[0]):
+        refuse(layer, "padding_mode", replace(layer, mode="skipped"))
     refuse(TRANSPOSED, "padding", replace(TRANSPOSED, padding=(0, 0, -2, 0)))
     refuse(TRANSPOSED, "out", replace(TRANSPOSED, padding=(9, 0, 0, 0)))
     refuse(WINOGRAD[0], "algorithm", replace(WINOGRAD[0], stride=(2,)))
@@ -293,5 +306,5 @@ def add_refusals(cases: CaseFile) -> None:
 
 
 with CaseFile(__file__) as file:
-    for add_section in (add_exact, add_fractions, add_refusals, add_quantized):
+    for add_section in (add_exact, add_fractions, add_refusals, add_quantized, add_skipped):
         add_section(file)

@@ -109,6 +109,7 @@ class Filters(NamedTuple):
             sum(max(reach - each, 0) // stride if self.is_transposed else each for each in ends)
             for reach, stride, *ends in self._slides()
         ]
+        margins = [0] * len(margins) if self.padding_mode == "skipped" else margins
         skips_padding = self.is_depthwise(sizes[1]) and self.padding_mode == "zeros"
         if dtype == torch.float32 and (skips_padding or not any(margins)):
             return 0
@@ -176,7 +177,7 @@ def convolution_packed(
     if filters.is_transposed:
         sums = F.pad(torch.convolution(x.float(), weight, None, *window), [-each for each in pad])
     else:
-        mode = "constant" if filters.padding_mode == "zeros" else filters.padding_mode
+        mode = "constant" if filters.padding_mode in ("zeros", "skipped") else filters.padding_mode
         sums = torch.convolution(F.pad(x.float(), pad, mode), weight, None, *window)
     sums = sums if bias is None else sums + bias.float().view(-1, *[1] * rank)
     return out.copy_(finish(sums, *epilogue)), workspace.zero_()

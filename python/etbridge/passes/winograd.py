@@ -81,7 +81,8 @@ def _suits(node: Node) -> bool:
     filters, inputs = _filters(node), value(arguments(node)["input"]).shape[1]
     window = filters.kernel_size, filters.stride, filters.dilation, filters.groups
     is_plain = window == ([3, 3], [1, 1], [1, 1], 1) and filters.algorithm == "direct"
-    return is_plain and inputs >= PANEL and len(arguments(node)["weight"]) == 1
+    is_served = filters.padding_mode != "skipped" and len(arguments(node)["weight"]) == 1
+    return is_plain and is_served and inputs >= PANEL
 
 
 def _padding(program: ExportedProgram) -> int:

@@ -64,10 +64,11 @@ fn convolution_packed<'a>(
         "zeros" => Border::Zeros,
         "reflect" => Border::Reflect,
         "replicate" => Border::Replicate,
+        "skipped" => Border::Skipped,
         _ => {
             return Err(Error::invalid(
                 "padding_mode",
-                "zeros, reflect or replicate, found another name",
+                "zeros, reflect, replicate or skipped, found another name",
             ));
         }
     };

@@ -58,6 +58,16 @@ impl Slide {
         first_from(0)..first_from(self.inputs as i64)
     }
 
+    /// All outputs, in stretches that each have the same [taps inside](Self::taps_inside).
+    pub fn stretches(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        core::iter::from_fn(move || {
+            let (start, taps) = (end, self.taps_inside(end));
+            end += (start..self.outputs).take_while(|&x| self.taps_inside(x) == taps).count();
+            (start < end).then_some(start..end)
+        })
+    }
+
     /// Those of `outputs` for which `tap` lies on the input, if there are any, and the first's input.
     #[inline(always)]
     pub fn reach(&self, outputs: Range<usize>, tap: usize) -> Option<(Range<usize>, usize)> {

@@ -43,6 +43,9 @@ pub enum Border {
     Reflect,
     /// Its last element, again and again.
     Replicate,
+    /// Zeros that are not multiplied, so the workspace needs no room for them. It suits a padding that
+    /// dwarfs the input, and serves [`Algorithm::Direct`], but for a depthwise window.
+    Skipped,
 }
 
 /// A convolution for [`convolution_packed`](crate::convolution_packed).
@@ -148,6 +151,10 @@ impl<'a> Filters<'a> {
         check_border(border, &slides, is_transposed)?;
 
         let shape = Shape::new([inputs, channels], groups, &taps, window, algorithm)?;
+        if shape.needs_f32(algorithm) && border == Border::Skipped {
+            let expected = "another for a depthwise window or Winograd's algorithm, found skipped";
+            return Err(Error::invalid("padding_mode", expected));
+        }
         if shape.needs_f32(algorithm) && weight.dtype != Dtype::Float {
             return Err(
                 ErrorKind::Dtype { expected: Dtype::Float, found: weight.dtype }.at("weight")
@@ -208,7 +215,7 @@ fn check_border(border: Border, slides: &[Slide], is_transposed: bool) -> Result
     for slide in slides {
         let (found, limit) = (slide.padding.max(slide.end_padding), slide.inputs as i64);
         let is_served = match border {
-            Border::Zeros => true,
+            Border::Zeros | Border::Skipped => true,
             Border::Reflect => found < limit,
             Border::Replicate => limit > 0,
         };

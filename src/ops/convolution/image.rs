@@ -22,14 +22,15 @@ pub(super) struct Image<'a> {
     pub channel_step: isize,
     /// The floats from each pixel to the next, if that is even and its channels are adjacent.
     pub pixel_step: Option<isize>,
-    /// They have padding only in a depthwise convolution, and in a transposed one, where it crops.
+    /// They have padding only where that is skipped, and in a transposed convolution, where it crops.
     pub slides: [Slide; MOST_DIMS],
 }
 
 /// The places along one dimension that patches reach, counted from the input's first.
-fn extent(slide: &Slide, is_transposed: bool) -> Range<i64> {
-    let margin = |padding: i64| match is_transposed {
+fn extent(slide: &Slide, fitted: &Fitted<'_>) -> Range<i64> {
+    let margin = |padding: i64| match fitted.is_transposed {
         true => ((slide.taps as i64 - 1) * slide.dilation - padding).max(0) / slide.stride,
+        false if fitted.border == Border::Skipped => 0,
         false => padding,
     };
     -margin(slide.padding)..slide.inputs as i64 + margin(slide.end_padding)
@@ -37,7 +38,7 @@ fn extent(slide: &Slide, is_transposed: bool) -> Range<i64> {
 
 /// The floats of the copy, or zero if the input serves as it is.
 pub(super) fn workspace_len(input: &TensorView<'_>, fitted: &Fitted<'_>) -> Option<usize> {
-    let extents = fitted.slides.each_ref().map(|slide| extent(slide, fitted.is_transposed));
+    let extents = fitted.slides.each_ref().map(|slide| extent(slide, fitted));
     let mut pairs = extents.iter().zip(&fitted.slides);
     let skips_padding = fitted.shape.is_depthwise && fitted.border == Border::Zeros;
     if input.dtype == Dtype::Float
@@ -63,14 +64,14 @@ impl<'a> Image<'a> {
             let (memory, corner) = (input.memory, input.origin);
             return Self { memory, corner, item_step, channel_step, pixel_step, slides };
         }
-        let extents = slides.each_ref().map(|slide| extent(slide, fitted.is_transposed));
+        let extents = slides.each_ref().map(|slide| extent(slide, fitted));
         Crop { items: 0..items, extents: extents.clone(), pitch: channels }
             .copy(input, fitted, workspace);
         let mut step = channels as isize;
         for (slide, extent) in slides.iter_mut().zip(extents).rev() {
             let padding = match fitted.is_transposed {
                 true => slide.padding - extent.start * slide.stride,
-                false => 0,
+                false => slide.padding + extent.start,
             };
             *slide =
                 Slide { inputs: (extent.end - extent.start) as usize, padding, step, ..*slide };
@@ -154,7 +155,7 @@ impl Crop {
 fn source(slide: &Slide, place: i64, border: Border) -> Option<usize> {
     let last = slide.inputs as i64 - 1;
     slide.inside(match border {
-        Border::Zeros => place,
+        Border::Zeros | Border::Skipped => place,
         Border::Reflect => last - (last - place.abs()).abs(),
         Border::Replicate => place.clamp(0, last),
     })

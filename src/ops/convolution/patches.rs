@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::image::Image;
 use crate::driver::Tile;
-use crate::kernels::convolution::MOST_DIMS;
+use crate::kernels::convolution::{MOST_DIMS, Slide};
 use crate::kernels::product::{Lanes, Left, Matrix, Segment};
 use crate::ops::product::{BLOCK_ROWS, Rows, even_stride, find_corners};
 use crate::tensor::axes::{Axis, Offsets};
@@ -20,9 +20,40 @@ pub(super) struct Patches<'a> {
     pub channels: usize,
     /// The axes that lead from the patch of one row to that of the next.
     pub rows: &'a [Axis<1>],
-    /// For a transposed window, the first of the pixels, which are a stride apart. Only some taps
-    /// reach those.
-    pub phase: Option<[usize; MOST_DIMS]>,
+    pub reach: Reach,
+}
+
+/// Which taps reach the pixels. Where only some do, they are those that reach the first pixel.
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    All,
+    /// Those of a transposed window, for pixels that are a stride apart.
+    Phase([usize; MOST_DIMS]),
+    /// Those that lie on the input.
+    Inside([usize; MOST_DIMS]),
+}
+
+impl Reach {
+    /// The first of them from `tap` on along a dimension, or else the number of taps.
+    fn next(self, dim: usize, slide: &Slide, tap: usize) -> usize {
+        match self {
+            Self::All => tap,
+            Self::Phase(first) => slide.next_reaching(first[dim], tap),
+            Self::Inside(first) => {
+                let inside = slide.taps_inside(first[dim]);
+                if tap < inside.end { tap.max(inside.start) } else { slide.taps }
+            }
+        }
+    }
+
+    /// Where one of them lies along a dimension, for the first pixel.
+    fn place(self, dim: usize, slide: &Slide, tap: usize) -> i64 {
+        match self {
+            Self::All => slide.place(0, tap),
+            Self::Phase(first) => slide.behind(first[dim], tap) / slide.stride,
+            Self::Inside(first) => slide.place(first[dim], tap),
+        }
+    }
 }
 
 impl Patches<'_> {
@@ -30,13 +61,13 @@ impl Patches<'_> {
         self.image.slides.iter().map(|slide| slide.taps).product()
     }
 
-    /// The first tap of a transposed window from `tap` on that reaches the pixels of a `phase`.
-    fn next_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> Option<usize> {
+    /// The first tap from `tap` on that reaches the pixels.
+    fn next_reaching(&self, mut tap: usize) -> Option<usize> {
         'search: while tap < self.taps() {
             let mut inner = 1;
-            for (slide, output) in self.image.slides.iter().zip(phase).rev() {
+            for (dim, slide) in self.image.slides.iter().enumerate().rev() {
                 let index = tap / inner % slide.taps;
-                let skipped = slide.next_reaching(output, index) - index;
+                let skipped = self.reach.next(dim, slide, index) - index;
                 if skipped > 0 {
                     tap = (tap / inner + skipped) * inner;
                     continue 'search;
@@ -48,11 +79,11 @@ impl Patches<'_> {
         None
     }
 
-    /// Where a `tap` of a transposed window lies for the first pixel of a `phase`, which it reaches.
-    fn offset_in_phase(&self, phase: [usize; MOST_DIMS], mut tap: usize) -> isize {
+    /// Where a `tap` lies for the first pixel, which it reaches.
+    fn offset_of(&self, mut tap: usize) -> isize {
         let mut offset = 0;
-        for (slide, output) in self.image.slides.iter().zip(phase).rev() {
-            offset += (slide.behind(output, tap % slide.taps) / slide.stride) as isize * slide.step;
+        for (dim, slide) in self.image.slides.iter().enumerate().rev() {
+            offset += self.reach.place(dim, slide, tap % slide.taps) as isize * slide.step;
             tap /= slide.taps;
         }
         offset
@@ -62,13 +93,17 @@ impl Patches<'_> {
     fn cut(&self, steps: &Range<usize>, segments: &mut [Segment; MOST_TAPS]) -> usize {
         let (channels, stride) = (self.channels, self.image.channel_step);
         let taps = steps.start / channels..steps.end.div_ceil(channels);
+        if !matches!(self.reach, Reach::All) {
+            let offset = self.offset_of(taps.start) + (steps.start % channels) as isize * stride;
+            segments[0] = Segment::new(offset, steps.len()).expect("a run has some steps");
+            return 1;
+        }
         let axes = self.image.slides.each_ref().map(|slide| Axis {
             size: slide.taps,
             strides: [slide.step.wrapping_mul(slide.dilation as isize)],
         });
         let (mut count, mut end) = (0, None);
         for (tap, [offset]) in taps.clone().zip(Offsets::within(&axes[..], [0], taps)) {
-            let offset = self.phase.map_or(offset, |phase| self.offset_in_phase(phase, tap));
             let own = steps.start.max(tap * channels)..steps.end.min((tap + 1) * channels);
             let offset = offset + (own.start - tap * channels) as isize * stride;
             // The taps of a line follow each other in an image that is channels-last.
@@ -89,9 +124,9 @@ impl Rows for Patches<'_> {
     fn steps_from(&self, step: usize) -> Range<usize> {
         let (taps, channels) = (self.taps(), self.channels);
         let Some(first) = step.checked_div(channels) else { return 0..0 };
-        let own = match self.phase {
-            None => first..taps.min((first + 1).next_multiple_of(MOST_TAPS)),
-            Some(phase) => self.next_in_phase(phase, first).map_or(0..0, |tap| tap..tap + 1),
+        let own = match self.reach {
+            Reach::All => first..taps.min((first + 1).next_multiple_of(MOST_TAPS)),
+            _ => self.next_reaching(first).map_or(0..0, |tap| tap..tap + 1),
         };
         step.max(own.start * channels)..own.end * channels
     }
