@@ -1,7 +1,7 @@
 """Lower PyTorch models to ExecuTorch programs that call etbridge's kernels.
 
 Importing the package declares the `etbridge::` operators and the out variants of the `torchao::`
-ones, and teaches ExecuTorch's serializer the float8 formats that it lacks.
+ones, and teaches ExecuTorch the float8 formats and the copies of volumes that it lacks.
 """
 
 from .llm.lower import lower_llm
@@ -10,6 +10,7 @@ from .lowering.errors import LoweringError, SharedStateWarning
 from .lowering.lower import edge_config, lower
 from .lowering.report import MethodReport, Report, report
 from .ops import integer as _integer  # noqa: F401
+from .ops import volumes as _volumes  # noqa: F401
 from .ops.declare import declare_operator
 from .ops.packed import PackedWeight, pack_weight
 from .passes.attention import fuse_attention
@@ -32,6 +33,7 @@ from .passes.gelu import fuse_gelu
 from .passes.images import permute_images
 from .passes.integers import use_integers
 from .passes.layouts import order_views
+from .passes.leftovers import pack_leftover_convolutions
 from .passes.linear import pack_linear_layers
 from .passes.normalize import fuse_norms
 from .passes.norms import group_instance_norms
@@ -94,6 +96,7 @@ __all__ = [
     "order_views",
     "order_write_backs",
     "pack_convolutions",
+    "pack_leftover_convolutions",
     "pack_linear_layers",
     "pack_quantized_weights",
     "pack_weight",

@@ -81,6 +81,8 @@ def test_volumes_state_and_dynamic_sizes():
             x.unsqueeze(1).tan(),
             volume.squeeze(0).tan(),
             volume + volume.mean(1, keepdim=True),
+            volume.half().clone(),
+            volume.cumsum(1).contiguous(memory_format=torch.channels_last_3d) * 2,
             x.nonzero(),
             (x.nonzero() + 1).cumsum(1),
         )

@@ -79,7 +79,6 @@ WIDENED = {
     "factor": (lambda x, w, s, g, b: torch.addmm(b, x[0], w.float(), beta=2), "aten.addmm"),
     "matrix added": (lambda x, w, s, g, b: torch.addmm(x[1], x[0], w.float()), "bias is not"),
     "other einsum": (lambda x, w, s, g, b: torch.einsum("bti,to->bto", x, w.float()), "einsum"),
-    "convolution by input": (lambda x, w, s, g, b: F.conv1d(x, (w * s)[..., None]), "every column"),
 }
 
 

@@ -14,8 +14,7 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind, Tenso
 from torch.fx import Node, map_arg
 from torch.utils._pytree import tree_leaves
 
-from .nodes import annotate, annotation, operator_of, value
-from .rewrite import fake_mode
+from .nodes import annotate, annotation, fake_mode, operator_of, value
 
 _STORED = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
 

@@ -6,8 +6,9 @@ from typing import Any, TypeGuard
 import torch
 from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from torch._ops import HigherOrderOperator
+from torch._subclasses import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram
-from torch.fx import GraphModule, Node, map_arg
+from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
@@ -35,6 +36,12 @@ def value(node: Node) -> torch.Tensor:
     """The dataless tensor that stands for the node's result."""
     tensor: torch.Tensor = node.meta["val"]
     return tensor
+
+
+def fake_mode(graph: Graph) -> FakeTensorMode:
+    """The mode that the graph's dataless tensors belong to."""
+    values = (node.meta.get("val") for node in graph.nodes)
+    return next(each.fake_mode for each in values if isinstance(each, FakeTensor))
 
 
 def operator_of(node: Any) -> Any:

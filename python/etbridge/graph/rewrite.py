@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from executorch.exir.dialects._ops import ops
+from executorch.exir.dialects.edge._ops import EdgeOpOverload
 from torch._dispatch.python import enable_python_dispatcher
 from torch._export.utils import _is_cia_op, _is_preservable_cia_op
 from torch._ops import HigherOrderOperator, OpOverload
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node, map_arg
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from ..ops.recurrent import ORIGINALS, STAND_INS
-from .nodes import calls, graph_modules, recurrent_call, value
+from .literals import has_literals, lift_literals
+from .nodes import calls, fake_mode, graph_modules, recurrent_call, value
 
 aten = torch.ops.aten
 
@@ -23,6 +25,8 @@ def functional(program: ExportedProgram) -> ExportedProgram:
     """`program` itself if it is free of mutation and of tensor subclasses, or else such a copy."""
     if program.dialect == "EDGE" or _is_functional(program):
         return program
+    if has_literals(program):
+        lift_literals(program := duplicate(program))
     if any(node.target in STAND_INS for node in calls(program)):
         # PyTorch would trace each step of a recurrent layer, only to learn its sizes.
         traced: ExportedProgram = _swap_recurrent(duplicate(program), STAND_INS).run_decompositions(
@@ -73,7 +77,11 @@ def tidy(program: ExportedProgram) -> ExportedProgram:
 
 
 def insert(before: Node, operator: Any, *args: Any, **kwargs: Any) -> Node:
-    """A new call, which takes its place in the model's source from `before`."""
+    """A new call, which takes its place in the model's source from `before`. Before a call of the
+    Edge dialect, it is in that too."""
+    if isinstance(before.target, EdgeOpOverload) and isinstance(operator, OpOverload):
+        packet = getattr(getattr(ops.edge, operator.namespace), operator._opname)
+        operator = getattr(packet, operator._overloadname)
     with before.graph.inserting_before(before):
         node = before.graph.call_function(operator, args, kwargs)
     node.meta = {k: before.meta[k] for k in ("stack_trace", "nn_module_stack") if k in before.meta}
@@ -81,17 +89,15 @@ def insert(before: Node, operator: Any, *args: Any, **kwargs: Any) -> Node:
     return node
 
 
+def cast(before: Node, x: Node, dtype: torch.dtype) -> Node:
+    return x if value(x).dtype == dtype else insert(before, aten._to_copy.default, x, dtype=dtype)
+
+
 def trace(node: Node) -> None:
     """Works out the dataless result of a call from those of its inputs."""
     target: Any = node.target
     with fake_mode(node.graph), enable_python_dispatcher():
         node.meta["val"] = target(*map_arg(node.args, value), **map_arg(node.kwargs, value))
-
-
-def fake_mode(graph: Graph) -> FakeTensorMode:
-    """The mode that the graph's dataless tensors belong to."""
-    values = (node.meta.get("val") for node in graph.nodes)
-    return next(each.fake_mode for each in values if isinstance(each, FakeTensor))
 
 
 def allow_any_strides(graph: Graph) -> None:

@@ -98,11 +98,11 @@ def lower(
         begin("checking")
         check(edge, kernels)
         refuse_frozen(edge, state, config)
-        warn_of_widening(edge)
         last = {name: [_Stage(Stage.PARTITIONED, each, skip)] for name, each in contexts.items()}
         hooks = {name: _SpecsStage(config, name, each, skip) for name, each in contexts.items()}
         config = replace(completed(config, state, programs), sym_shape_eval_pass=hooks)
         edge = edge.transform(last)
+        warn_of_widening(edge)
         begin("choosing kernels")
         return edge.to_executorch(config)
 

@@ -124,6 +124,8 @@ class _Layers:
         sizes, codes = value(node).shape, source_of(node)
         if not is_dequantizer(node) or codes in self._constants.sources or quantizer_after(node):
             return None
+        if node.graph is not edit.program.graph:  # A branch cannot read a new constant.
+            return None
         if not 2 <= len(sizes) <= 5 or not isinstance(sizes[1], int) or not sizes[1]:
             return None
         ones = [1] * max(len(sizes) - 2, 1)

@@ -29,7 +29,7 @@ def order_views(program: ExportedProgram, state: Collection[str] = ()) -> Export
     """Returns the Edge `program` with a copy into the default dim order before each call that would
     misread or refuse another order: a view, and most of stock's kernels.
 
-    Results of four dimensions that were channels-last stay so. It must come after partitioning.
+    Results that were channels-last stay so. It must come after partitioning.
     `state` is as for `fold_constants`.
     """
     graphs = [module.graph for module in graph_modules(program)]
@@ -67,9 +67,7 @@ def _order(graph: Graph, constants: Constants, needs_ours: bool) -> None:
             if _retrace(node):
                 changed.add(node)
     for x in _inputs(results):
-        # ExecuTorch cannot trace a copy that makes a volume channels-last.
-        stays_last = x in last and (value(x).dim() == 4 or is_channels_last(value(x)))
-        order = [0, *range(2, value(x).dim()), 1] if stays_last else default_order(value(x))
+        order = [0, *range(2, value(x).dim()), 1] if x in last else default_order(value(x))
         if dim_order(value(x)) != order:
             results.replace_input_with(x, _copy(x, results, order))
 

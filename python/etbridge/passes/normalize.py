@@ -5,7 +5,6 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
-from executorch.exir.dialects._ops import ops
 from torch.export import ExportedProgram
 from torch.fx import Node
 
@@ -42,8 +41,7 @@ def fuse_norms(program: ExportedProgram, state: Collection[str] = ()) -> Exporte
 
 
 def _replace(edit: Editor, node: Node, norm: _Norm, *activation: Any) -> Node | None:
-    target = normalize if operator_of(node) is node.target else ops.edge.etbridge.normalize.default
-    result = insert(node, target, *norm, *(activation or ("none", [])))
+    result = insert(node, normalize, *norm, *(activation or ("none", [])))
     if dim_order(value(result)) == dim_order(value(node)):
         return result
     node.graph.erase_node(result)

@@ -4,8 +4,6 @@ import operator
 from typing import Any
 
 import torch
-from executorch.exir.dialects._ops import ops
-from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx import Node
 
@@ -57,14 +55,10 @@ def _is_channels_last(images: Node) -> bool:
     return tensor.dim() > 3 and tensor.dim_order() == (0, *range(2, tensor.dim()), 1)
 
 
-def _edge(ours: OpOverload) -> Any:
-    return getattr(ops.edge.etbridge, ours._opname).default
-
-
 def _own_call(node: Node) -> Node:
     ours, dims = (_MEANS | _MAXIMA)[operator_of(node)]
     x, size, *window = arguments(node).values()
-    return insert(node, _edge(ours), x, list(size) * (dims // len(size)), *window)
+    return insert(node, ours, x, list(size) * (dims // len(size)), *window)
 
 
 def _keep(edit: Editor, node: Node, x: Node, size: list[Any]) -> Node:
@@ -92,14 +86,12 @@ def _average_images(edit: Editor, node: Node, x: Node, dims: list[int] | None) -
         return None
     if any(map(_may_be_empty, images.shape)):
         return None
-    means = insert(node, _edge(adaptive_avg_pool), x, [1] * (images.dim() - 2))
+    means = insert(node, adaptive_avg_pool, x, [1] * (images.dim() - 2))
     if arguments(node)["keepdim"]:
         return means
     channels = images.shape[1]
     is_static = isinstance(channels, int)
-    return (
-        insert(node, ops.edge.aten.view_copy.default, means, [-1, channels]) if is_static else None
-    )
+    return insert(node, aten.view_copy.default, means, [-1, channels]) if is_static else None
 
 
 def _may_be_empty(size: Any) -> bool:

@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -14,19 +13,17 @@ from torch.fx import Node
 from ..graph.constants import MixedTagsError
 from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule
-from ..graph.rewrite import insert
+from ..graph.rewrite import cast, insert
 from ..ops.integer import for_dynamic, linear_dynamic, serves_groups
 from ..ops.packed import (
-    PANEL,
     PackedWeight,
     embedding_packed,
     linear_packed,
-    pack_weight,
-    to_panels,
 )
 from ..ops.schemas import FLOAT8
-from ..weights.affine import Affine, AffineReader, UnpackableError
-from ..weights.convolutions import CONVOLUTION, Convolution, any_convolution
+from ..weights.affine import Affine, AffineReader, UnpackableError, narrowed
+from ..weights.convolutions import CONVOLUTION, any_convolution
+from ..weights.filters import packed_convolution
 from ..weights.layers import (
     PRODUCT,
     UNDO_UNSIGNED_SHIFT,
@@ -37,7 +34,7 @@ from ..weights.layers import (
     without_regrouping,
 )
 from ..weights.rounding import DEQUANTIZE_FIRST, rounding_of
-from ..weights.steps import Steps, steps_after
+from ..weights.steps import mergeable_steps_after
 from ..weights.tied import is_among, stored_tensors
 from ..weights.uses import lookup_of
 from ..weights.widening import CODE_DTYPES, explain_widening, origins
@@ -143,7 +140,9 @@ class _Packer:
         conv = any_convolution(node) if node.graph is self._program.graph else None
         if conv and conv.stored in self._origins:
             with self._noting_reason(conv.stored):
-                return self._packed_convolution(conv)
+                if self._xnnpack and is_dequant(conv.x):
+                    raise UnpackableError("it was left to XNNPACK, which did not take it")
+                return packed_convolution(edit, conv, self._read(conv.stored, value(node).dtype))
         return None
 
     def _pack_table(self, edit: Editor, node: Node) -> Node | None:
@@ -190,15 +189,16 @@ class _Packer:
 
         epilogue = epilogue_of(layer, self._reader)
         weight, bias = weight.times(epilogue.factors), epilogue.bias
-        packed = _packed(weight)
+        packed = weight.packed()
         sources = [layer.matrix, *(each for each in epilogue.sources if isinstance(each, Node))]
         details = layer.by_output, [each for each in epilogue.sources if not isinstance(each, Node)]
         steps = None
         if not layer.mirrored:
             end = epilogue.absorbed[-1][0] if epilogue.absorbed else product
-            steps = self._steps_after(end, value(end).dim() - 1, bias, sources, not is_tied)
+            dim, constants = value(end).dim() - 1, self._edit.constants
+            steps = mergeable_steps_after(end, dim, bias, not is_tied, constants, sources)
         if steps:
-            packed = _packed(weight.times(steps.scale.float()[:, None])) if steps.scales else packed
+            packed = weight.times(steps.scale.float()[:, None]).packed() if steps.scales else packed
             bias, sources = steps.bias(bias, self._edit.constants), [*sources, *steps.sources]
         rounding = None if layer.mirrored else rounding_of(layer.x)
         if rounding and _suits_integers(packed):
@@ -232,43 +232,6 @@ class _Packer:
             result = insert(product, aten.transpose.int, result, -1, -2)
         self._edit.replace(last, result)
 
-    def _steps_after(
-        self, layer: Node, dim: int, bias: Node | None, sources: list[Node], may_scale: bool
-    ) -> Steps | None:
-        """What can be folded into a layer whose weight is made from `sources`."""
-        constants = self._edit.constants
-        steps = steps_after(layer, dim, bias, may_scale, constants)
-        is_one_file = steps and constants.may_merge(*sources, *steps.sources, *filter(None, [bias]))
-        return steps if is_one_file else None
-
-    def _packed_convolution(self, conv: Convolution) -> Node:
-        node, filters, sources = conv.node, conv.filters, [conv.stored]
-        if self._xnnpack and is_dequant(conv.x):
-            raise UnpackableError("it was left to XNNPACK, which did not take it")
-        if conv.pads_too_much():
-            raise UnpackableError("its convolution's input is mostly padding")
-        weight = self._read(conv.stored, value(node).dtype)
-        sets, rows, _ = filters.matrices(conv.inputs)
-
-        def stacked(matrices: torch.Tensor) -> torch.Tensor:
-            """Each matrix has whole panels. A copy of its last row changes no table's groups."""
-            return matrices[:, torch.arange(rows + -rows % PANEL).clamp(max=rows - 1)].flatten(0, 1)
-
-        weight = weight.rearranged(lambda each: stacked(filters.as_matrices(each)))
-        may_scale = len(conv.stored.users) == 1
-        if steps := self._steps_after(node, conv.channel_dim, conv.bias, sources, may_scale):
-            weight = weight.times(stacked(steps.scale.float().view(sets, rows, 1)))
-            conv = replace(conv, bias=steps.bias(conv.bias, self._edit.constants))
-            sources += steps.sources
-        # A depthwise window has few weights, and its kernel takes only floats.
-        is_depthwise = filters.is_depthwise(conv.inputs)
-        parts = [to_panels(weight.dequantize())] if is_depthwise else _packed(weight)[:3]
-        details = filters.algorithm, filters.groups, steps and steps.details
-        stored = self._store("filters", sources, parts, details)
-        if steps:
-            steps.remove(self._edit)
-        return conv.packed_call([*filter(None, stored)])
-
     def _restate(self, layer: Layer, weight: Affine) -> bool:
         """Spells a layer with 8-bit activations as the delegate wants it, which is in float32 and
         with 4 or 8 bits. Returns whether the delegate takes that."""
@@ -284,7 +247,7 @@ class _Packer:
 
         blocks = arguments(layer.x)["block_size"]
         byte = (torch.int8, -128, 127)
-        x = _cast(product, x, torch.float32)
+        x = cast(product, x, torch.float32)
         choose = torchao.choose_qparams_affine.default
         chosen = insert(product, choose, x, "ASYMMETRIC", blocks, *byte, None, None, torch.int8)
         token = [insert(product, operator.getitem, chosen, index) for index in (0, 1)]
@@ -300,14 +263,14 @@ class _Packer:
         linear = insert(product, aten.linear.default, x, matrix, *biases)
         if zeros.any() or not delegate_takes(linear, self._program):
             return False  # What was added is dead, and goes with the rest.
-        self._edit.replace(product, _cast(product, linear, value(product).dtype))
+        self._edit.replace(product, cast(product, linear, value(product).dtype))
         return True
 
     def _packed_lookup(self, node: Node, weight: Affine) -> Node:
         table, indices = lookup_of(node)
         dtype = value(node).dtype
         if is_among(weight.codes, self._tied) or not _suits_stock_lookup(weight, dtype):
-            packed = _packed(weight)
+            packed = weight.packed()
             if is_among(weight.codes, self._multiplied) and _suits_integers(packed):
                 packed = for_dynamic(packed).as_packed(packed.columns)
             stored = self._store("packed", [table], packed[:3], ((True, []), None))
@@ -316,32 +279,17 @@ class _Packer:
         bits = next(bits for bits in (2, 4, 8) if bits >= weight.bits() and columns * bits % 8 == 0)
         scales = weight.scales.repeat_interleave(rows // len(weight.scales), 0)
         stored = self._store(
-            "rows", [table], [_by_rows(weight.codes, bits), _narrowed(scales, [dtype])]
+            "rows", [table], [_by_rows(weight.codes, bits), narrowed(scales, [dtype])]
         )
         bounds = -(1 << bits - 1), (1 << bits - 1) - 1
         lookup = _STOCK_LOOKUPS[bits]
-        indices = _cast(node, indices, torch.int64)  # Stock's `embedding_byte` aborts on int32.
+        indices = cast(node, indices, torch.int64)  # Stock's `embedding_byte` aborts on int32.
         return insert(node, lookup, *stored, None, *bounds, indices, dtype=dtype)
-
-
-def _packed(weight: Affine) -> PackedWeight:
-    scales, zeros = weight.tables()
-    if _has_no_groups(weight):
-        raise UnpackableError("its scale or zero point changes at every column")
-    scales = _narrowed(scales, [torch.bfloat16, torch.float16])
-    try:
-        return pack_weight(weight.codes, scales, zeros, bits=max(4, weight.bits()))
-    except ValueError as error:
-        raise UnpackableError(f"it cannot be packed ({error})") from error
 
 
 def _suits_integers(packed: PackedWeight) -> bool:
     is_served = serves_groups(packed.bits, packed.group_size, packed.columns)
     return is_served and packed.weight.dtype not in FLOAT8
-
-
-def _has_no_groups(weight: Affine) -> bool:
-    return 1 < weight.codes.shape[1] == weight.tables()[0].shape[1]
 
 
 def _suits_stock_lookup(weight: Affine, dtype: torch.dtype) -> bool:
@@ -358,17 +306,7 @@ def _by_rows(codes: torch.Tensor, bits: int) -> torch.Tensor:
     return packed
 
 
-def _narrowed(scales: torch.Tensor, dtypes: list[torch.dtype]) -> torch.Tensor:
-    """`scales` in the first of `dtypes` that holds them exactly, or else as they are."""
-    narrow = (scales.to(dtype) for dtype in dtypes)
-    return next((each for each in narrow if torch.equal(each.float(), scales)), scales)
-
-
 def _takes_as_float32(user: Node) -> bool:
     if user.target == aten.mul.Tensor:
         return value(user).dtype == torch.float32
     return user.target == aten._to_copy.default and value(user).dtype in ACTIVATIONS
-
-
-def _cast(before: Node, x: Node, dtype: torch.dtype) -> Node:
-    return x if value(x).dtype == dtype else insert(before, aten._to_copy.default, x, dtype=dtype)

@@ -6,7 +6,7 @@ from torch.fx import Node
 
 from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
-from ..graph.rewrite import insert
+from ..graph.rewrite import cast, insert
 
 aten = torch.ops.aten
 
@@ -24,6 +24,6 @@ def _widen(edit: Editor, node: Node, x: Node) -> Node | None:
     if (dtype := value(x).dtype) not in (torch.float16, torch.bfloat16):
         return None
     _, dim, index, src = arguments(node).values()
-    x, src = (insert(node, aten._to_copy.default, each, dtype=torch.float32) for each in (x, src))
+    x, src = (cast(node, each, torch.float32) for each in (x, src))
     sums = insert(node, aten.scatter_add.default, x, dim, index, src)
-    return insert(node, aten._to_copy.default, sums, dtype=dtype)
+    return cast(node, sums, dtype)

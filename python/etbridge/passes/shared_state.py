@@ -19,8 +19,8 @@ from torch.export.graph_signature import (
 from torch.fx import Node
 
 from ..graph.constants import FILE_TAG, Constants, stored_inputs, updated_tensors
-from ..graph.nodes import annotate
-from ..graph.rewrite import editable, fake_mode, insert, tidy
+from ..graph.nodes import annotate, fake_mode
+from ..graph.rewrite import editable, insert, tidy
 from ..ops.schemas import FLOAT8
 from .first_values import needs_first_value
 

@@ -33,6 +33,7 @@ from .gelu import fuse_gelu
 from .images import permute_images
 from .integers import use_integers
 from .layouts import order_views
+from .leftovers import pack_leftover_convolutions
 from .linear import pack_linear_layers
 from .normalize import fuse_norms
 from .norms import group_instance_norms
@@ -176,6 +177,7 @@ PASSES: Sequence[Pass] = (
     Pass(remove_copies, Stage.EDGE),
     Pass(fold_constants, Stage.EDGE),
     Pass(order_layers, Stage.EDGE, _xnnpack),
+    Pass(pack_leftover_convolutions, Stage.PARTITIONED, _only_xnnpack),
     Pass(fuse_norms, Stage.PARTITIONED),
     Pass(fuse_chains, Stage.PARTITIONED),
     Pass(use_own_pools, Stage.PARTITIONED),

@@ -10,6 +10,7 @@ from torch.fx import Node, map_arg
 
 from ..graph.constants import Constants
 from ..graph.nodes import arguments, operator_of, value
+from ..ops.packed import PackedWeight, pack_weight
 from ..ops.schemas import FLOAT8
 from .widening import CODE_DTYPES, Origin
 
@@ -76,20 +77,36 @@ class Affine:
 
     def rearranged(self, move: Callable[[torch.Tensor], torch.Tensor]) -> "Affine":
         """The same elements in the places that `move` gives them."""
-        tables = (
-            _compact(move(_spread(each, self.codes.shape))) for each in (self.scales, self.zeros)
-        )
+        tables = (_compact(move(self.spread(each))) for each in (self.scales, self.zeros))
         return Affine(move(self.codes), *tables)
 
     def dequantize(self) -> torch.Tensor:
-        scales, zeros = (_spread(each, self.codes.shape) for each in (self.scales, self.zeros))
-        return (self.codes.float() - zeros) * scales
+        return (self.codes.float() - self.spread(self.zeros)) * self.spread(self.scales)
+
+    def spread(self, table: torch.Tensor) -> torch.Tensor:
+        """One of its tables, with an element for each code."""
+        return _spread(table, self.codes.shape)
+
+    def has_no_groups(self) -> bool:
+        """Whether a scale or a zero point of the matrix changes at every column."""
+        return 1 < self.codes.shape[1] == self.tables()[0].shape[1]
+
+    def packed(self) -> PackedWeight:
+        """The matrix as the kernels take it. Raises `UnpackableError`."""
+        if self.has_no_groups():
+            raise UnpackableError("its scale or zero point changes at every column")
+        scales, zeros = self.tables()
+        scales = narrowed(scales, [torch.bfloat16, torch.float16])
+        try:
+            return pack_weight(self.codes, scales, zeros, bits=max(4, self.bits()))
+        except ValueError as error:
+            raise UnpackableError(f"it cannot be packed ({error})") from error
 
     def symmetric_by_row(self) -> "Affine | None":
         """The same in int8, with no zero points and a scale for each row, if it can be that."""
         if self.codes.dtype in FLOAT8 or self.scales[0].numel() > 1:
             return None
-        whole = self.codes - _spread(self.zeros, self.codes.shape)
+        whole = self.codes - self.spread(self.zeros)
         if not torch.equal(codes := whole.to(torch.int8), whole):
             return None
         scales = _spread(self.scales, [len(codes), *self.scales.shape[1:]])
@@ -210,6 +227,12 @@ def dequantized_constant(node: Node, constants: Constants) -> Any:
         return None
     args, kwargs = map_arg((node.args, node.kwargs), constants.get)
     return operator_of(node)(*args, **kwargs)
+
+
+def narrowed(scales: torch.Tensor, dtypes: list[torch.dtype]) -> torch.Tensor:
+    """`scales` in the first of `dtypes` that holds them exactly, or else as they are."""
+    narrow = (scales.to(dtype) for dtype in dtypes)
+    return next((each for each in narrow if torch.equal(each.float(), scales)), scales)
 
 
 def _no_mere_scaling(node: Node) -> UnpackableError:

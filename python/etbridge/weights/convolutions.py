@@ -10,7 +10,7 @@ from torch._prims_common import suggest_memory_format
 from torch.fx import Node
 
 from ..graph.constants import Constants
-from ..graph.nodes import arguments, example_sizes, is_tensor, value
+from ..graph.nodes import arguments, example_sizes, is_tensor, operator_of, value
 from ..graph.patterns import Call
 from ..graph.rewrite import insert
 from ..ops.convolution import Filters, convolution_packed
@@ -100,7 +100,8 @@ class Convolution:
         """The same, but reading the input of the call that pads `x`, if it can do that too. In `x`,
         `zero` stands for zero."""
         filters, rank = self.filters, len(self.filters.kernel_size)
-        if filters.is_transposed or self.x.target not in (*_PADS, aten.pad.default):
+        is_plain = filters.padding_mode == "zeros" and not filters.is_transposed
+        if not is_plain or self.x.target not in (*_PADS, aten.pad.default):
             return self
         given = arguments(self.x)
         x, pad, *_ = given.values()
@@ -126,7 +127,7 @@ def convolution_of(node: Node, constants: Constants) -> Convolution | None:
 
 def any_convolution(node: Node) -> Convolution | None:
     """`node` as a convolution, wherever its weight comes from."""
-    if node.target not in CONVOLUTION.operators:
+    if operator_of(node) not in CONVOLUTION.operators:
         return None
     given = arguments(node)
     x, stored, bias = given["input"], before_widening(given["weight"]), given["bias"]

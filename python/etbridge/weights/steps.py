@@ -91,6 +91,20 @@ def steps_after(
     return steps if steps.calls else None
 
 
+def mergeable_steps_after(
+    layer: Node,
+    dim: int,
+    bias: Node | None,
+    may_scale: bool,
+    constants: Constants,
+    sources: list[Node],
+) -> Steps | None:
+    """The same, if they are to be stored in one file with a weight that is made from `sources`."""
+    steps = steps_after(layer, dim, bias, may_scale, constants)
+    is_one_file = steps and constants.may_merge(*sources, *steps.sources, *filter(None, [bias]))
+    return steps if is_one_file else None
+
+
 def _batch_norm(node: Node, x: Node, dim: int, constants: Constants) -> Any:
     first, *statistics, _, eps = arguments(node).values()
     readers = [user for user in node.users if user.users]

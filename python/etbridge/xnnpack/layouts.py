@@ -18,9 +18,9 @@ from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
 from ..graph.constants import updated_tensors
-from ..graph.nodes import is_tensor, operator_of, value
+from ..graph.nodes import fake_mode, is_tensor, operator_of, value
 from ..graph.orders import dim_order, is_channels_last, is_default
-from ..graph.rewrite import duplicate, fake_mode, tidy
+from ..graph.rewrite import duplicate, tidy
 
 aten = torch.ops.aten
 

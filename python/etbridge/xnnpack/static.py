@@ -25,13 +25,16 @@ Rule = Callable[[Sequence[Grid], Grid], bool]
 
 
 def is_served_converter(node: Node) -> bool:
-    """The delegate converts between f32 and all of int8, whatever range the call names."""
+    """The delegate converts between f32 and all of int8, whatever range the call names. It has one
+    scale for a tensor, so codes must be read as they were made."""
     if operator_of(node) not in CONVERTERS:
         return False
     given = arguments(node)
+    readers = (user for user in node.users if operator_of(user) in CONVERTERS)
     return (
         {value(node).dtype, value(given["input"]).dtype} == {torch.float32, torch.int8}
         and value(node).dim() > 0
+        and (is_dequant(node) or all(_grid(each) == _grid(node) for each in readers))
         and (is_dequant(node) or (given["quant_min"], given["quant_max"]) == (-128, 127))
         and are_served_scales(torch.tensor(float(given["scale"])))
         and -128 <= given["zero_point"] <= 127
