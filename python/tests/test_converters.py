@@ -41,6 +41,10 @@ def test_moves_and_clamps_leave_the_converters_side_by_side():
             *case(lambda x: q(y := dq(x).relu()) + y, *IMAGE),
             "dequantize relu quantize add",
         ),
+        "clamp of integers": (
+            *case(lambda x: q(x.clamp(min=0.5).mT), *IMAGE),
+            "clamp quantize transpose",
+        ),
         "floats wanted": (
             *case(lambda x: dq(x).mT.softmax(-1), *IMAGE),
             "dequantize transpose softmax",

@@ -26,10 +26,11 @@ def convolution(convolve, sizes, start=rounded, end=rounded):
 @pytest.mark.filterwarnings("error::etbridge.WideningWarning")
 def test_what_the_delegate_declines_is_packed():
     image = 1, 4, 5, 6
+    volume, x = convolution(F.conv3d, (1, 4, 3, 4, 5), lambda x: rounded(x, UINT8))
     model = SideBySide(
         {
             "taken": convolution(F.conv2d, image),
-            "a volume": convolution(F.conv3d, (1, 4, 3, 4, 5), lambda x: rounded(x, UINT8)),
+            "a volume": (volume, x.contiguous(memory_format=torch.channels_last_3d)),
             "read with another scale": convolution(F.conv2d, image, end=lambda y: dq(q(y))),
             "scaled by input": convolution(F.conv_transpose1d, (2, 4, 6), end=torch.relu),
         }

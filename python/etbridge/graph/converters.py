@@ -1,4 +1,4 @@
-"""The calls that PT2E puts between f32 and 8-bit codes whose scale is fixed."""
+"""Quantizers and dequantizers, above all those of PT2E's 8-bit codes whose scale is fixed."""
 
 from typing import Any
 
@@ -14,6 +14,21 @@ decomposed = torch.ops.quantized_decomposed
 
 QUANTIZE = decomposed.quantize_per_tensor.default
 DEQUANTIZE = decomposed.dequantize_per_tensor.default
+
+
+def scales_and_zeros(converter: Node) -> tuple[Any, Any]:
+    """Those of any quantizer or dequantizer, whatever its schema calls them."""
+    given = arguments(converter)
+    return given.get("scale", given.get("scales")), given.get(
+        "zero_point", given.get("zero_points")
+    )
+
+
+def range_of(call: Node, dtype: torch.dtype = torch.int8) -> tuple[int, int]:
+    """The least and the most code of any converter, or of a call that chooses scales for one."""
+    given, bounds = arguments(call), torch.iinfo(dtype)
+    least, most = given.get("quant_min"), given.get("quant_max")
+    return bounds.min if least is None else least, bounds.max if most is None else most
 
 
 def has_converters(program: ExportedProgram) -> bool:

@@ -13,7 +13,8 @@ from .rewrite import insert
 aten = torch.ops.aten
 
 _SQUEEZES = (aten.squeeze.default, aten.squeeze.dim, aten.squeeze.dims)
-_RESHAPES = (
+# These keep the elements and their order.
+RESHAPES = (
     *VIEWS,
     aten.alias.default,
     aten.clone.default,
@@ -21,12 +22,12 @@ _RESHAPES = (
     *_SQUEEZES,
     aten.unsqueeze.default,
 )
-_PERMUTATIONS = (aten.permute.default, aten.t.default, aten.transpose.int)
+PERMUTATIONS = (aten.permute.default, aten.t.default, aten.transpose.int)
 
 
 def viewed(node: Any) -> Node | None:
     """The tensor that `node` is a reshape, a permutation or a plain copy of."""
-    if not is_tensor(node) or node.target not in (*_RESHAPES, *_PERMUTATIONS):
+    if not is_tensor(node) or node.target not in (*RESHAPES, *PERMUTATIONS):
         return None
     source: Any = node.args[0]
     return source if value(node).dim() and value(source).dim() and not sets_order(node) else None

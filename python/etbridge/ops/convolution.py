@@ -26,6 +26,12 @@ _POINTS: dict[int, list[float]] = {
 _MOST_TILES = 64
 
 
+def last_first(padding: Sequence[int]) -> list[int]:
+    """All the starts and then all the ends, in the order that `F.pad` takes."""
+    rank = len(padding) // 2
+    return [padding[end + dim] for dim in reversed(range(rank)) for end in (0, rank)]
+
+
 class Filters(NamedTuple):
     """The arguments that follow the weight in a call, in their order."""
 
@@ -172,7 +178,7 @@ def convolution_packed(
     out, workspace = _empty_results(x, parts, *arguments)
     panels = _float_panels(parts, filters.matrices(x.shape[1])[2])
     rank, weight = x.dim() - 2, filters.unpack(panels, x.shape[1]).float()
-    pad = [filters.padding[end + dim] for dim in reversed(range(rank)) for end in (0, rank)]
+    pad = last_first(filters.padding)
     window = filters.stride, [0], filters.dilation, filters.is_transposed, [0], filters.groups
     if filters.is_transposed:
         sums = F.pad(torch.convolution(x.float(), weight, None, *window), [-each for each in pad])

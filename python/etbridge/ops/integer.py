@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch._prims_common import suggest_memory_format
 
-from .convolution import Filters
+from .convolution import Filters, last_first
 from .declare import declare_operator
 from .epilogue import finish
 from .packed import PackedWeight, from_panels, from_words, to_panels, to_words
@@ -245,9 +245,8 @@ def convolution_int8(
     x: torch.Tensor, weight: torch.Tensor, weight_sums: torch.Tensor, *arguments: Any
 ) -> tuple[torch.Tensor, torch.Tensor]:
     window, requantization = Window(*arguments[:5]), Requantization(*arguments[5:])
-    (out, workspace), rank = _empty_images(x, weight, weight_sums, *arguments), x.dim() - 2
-    pad = [window.padding[end + dim] for dim in reversed(range(rank)) for end in (0, rank)]
-    image = F.pad(x.double() - requantization.input_zero_point, pad)
+    out, workspace = _empty_images(x, weight, weight_sums, *arguments)
+    image = F.pad(x.double() - requantization.input_zero_point, last_first(window.padding))
     codes = window.unpack(weight, x.shape[1], len(weight_sums)).double()
     slide = window.stride, [0], window.dilation, False, [0], window.groups
     sums = torch.convolution(image, codes, None, *slide)

@@ -8,14 +8,13 @@ from torch import Tensor
 from torch._ops import OpOverload
 
 from .declare import declare_operator
-from .packed import from_panels
+from .packed import FLOATS, from_panels
 
 aten = torch.ops.aten
 
 # The floats by which a kernel may move the start of its workspace, to align it.
 _SLACK = 16
 _GATES = {aten.lstm.input: 4, aten.gru.input: 3}
-_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
 class AtenCall(NamedTuple):
@@ -44,7 +43,7 @@ class AtenCall(NamedTuple):
         dtypes = {each.dtype for each in (self.input, *self.states, *self.params)}
         drops = self.train and self.dropout > 0 and self.num_layers > 1
         is_static = all(isinstance(size, int) for each in self.params for size in each.shape)
-        return len(dtypes) == 1 and self.input.dtype in _DTYPES and is_static and not drops
+        return len(dtypes) == 1 and self.input.dtype in FLOATS and is_static and not drops
 
 
 def _empty_aten_results(*arguments: Any) -> tuple[Tensor, ...]:

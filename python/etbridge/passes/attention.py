@@ -15,11 +15,11 @@ from ..graph.heads import Operand
 from ..graph.nodes import VIEWS, arguments, is_tensor, same_sizes, skip_copies, value
 from ..graph.patterns import ANY, Call, Editor, Rule, apply_rules, named
 from ..graph.rewrite import insert
+from ..ops.packed import FLOATS
 from ..ops.schemas import attention
 
 aten = torch.ops.aten
 
-_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 _PRODUCTS = (aten.matmul.default, aten.bmm.default)
 _MULTIPLY = (aten.mul.Tensor, aten.mul.Scalar)
 _DIVIDE = (aten.div.Tensor, aten.div.Scalar)
@@ -115,14 +115,14 @@ def _is_over_keys(softmax: Node) -> bool:
 _KNOWN = ANY.where(lambda argument: not isinstance(argument, Node))
 _NUMBER = ANY.where(lambda number: isinstance(number, int | float) and 0 < abs(number) < math.inf)
 _MATRICES = ANY.where(lambda node: value(node).dim() > 1)
-_FLOATS = ANY.where(lambda node: is_tensor(node) and value(node).dtype in _DTYPES)
+_OF_FLOATS = ANY.where(lambda node: is_tensor(node) and value(node).dtype in FLOATS)
 
 _SCALING = Call((*_MULTIPLY, *_DIVIDE), named("scores"), _NUMBER.named("number"))
 _PRODUCT = Call(_PRODUCTS, _MATRICES.named("query"), _MATRICES.named("key"))
 _PRODUCT_PLUS_MASK = Call(aten.baddbmm.default, named("mask"), named("query"), named("key"), 1, 1)
 _SCORES = named("scores").behind(_only_for)
 _MASKED = (
-    Call(aten.add.Tensor, _SCORES, _FLOATS.named("added"), alpha=1, commutes=True)
+    Call(aten.add.Tensor, _SCORES, _OF_FLOATS.named("added"), alpha=1, commutes=True)
     | Call(aten.masked_fill.Scalar, _SCORES, named("hidden"), -math.inf)
     | _SCORES
 ).behind(_only_for)
@@ -194,7 +194,7 @@ def _fuse(edit: Editor, node: Node, found: _Attention) -> Node | None:
     query = value(found.query)
     ranks = {query.dim(), len(found.key.shape), len(found.value.shape)}
     broadcasts_heads = not same_sizes(query.shape[-3:-1], value(node).shape[-3:-1])
-    if query.dtype not in _DTYPES or len(ranks) > 1 or broadcasts_heads:
+    if query.dtype not in FLOATS or len(ranks) > 1 or broadcasts_heads:
         return None
     # The stored forms come first, as they have the fewest heads.
     for key in found.key.forms():

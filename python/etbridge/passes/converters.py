@@ -21,8 +21,8 @@ from ..graph.converters import (
 from ..graph.nodes import arguments, value
 from ..graph.patterns import Editor
 from ..graph.rewrite import insert
+from ..graph.views import PERMUTATIONS, RESHAPES
 from ..ops.codes import Coding
-from ..weights.affine import RESHAPES
 from ..weights.layers import layer_of
 from .epilogues import ACTIVATIONS, activation_of
 from .integers import READERS_OF_CODES
@@ -35,6 +35,7 @@ _FILLS = (aten.constant_pad_nd.default, aten.pad.default)
 # Each element of their result is one of their first argument's, or the value that they fill with.
 _MOVES = {
     *RESHAPES,
+    *PERMUTATIONS,
     *_FILLS,
     *(getattr(aten, f"max_pool{rank}d").default for rank in _RANKS),
     *(getattr(aten, f"reflection_pad{rank}d").default for rank in _RANKS),
@@ -42,14 +43,10 @@ _MOVES = {
     aten.cat.default,
     aten.expand.default,
     aten.flip.default,
-    aten.permute.default,
     aten.pixel_shuffle.default,
     aten.pixel_unshuffle.default,
     aten.repeat.default,
-    aten.squeeze.default,
     aten.stack.default,
-    aten.t.default,
-    aten.transpose.int,
     aten.upsample_nearest2d.vec,
 }
 # Likewise, but what they leave out is not worth quantizing.
@@ -149,15 +146,15 @@ def _raise_quantizer(edit: Editor, node: Node) -> None:
 
     def codes_of(x: Node, coding: Coding) -> Node:
         if len(x.users) == 1 and x not in edit.constants.sources:
-            if x.target in ACTIVATIONS and (found := activation_of(x)) and found[0] == "clamp":
+            found = activation_of(x) if x.target in ACTIVATIONS else None
+            if found and found[0] == "clamp" and _all_f32(x.all_input_nodes[:1]):
                 least, most = coding.encode(torch.tensor(found[1]), dtype).tolist()
                 return codes_of(x.all_input_nodes[0], coding._replace(min=least, max=most))
             if x.target in _MOVES and _is_plain(x) and _all_f32(inputs := _moved(x)):
                 return _on_codes(x, [codes_of(each, coding) for each in inputs], coding, node)
         return quantize(node, x, coding, dtype)
 
-    if _all_f32(x.all_input_nodes[:1]):
-        edit.replace(node, codes_of(x, coding_of(node)))
+    edit.replace(node, codes_of(x, coding_of(node)))
 
 
 def _all_f32(nodes: list[Node]) -> bool:

@@ -10,9 +10,10 @@ from torch.fx import Node
 from ..graph.nodes import calls, is_tensor, permutation, same_sizes, touches_float8, value
 from ..graph.patterns import Call, Editor, Rule, named
 from ..graph.rewrite import functional, insert
+from ..ops.packed import FLOATS
 from ..ops.schemas import FLOAT8, linear_float8
 from ..weights.layers import PRODUCT, is_bias, layer_of
-from .quantized import ACTIVATIONS, pack
+from .quantized import pack
 
 aten = torch.ops.aten
 
@@ -44,7 +45,7 @@ def fuse_float8_linear(program: ExportedProgram, state: Collection[str] = ()) ->
 
 def _read_as_it_lies(edit: Editor, node: Node) -> Node | None:
     layer, dtype = layer_of(node), value(node).dtype
-    if layer is None or layer.product.args[0] is layer.matrix or dtype not in ACTIVATIONS:
+    if layer is None or layer.product.args[0] is layer.matrix or dtype not in FLOATS:
         return None
     # Fusing may skip the rounding that the product's own dtype implies, but no coarser one.
     exact = dtype, torch.float32, torch.float64
@@ -72,7 +73,7 @@ def _by_output(product: Node, scale: Any, by_output: bool) -> Node | None:
     """The scale as a vector, if it has one element or one for each output."""
     if isinstance(scale, int | float):
         return insert(product, aten.full.default, [1], scale, dtype=torch.float32)
-    if not is_tensor(scale) or value(scale).dtype not in (*ACTIVATIONS, torch.float64):
+    if not is_tensor(scale) or value(scale).dtype not in (*FLOATS, torch.float64):
         return None
     sizes = (1, 1, *value(scale).shape)[-2:][:: 1 if by_output else -1]
     fits = same_sizes(sizes, [1, 1]) or same_sizes(sizes, [value(product).shape[-1], 1])

@@ -3,7 +3,6 @@
 import operator
 
 import torch
-from executorch.exir.dialects._ops import ops
 from torch.export import ExportedProgram
 from torch.fx import Node
 
@@ -50,5 +49,5 @@ def _with_workspace(edit: Editor, node: Node) -> Node | None:
     if not dims or (len(dims) == 1 and fits_the_stack(lengths[0], "real" in kind, part)):
         return None
     size = min(workspace_size(lengths, spectrum.shape, part), _LARGEST_WORKSPACE)
-    both = insert(node, ops.edge.etbridge.fft.default, x, dims, normalization, kind, length, size)
+    both = insert(node, torch.ops.etbridge.fft.default, x, dims, normalization, kind, length, size)
     return insert(node, operator.getitem, both, 0)

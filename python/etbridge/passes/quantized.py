@@ -16,6 +16,7 @@ from ..graph.patterns import Call, Editor, Rule
 from ..graph.rewrite import cast, insert
 from ..ops.integer import for_dynamic, linear_dynamic, serves_groups
 from ..ops.packed import (
+    FLOATS,
     PackedWeight,
     embedding_packed,
     linear_packed,
@@ -45,7 +46,6 @@ aten = torch.ops.aten
 decomposed = torch.ops.quantized_decomposed
 torchao = torch.ops.torchao
 
-ACTIVATIONS = (torch.float32, torch.float16, torch.bfloat16)
 _STOCK_LOOKUPS = {
     2: decomposed.embedding_2bit.dtype,
     4: decomposed.embedding_4bit.dtype,
@@ -161,7 +161,7 @@ class _Packer:
             self._reasons[self._origins[weight].name] = "its values and scales have different tags"
 
     def _read(self, matrix: Node, dtype: torch.dtype) -> Affine:
-        if dtype not in ACTIVATIONS:
+        if dtype not in FLOATS:
             raise UnpackableError(f"it is used in {dtype}, not in float32, float16 or bfloat16")
         return self._reader.read(matrix, dtype)
 
@@ -309,4 +309,4 @@ def _by_rows(codes: torch.Tensor, bits: int) -> torch.Tensor:
 def _takes_as_float32(user: Node) -> bool:
     if user.target == aten.mul.Tensor:
         return value(user).dtype == torch.float32
-    return user.target == aten._to_copy.default and value(user).dtype in ACTIVATIONS
+    return user.target == aten._to_copy.default and value(user).dtype in FLOATS

@@ -9,7 +9,9 @@ import torch
 from torch.fx import Node, map_arg
 
 from ..graph.constants import Constants
+from ..graph.converters import scales_and_zeros
 from ..graph.nodes import arguments, operator_of, value
+from ..graph.views import PERMUTATIONS, RESHAPES
 from ..ops.packed import PackedWeight, pack_weight
 from ..ops.schemas import FLOAT8
 from .widening import CODE_DTYPES, Origin
@@ -18,19 +20,6 @@ aten = torch.ops.aten
 decomposed = torch.ops.quantized_decomposed
 torchao = torch.ops.torchao
 
-# These keep the elements and their order.
-RESHAPES = (
-    aten._unsafe_view.default,
-    aten.alias.default,
-    aten.clone.default,
-    aten.detach.default,
-    aten.reshape.default,
-    aten.squeeze.dim,
-    aten.squeeze.dims,
-    aten.unsqueeze.default,
-    aten.view.default,
-)
-_PERMUTATIONS = (aten.permute.default, aten.t.default, aten.transpose.int)
 _PARTS = (aten.select.int, aten.slice.Tensor)
 _DEQUANTIZERS = (
     decomposed.dequantize_per_channel.default,
@@ -154,7 +143,7 @@ class AffineReader:
             found.is_floating_point or not value(node.args[0]).is_floating_point()
         ):
             return self.read(node.args[0], dtype)
-        if target in (*RESHAPES, *_PERMUTATIONS, *_PARTS):
+        if target in (*RESHAPES, *PERMUTATIONS, *_PARTS):
             return _moved(self.read(node.args[0], dtype), node)
         if not found.is_floating_point:
             return self._codes(node)
@@ -193,9 +182,8 @@ class AffineReader:
         return self.read(first, dtype), _of_rank(other, value(node).dim())
 
     def _dequantized(self, node: Node) -> Affine:
-        given = arguments(node)
-        weight = self._codes(next(iter(given.values())))
-        scales, zeros = (given.get(name, given.get(f"{name}s")) for name in ("scale", "zero_point"))
+        weight = self._codes(next(iter(arguments(node).values())))
+        scales, zeros = scales_and_zeros(node)
         if zeros is not None:
             weight = weight.minus(self._table(zeros, node))
         return weight.times(self._table(scales, node))
@@ -246,7 +234,7 @@ def _moved(weight: Affine, node: Node) -> Affine:
         moved: torch.Tensor = operator_of(node)(tensor, *node.args[1:], **node.kwargs)
         return moved
 
-    if node.target in _PERMUTATIONS:
+    if node.target in PERMUTATIONS:
         return Affine(move(weight.codes), move(weight.scales), move(weight.zeros))
     return weight.rearranged(move)
 

@@ -10,8 +10,8 @@ from torch.fx import Node
 
 from ..graph.nodes import arguments, is_tensor, same_sizes, value
 from ..graph.patterns import Call, Editor, Pattern, Rule, named
-from ..graph.views import sets_order
-from .affine import RESHAPES, AffineReader
+from ..graph.views import RESHAPES, sets_order
+from .affine import AffineReader
 
 aten = torch.ops.aten
 

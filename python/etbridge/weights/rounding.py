@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, cast
 import torch
 from torch.fx import Node, map_arg
 
+from ..graph.converters import range_of, scales_and_zeros
 from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.patterns import Call, Editor, Pattern, Rule, named
 from ..graph.rewrite import insert
+from ..graph.views import RESHAPES
 from ..ops.integer import Scheme
-from .affine import RESHAPES
 from .layers import regroups_rows
 
 aten = torch.ops.aten
@@ -73,15 +74,7 @@ def _before_regrouping(node: Any) -> tuple[Node, list[Node]]:
 
 def _grid(converter: Node) -> tuple[Any, ...]:
     """The scales, the zero points and the blocks of a quantizer or a dequantizer."""
-    given = arguments(converter)
-    scale, zero = (given.get(name, given.get(f"{name}s")) for name in ("scale", "zero_point"))
-    return scale, zero, given.get("block_size")
-
-
-def _range(call: Node, dtype: torch.dtype) -> list[Any]:
-    given, bounds = arguments(call), torch.iinfo(dtype)
-    least, most = given.get("quant_min"), given.get("quant_max")
-    return [bounds.min if least is None else least, bounds.max if most is None else most]
+    return *scales_and_zeros(converter), arguments(converter).get("block_size")
 
 
 def _scheme(quantizer: Node) -> Scheme | None:
@@ -98,8 +91,8 @@ def _scheme(quantizer: Node) -> Scheme | None:
         return None
     if dtype not in (torch.int8, torch.uint8) or choice.get("dtype", dtype) != dtype:
         return None
-    least, most = _range(quantizer, dtype)
-    if choice.get("target_dtype", dtype) != dtype or _range(chooser, dtype) != [least, most]:
+    least, most = range_of(quantizer, dtype)
+    if choice.get("target_dtype", dtype) != dtype or range_of(chooser, dtype) != (least, most):
         return None
     if chooser.target == decomposed.choose_qparams.tensor:
         name, eps = "asymmetric_tensor", choice["eps"]

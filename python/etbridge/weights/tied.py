@@ -7,8 +7,8 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
+from ..graph.methods import is_same
 from ..graph.nodes import calls, same_sizes, value
-from ..ops.schemas import FLOAT8
 from .layers import layer_of
 from .rounding import rounding_of
 from .uses import lookup_of
@@ -55,10 +55,4 @@ def stored_tensors(program: ExportedProgram) -> Iterator[torch.Tensor]:
 
 def is_among(codes: torch.Tensor, others: Collection[torch.Tensor]) -> bool:
     """By value, since quantizing a tied weight makes a copy for each of its layers."""
-    return any(
-        each.dtype == codes.dtype and torch.equal(_bytes(each), _bytes(codes)) for each in others
-    )
-
-
-def _bytes(codes: torch.Tensor) -> torch.Tensor:
-    return codes.view(torch.uint8) if codes.dtype in FLOAT8 else codes
+    return any(is_same(each, codes) for each in others)

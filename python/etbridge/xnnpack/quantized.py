@@ -13,6 +13,7 @@ from torch._subclasses import FakeTensor
 from torch.export import ExportedProgram
 from torch.fx import Node
 
+from ..graph.converters import range_of, scales_and_zeros
 from ..graph.nodes import annotate, annotation, arguments, calls, operator_of, value
 
 aten = torch.ops.aten
@@ -32,10 +33,7 @@ def is_misread(node: Node, product: Node, program: ExportedProgram) -> bool:
     if not is_param_node(program, stored):
         if operator_of(node).namespace == "torchao":
             return unrounded(node) is None
-        is_all_of_int8 = value(stored).dtype == torch.int8 and _range(arguments(node)) == (
-            -128,
-            127,
-        )
+        is_all_of_int8 = value(stored).dtype == torch.int8 and range_of(node) == (-128, 127)
         return is_dynamic_qdq(node) and not is_all_of_int8
     return not _has_served_form(node, product) or _has_unserved_values(node, program)
 
@@ -49,8 +47,7 @@ def mark_misread_weights(program: ExportedProgram) -> None:
 
 
 def largest_scale(dequantize: Node, program: ExportedProgram) -> float:
-    given = arguments(dequantize)
-    scales = _data(given.get("scale", given.get("scales")), program)
+    scales = _data(scales_and_zeros(dequantize)[0], program)
     return (
         float(annotation(dequantize, _LARGEST_SCALE) or 0)
         if scales is None
@@ -79,7 +76,7 @@ def unrounded(node: Any) -> Node | None:
         and (choice["input"], choice["block_size"]) == (activations, back["block_size"])
         and choice["mapping_type"] == "ASYMMETRIC"
         and choice["target_dtype"] == forth["output_dtype"] == torch.int8
-        and _range(choice) == _range(forth) == (-128, 127)
+        and range_of(chooser) == range_of(back["input"]) == (-128, 127)
         and value(activations).dtype == value(node).dtype
     )
     return activations if is_the_delegates else None
@@ -93,7 +90,7 @@ def _has_served_form(dequantize: Node, product: Node) -> bool:
     """The delegate has int8 by tensor or by output channel, and int4 by channel or by group."""
     given = arguments(dequantize)
     stored = value(given["input"])
-    scales: Any = given.get("scale", given.get("scales"))
+    scales, zeros = scales_and_zeros(dequantize)
     if stored.dtype == torch.int32:  # A bias.
         return True
     if operator_of(product) in (aten.addmm.default, aten.mm.default) and dequantize in product.args:
@@ -102,20 +99,19 @@ def _has_served_form(dequantize: Node, product: Node) -> bool:
         is_convolution = operator_of(product) == aten.convolution.default
         return bool(
             given["axis"] == (1 if is_convolution and product.args[6] else 0)
-            and not (_range(given) == (-8, 7) and (is_convolution or stored.shape[1] % 2))
+            and not (range_of(dequantize) == (-8, 7) and (is_convolution or stored.shape[1] % 2))
             and stored.dtype == torch.int8
-            and isinstance(given["zero_points"], Node)
+            and isinstance(zeros, Node)
             and value(scales).dtype == torch.float32
         )
     if "block_size" not in given and "group_size" not in given:
         return stored.dtype == torch.int8 and not isinstance(scales, Node)
     *rows, group = given.get("block_size") or (1, given["group_size"])
-    zeros = given.get("zero_point", given.get("zero_points"))
     if rows != [1] or stored.dim() != 2 or stored.dtype != torch.int8 or zeros is None:
         return False
     if given["quant_min"] is None or given["quant_max"] is None:
         return False
-    if _range(given) == (-8, 7):
+    if range_of(dequantize) == (-8, 7):
         return bool(group % GROUP_STEP == 0)
     return bool(group == stored.shape[1] and value(scales).dtype == torch.float32)
 
@@ -124,9 +120,7 @@ def _has_unserved_values(dequantize: Node, program: ExportedProgram) -> bool:
     given = arguments(dequantize)
     if not is_param_node(program, given["input"]):
         return False
-    scales, zeros = (
-        _data(given.get(name, given.get(f"{name}s")), program) for name in ("scale", "zero_point")
-    )
+    scales, zeros = (_data(each, program) for each in scales_and_zeros(dequantize))
     return (
         bool(annotation(dequantize, _MISREAD))
         or (scales is not None and not are_served_scales(scales))
@@ -141,8 +135,3 @@ def _data(argument: Any, program: ExportedProgram) -> torch.Tensor | None:
         return None
     data: torch.Tensor = get_param_tensor(program, argument)
     return None if isinstance(data, FakeTensor) else data
-
-
-def _range(given: dict[str, Any]) -> tuple[int, int]:
-    least, most = given["quant_min"], given["quant_max"]
-    return -128 if least is None else least, 127 if most is None else most
