@@ -62,6 +62,17 @@ size_t ravel(const Ints& index, const Sizes& sizes) {
   return position;
 }
 
+double broadcast_at(const Doubles& values, const Sizes& sizes, const Ints& index) {
+  Ints own(index.end() - sizes.size(), index.end());
+  for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
+  return values[ravel(own, sizes)];
+}
+
+int64_t window_setting(const Call& call, size_t argument, size_t axis, int64_t absent) {
+  const Ints* list = arg_as<Ints>(call, argument);
+  return !list || list->empty() ? absent : (*list)[list->size() == 1 ? 0 : axis];
+}
+
 Results naive_copy(const Call& call) {
   if (!contains(call.op, "_copy") && !contains(call.op, "_clone")) return {};
   const Tensor &input = *call.args[0].tensor(), &out = call.outs[0];

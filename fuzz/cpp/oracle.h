@@ -66,5 +66,9 @@ Doubles numbers(const Arg& arg);
 // The index of the element at a row-major position.
 Ints unravel(size_t position, const Sizes& sizes);
 size_t ravel(const Ints& index, const Sizes& sizes);
+// The element of a tensor with these `values` and `sizes` that is broadcast to `index`.
+double broadcast_at(const Doubles& values, const Sizes& sizes, const Ints& index);
+// What a window's list says of an `axis`. One number serves all axes.
+int64_t window_setting(const Call& call, size_t argument, size_t axis, int64_t absent = 1);
 
 }  // namespace fuzz

@@ -135,10 +135,7 @@ Results naive_rotary(const Call& call) {
     const int64_t apart = interleaved ? 1 : half;
     if (size_from_end(args[1], 0) == half) index.back() = interleaved ? column / 2 : column % half;
     const auto table = [&](size_t at) {
-      const Sizes sizes = args[at].tensor()->sizes();
-      Ints own(index.end() - sizes.size(), index.end());
-      for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
-      return all[at][ravel(own, sizes)];
+      return broadcast_at(all[at], args[at].tensor()->sizes(), index);
     };
     const double partner = is_second ? all[0][position - apart] : -all[0][position + apart];
     const double plain = all[0][position] * table(1), crossed = partner * table(2);

@@ -47,13 +47,8 @@ Results combined(const Call& call) {
   Result result;
   for (size_t position = 0; position < call.outs[0].numel(); position++) {
     const Ints index = unravel(position, whole);
-    const auto operand = [&](size_t input) {
-      const Sizes& sizes = shapes[input];
-      Ints own(index.end() - sizes.size(), index.end());
-      for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
-      return operands[input][ravel(own, sizes)];
-    };
-    const double a = operand(0), b = operand(1);
+    const double a = broadcast_at(operands[0], shapes[0], index);
+    const double b = broadcast_at(operands[1], shapes[1], index);
     const Element sum{a + b, 1e-6 * (std::fabs(a) + std::fabs(b))};
     result.push_back(multiplies ? Element{a * b, 1e-28} : sum);
   }

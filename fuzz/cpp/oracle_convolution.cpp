@@ -17,8 +17,7 @@ Results naive_convolution(const Call& call) {
   const bool transposed = *arg_as<bool>(call, 6);
   const Sizes from = input.sizes(), to = call.outs[0].sizes(), own = weight.sizes();
   const auto setting = [&](size_t argument, size_t dim, int64_t absent) {
-    const Ints& list = *arg_as<Ints>(call, argument);
-    return list.empty() ? absent : list[list.size() == 1 ? 0 : dim - 2];
+    return window_setting(call, argument, dim - 2, absent);
   };
   // The weights' first dimension is the channels of the side whose pixels are a stride apart.
   const Sizes &stops = transposed ? from : to, &places = transposed ? to : from;

@@ -12,10 +12,7 @@ Results naive_int8(const Call& call) {
   const size_t tail = call.args.size() - 6, length = call.args[1].tensor()->sizes()[1];
   const Doubles scale = numbers(call.args[tail]), bias = numbers(call.args[tail + 1]);
   const auto integer = [&](size_t index) { return *arg_as<int64_t>(call, index); };
-  const auto setting = [&](size_t index, size_t dim) {
-    const Ints& list = *arg_as<Ints>(call, index);
-    return list.empty() ? 1 : list[list.size() == 1 ? 0 : dim];
-  };
+  const auto setting = [&](size_t index, size_t dim) { return window_setting(call, index, dim); };
   const Ints* kernel = arg_as<Ints>(call, 3);
   const Sizes sizes = call.args[0].tensor()->sizes();
   const Sizes taps = kernel ? Sizes(kernel->begin(), kernel->end()) : Sizes{};

@@ -19,15 +19,6 @@ Element scaled_dot(const double* a, const double* b, size_t stride, size_t depth
   return tame ? Element{sum * factor + offset, (depth + 4) * 0x1p-23 * (bound + 1e-30)} : kUnknown;
 }
 
-// The element of `values`, which have `sizes`, that broadcasts to a `position` of the `result`.
-double broadcast_at(const Doubles& values, const Sizes& sizes, size_t position,
-                    const Sizes& result) {
-  const Ints whole = unravel(position, result);
-  Ints index(whole.end() - sizes.size(), whole.end());
-  for (size_t dim = 0; dim < sizes.size(); dim++) index[dim] %= sizes[dim];
-  return values[ravel(index, sizes)];
-}
-
 }  // namespace
 
 double matrix_products(const Call& call) {
@@ -72,7 +63,7 @@ Results naive_matrices(const Call& call) {
     const size_t item = contains(call.op, "bmm") ? row / sizes[1] : 0;
     const size_t first = is_layer ? column * depth : depth ? item * depth * columns + column : 0;
     const double term =
-        addend && beta != 0 ? broadcast_at(added, addend->sizes(), position, sizes) : 0;
+        addend && beta != 0 ? broadcast_at(added, addend->sizes(), unravel(position, sizes)) : 0;
     Element sum = scaled_dot(left.data() + row * depth, right.data() + first,
                              is_layer ? 1 : columns, depth, alpha, beta * term);
     // A factor that is tiny in f32 has few bits.

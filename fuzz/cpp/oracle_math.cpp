@@ -86,13 +86,6 @@ bool is_plain(const Call& call, const std::string& name) {
   return out == dtype || out == boolean;
 }
 
-// The element of a tensor with these `values` and `sizes` that is broadcast to `index`.
-double broadcast_at(const Doubles& values, const Sizes& sizes, const Ints& index) {
-  Ints own(index.end() - sizes.size(), index.end());
-  for (size_t dim = 0; dim < own.size(); dim++) own[dim] %= sizes[dim];
-  return values[ravel(own, sizes)];
-}
-
 // A step of a chain. One that f32 rounds exactly has no slack, and only such a one is built upon.
 Element naive_step(int64_t code, Element a, Element b) {
   static const char* const kNames[] = {

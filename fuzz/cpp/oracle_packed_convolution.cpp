@@ -69,8 +69,7 @@ class PackedWindow {
 
  private:
   int64_t setting(size_t argument, size_t dim) const {
-    const Ints& list = *arg_as<Ints>(call_, argument);
-    return list.empty() ? 1 : list[list.size() == 1 ? 0 : dim];
+    return window_setting(call_, argument, dim);
   }
 
   double weight(size_t set, size_t rows, size_t row, size_t step) const {

@@ -21,8 +21,7 @@ PoolTaps pool_taps(const Call& call, size_t axis, int64_t len, int64_t outputs, 
     return taps;
   }
   const auto setting = [&](size_t argument, int64_t absent) {
-    const Ints* list = arg_as<Ints>(call, argument);
-    return !list || list->empty() ? absent : (*list)[list->size() == 1 ? 0 : axis];
+    return window_setting(call, argument, axis, absent);
   };
   const int64_t size = setting(1, 0), padding = setting(3, 0), dilation = setting(4, 1);
   const int64_t start = output * setting(2, size) - padding;
