@@ -75,6 +75,7 @@ wheel: downloads
 
 test-wheel: wheel $(TORCH_READY)
 	tests/install/wheel.sh build/dist/*.whl $(TORCH_PYTHON)
+	tests/install/from_git.sh $(TORCH_PYTHON)
 
 install-python: $(TORCH_READY)
 	rm -rf $(PYTHON_BUILD)/site
