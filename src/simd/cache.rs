@@ -50,3 +50,18 @@ pub(crate) fn prefetch_far(address: *const u8) {
 pub(crate) fn prefetch_all<T>(data: &[T], ahead: usize) {
     (0..size_of_val(data)).step_by(CACHE_LINE).for_each(|line| prefetch(data, ahead + line));
 }
+
+/// `address`, whose history the compiler forgets. It would else give each place that a loop reads
+/// relative to it a pointer of its own, and x86 would spend an instruction on moving each.
+#[inline(always)]
+pub(crate) fn opaque<T>(address: *const T) -> *const T {
+    #[cfg(sse2)]
+    let address = address.map_addr(|mut number| {
+        // SAFETY: it is no instruction.
+        unsafe {
+            core::arch::asm!("/* {} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags));
+        }
+        number
+    });
+    address
+}

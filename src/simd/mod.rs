@@ -48,7 +48,7 @@ mod vector;
 
 pub(crate) use backend::{BYTE_LANES, Backend};
 pub use backend::{LANES, Simd};
-pub(crate) use cache::{CACHE_LINE, from_cache_line, prefetch, prefetch_all, prefetch_far};
+pub(crate) use cache::{CACHE_LINE, from_cache_line, opaque, prefetch, prefetch_all, prefetch_far};
 #[cfg(neon)]
 pub(crate) use neon::interleave;
 #[cfg(not(any(neon, sse2)))]

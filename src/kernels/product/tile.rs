@@ -7,7 +7,7 @@
 use super::upcoming::{Ahead, Schedule};
 use super::{Epilogue, Left, Panel, Results, Segment, Sink, Upcoming};
 use crate::simd::chain::{Chains, Factors};
-use crate::simd::{F32, LANES, Simd, dispatch};
+use crate::simd::{F32, LANES, Simd, dispatch, opaque};
 
 #[cfg(fused = "cortex_m")]
 mod cortex_m;
@@ -285,7 +285,7 @@ impl Walk {
     #[inline(always)]
     fn advance(&mut self) -> bool {
         self.ahead.step();
-        self.elements = self.elements.wrapping_offset(self.stride);
+        self.elements = opaque(self.elements.wrapping_offset(self.stride));
         self.cells = self.cells.wrapping_offset(self.down);
         self.steps -= 1;
         self.steps > 0
