@@ -3,6 +3,8 @@
 use core::iter::zip;
 use core::ops::Range;
 
+use bytemuck::must_cast;
+
 use super::{Arrangement, Lanes, MOST_KEYS};
 use crate::kernels::product::Panel;
 use crate::simd::{F32, LANES, Shuffle, dispatch};
@@ -13,29 +15,29 @@ const HIDDEN: f32 = f32::NEG_INFINITY;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Sight {
     /// Some query sees the key.
-    seen: u64,
+    seen: u128,
     /// The mask changes some query's score for it.
-    changed: u64,
+    changed: u128,
 }
 
-const _: () = assert!(MOST_KEYS <= u64::BITS as usize);
+const _: () = assert!(MOST_KEYS <= u128::BITS as usize);
 
 impl Sight {
     /// For no mask.
-    pub const CLEAR: Self = Self { seen: u64::MAX, changed: 0 };
+    pub const CLEAR: Self = Self { seen: u128::MAX, changed: 0 };
 
     /// From a row of [`MOST_KEYS`] bools for each query, of which the first are `skipped`.
     #[inline(never)]
     pub fn of_bools<'a>(rows: impl Iterator<Item = &'a [u8]>, skipped: usize) -> Self {
-        let (mut any, mut all) = ([0; MOST_KEYS], [1; MOST_KEYS]);
+        // A true byte other than 1 may then count as a change, which costs only time.
+        let (mut any, mut all) = ([0; MOST_KEYS / 8], [ONES; MOST_KEYS / 8]);
         for row in rows {
-            // By value, or the compiler keeps these in memory.
-            let row: [u8; MOST_KEYS] = bytemuck::pod_read_unaligned(row);
-            for key in 0..MOST_KEYS {
-                (any[key], all[key]) = (any[key] | row[key], all[key].min(row[key]));
+            let row: Bools = bytemuck::pod_read_unaligned(row);
+            for word in 0..row.len() {
+                (any[word], all[word]) = (any[word] | row[word], all[word] & row[word]);
             }
         }
-        any.iter_mut().for_each(|is_seen| *is_seen = 1.min(*is_seen));
+        let any = must_cast(must_cast::<_, [u8; MOST_KEYS]>(any).map(|byte| byte.min(1)));
         Self { seen: to_bits(any) >> skipped, changed: !to_bits(all) >> skipped }
     }
 
@@ -51,30 +53,36 @@ impl Sight {
                 hides &= lanes.le(floor);
                 is_neutral &= lanes.eq(neutral);
             }
-            sight.seen |= u64::from(!hides.bits()) << (vector * LANES);
-            sight.changed |= u64::from(!is_neutral.bits()) << (vector * LANES);
+            sight.seen |= u128::from(!hides.bits()) << (vector * LANES);
+            sight.changed |= u128::from(!is_neutral.bits()) << (vector * LANES);
         });
         sight
     }
 
-    /// Of the first `len` keys, those from the first to the last that is seen, and whether the mask
-    /// changes any of their scores.
+    /// Of the first `len` keys, those from the first to the last that is seen; and of those, the ones
+    /// from the first to the last whose scores the mask changes.
     #[inline]
-    pub fn span(self, len: usize) -> Option<(Range<usize>, bool)> {
-        let below = |end: usize| u64::MAX >> (u64::BITS as usize - end);
-        let seen = self.seen & below(len);
-        let keys = seen.trailing_zeros() as usize..seen.checked_ilog2()? as usize + 1;
-        let is_changed = (self.changed & below(keys.end)) >> keys.start != 0;
-        Some((keys, is_changed))
+    pub fn spans(self, len: usize) -> Option<(Range<usize>, Option<Range<usize>>)> {
+        let span = |bits: u128, len: usize| {
+            let bits = bits & (u128::MAX >> (u128::BITS as usize - len));
+            Some(bits.trailing_zeros() as usize..bits.checked_ilog2()? as usize + 1)
+        };
+        let seen = span(self.seen, len)?;
+        let changed = span(self.changed >> seen.start, seen.len());
+        Some((seen, changed))
     }
 }
 
+/// A byte for each key.
+type Bools = [u64; MOST_KEYS / 8];
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+
 /// A bit for each byte, which is 0 or 1.
 #[inline(never)]
-fn to_bits(bytes: [u8; MOST_KEYS]) -> u64 {
+fn to_bits(words: Bools) -> u128 {
     // The product gathers the low bits of eight bytes in its highest.
-    let gather = |bytes| u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    bytes.as_chunks().0.iter().rev().fold(0, |bits, &bytes| (bits << 8) | gather(bytes))
+    let gather = |word: u64| word.wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    words.iter().rev().fold(0, |bits, &word| (bits << 8) | u128::from(gather(word)))
 }
 
 /// Adds `mask` to `scores`, or if it `is_bool`, hides those where it is zero. A hidden score is -inf,

@@ -17,6 +17,11 @@ pub(crate) enum PerColumn<'a> {
 
 impl PerColumn<'_> {
     #[inline(always)]
+    fn is_all(self, number: f32) -> bool {
+        matches!(self, Self::All(own) if own.to_bits() == number.to_bits())
+    }
+
+    #[inline(always)]
     pub(super) fn vector<S: Simd>(self, simd: S, index: usize) -> F32<S> {
         match self {
             Self::All(number) => F32::splat(simd, number),
@@ -87,6 +92,8 @@ pub(crate) struct Sink<'a> {
     results: (*mut f32, usize),
     sizes: [usize; 2],
     is_near: bool,
+    /// Whether the epilogue has more to do than its clamp.
+    adds: bool,
     borrow: PhantomData<&'a mut [f32]>,
 }
 
@@ -102,14 +109,9 @@ impl<'a> Sink<'a> {
                 Some((other.address(0, 0), other.strides()[0]))
             }
         };
-        Self {
-            epilogue,
-            prior,
-            results: (start, pitch),
-            sizes,
-            is_near: results.is_near,
-            borrow: PhantomData,
-        }
+        let adds = prior.is_some() || !epilogue.scale.is_all(1.0) || !epilogue.bias.is_all(-0.0);
+        let (is_near, results) = (results.is_near, (start, pitch));
+        Self { epilogue, prior, results, sizes, is_near, adds, borrow: PhantomData }
     }
 
     /// Asks for the memory of a tile of `ROWS` by `VECTORS` at `corner`, which need not exist. A CPU
@@ -183,31 +185,33 @@ impl<'a> Sink<'a> {
         let place = |row: usize, vector: usize, pitch: isize| {
             (first_row + row - rows.start) as isize * pitch + ((first + vector) * LANES) as isize
         };
-        unrolled!(for vector in 0..VECTORS {
-            let scale = epilogue.scale.vector(simd, first + vector);
-            let bias = epilogue.bias.vector(simd, first + vector);
-            if let Some((start, pitch)) = self.prior {
-                let factor = epilogue.factor.vector(simd, first + vector);
-                unrolled!(for row in 0..ROWS {
-                    if rows.contains(&row) {
-                        // SAFETY: by the checks above these floats are in the prior, and no
-                        // reference to the results is alive.
-                        let prior = unsafe {
-                            slice::from_raw_parts(
-                                start.offset(place(row, vector, pitch)),
-                                lanes(vector),
-                            )
-                        };
-                        let addend = F32::load_first(simd, prior).mul_add(factor, bias);
-                        sums[row][vector] = sums[row][vector].mul_add(scale, addend);
-                    }
-                });
-            } else {
-                unrolled!(for row in 0..ROWS {
-                    sums[row][vector] = sums[row][vector].mul_add(scale, bias);
-                });
-            }
-        });
+        if self.adds {
+            unrolled!(for vector in 0..VECTORS {
+                let scale = epilogue.scale.vector(simd, first + vector);
+                let bias = epilogue.bias.vector(simd, first + vector);
+                if let Some((start, pitch)) = self.prior {
+                    let factor = epilogue.factor.vector(simd, first + vector);
+                    unrolled!(for row in 0..ROWS {
+                        if rows.contains(&row) {
+                            // SAFETY: by the checks above these floats are in the prior, and no
+                            // reference to the results is alive.
+                            let prior = unsafe {
+                                slice::from_raw_parts(
+                                    start.offset(place(row, vector, pitch)),
+                                    lanes(vector),
+                                )
+                            };
+                            let addend = F32::load_first(simd, prior).mul_add(factor, bias);
+                            sums[row][vector] = sums[row][vector].mul_add(scale, addend);
+                        }
+                    });
+                } else {
+                    unrolled!(for row in 0..ROWS {
+                        sums[row][vector] = sums[row][vector].mul_add(scale, bias);
+                    });
+                }
+            });
+        }
         if let Some([min, max]) = epilogue.bounds {
             unrolled!(for row in 0..ROWS {
                 unrolled!(for vector in 0..VECTORS {

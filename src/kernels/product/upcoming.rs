@@ -39,7 +39,11 @@ impl Upcoming {
 
     /// Shares the rows out among so many `tiles` of `steps` each.
     #[inline(always)]
-    pub(super) fn spread(self, tiles: usize, steps: usize) -> Schedule {
+    pub(super) fn spread(mut self, tiles: usize, steps: usize) -> Schedule {
+        // Rows with nothing between them are a long one.
+        if self.rows > TILE_VECTORS && self.stride == self.row_bytes as isize {
+            (self.rows, self.row_bytes) = (1, self.rows * self.row_bytes);
+        }
         let (mut rows_a_tile, mut bytes_a_step) = (0, 0);
         if self.row_bytes >= LONG_ROW && (1..=TILE_VECTORS).contains(&self.rows) {
             let steps_a_row = (tiles / self.rows).saturating_mul(steps);

@@ -74,10 +74,15 @@ impl<'a> Block<'a> {
         buffer
     }
 
+    #[inline(always)]
+    pub fn has_rows_of_floats(&self) -> bool {
+        self.view.dtype == Dtype::Float && self.strides[1] == 1
+    }
+
     /// For the left side of a product. Rows that are far apart are read sooner than gathered.
     #[inline]
     pub fn matrix(&self, staging: &'a mut [Lanes]) -> Matrix<'a> {
-        if self.view.dtype == Dtype::Float && self.strides[1] == 1 {
+        if self.has_rows_of_floats() {
             return self.in_place(self.sizes[1]);
         }
         let strides = [self.sizes[1].next_multiple_of(LANES), 1];
@@ -105,10 +110,7 @@ impl<'a> Block<'a> {
     #[inline]
     pub fn panel(&self, staging: &'a mut [Lanes]) -> Panel<'a> {
         let vectors = self.sizes[1].div_ceil(LANES);
-        if self.view.dtype == Dtype::Float
-            && self.strides[1] == 1
-            && self.sizes[1] == vectors * LANES
-        {
+        if self.has_rows_of_floats() && self.sizes[1] == vectors * LANES {
             return self.in_place(vectors);
         }
         Panel::of_rows(self.read(staging), vectors)

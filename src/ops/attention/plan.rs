@@ -9,8 +9,8 @@ use crate::simd::LANES;
 
 /// The floats for a block's queries and their totals.
 const QUERY_ROOM: usize = 4096;
-/// The floats for all: with heads of 64, enough for 32 queries and 48 keys.
-const ROOM: usize = QUERY_ROOM + 48 * (32 + 64);
+/// The floats for all. With 32 queries, half of the rest is for their scores and half for staging.
+const ROOM: usize = QUERY_ROOM + 2 * 32 * MOST_KEYS;
 /// Wider heads are taken in slabs of so many columns.
 pub(super) const SLAB: usize = QUERY_ROOM / 2 / FEW_QUERIES;
 
@@ -20,7 +20,7 @@ pub(super) struct Plan {
     keys: usize,
     /// The columns of a slab of the keys and of the values, rounded up to whole vectors.
     widths: [usize; 2],
-    /// The floats that a key takes, when it, its value or its mask is staged.
+    /// The floats for staging.
     staged: usize,
 }
 
@@ -29,20 +29,24 @@ impl Plan {
         let widths = [width, value_width].map(|width| width.clamp(1, SLAB).next_multiple_of(LANES));
         let per_query = widths[0] + widths[1];
         let most = [2 * LANES, LANES].into_iter().find(|most| most * per_query <= QUERY_ROOM);
-        let queries = match Arrangement::new(queries.min(most.unwrap_or(FEW_QUERIES))) {
-            Arrangement::Rows { queries } => queries,
-            Arrangement::Lanes { vectors } => vectors * LANES,
+        let arrangement = Arrangement::new(queries.min(most.unwrap_or(FEW_QUERIES)));
+        let (queries, keys) = match arrangement {
+            // These take a block's keys, and then its values, in one piece.
+            Arrangement::Rows { queries } => {
+                let per_key = queries + widths[0].max(widths[1]);
+                (queries, MOST_KEYS.min((ROOM - queries * per_query) / per_key / LANES * LANES))
+            }
+            Arrangement::Lanes { vectors } => (vectors * LANES, MOST_KEYS),
         };
-        let staged = widths[0].max(widths[1]).max(queries);
-        let keys = (ROOM - queries * per_query) / (queries + staged) / LANES * LANES;
-        Self { queries, keys: keys.min(MOST_KEYS), widths, staged }
+        let whole_block = keys * widths[0].max(widths[1]).max(queries);
+        Self { queries, keys, widths, staged: whole_block.min(ROOM - queries * (per_query + keys)) }
     }
 
     /// Lends `work` the buffers of one thread.
     #[inline(always)]
     pub fn with_room(&self, work: impl FnOnce(&mut Room<'_>)) {
         let Self { queries, keys, widths, staged } = *self;
-        let floats = queries * (widths[0] + widths[1] + keys) + keys * staged;
+        let floats = queries * (widths[0] + widths[1] + keys) + staged;
         with_zeros::<{ ROOM * size_of::<f32>() }, _>(floats * size_of::<f32>(), |bytes| {
             let (queries_room, rest) =
                 cast_slice_mut(bytes).split_at_mut(queries * widths[0] / LANES);
@@ -61,7 +65,7 @@ pub(super) struct Room<'a> {
     /// The weighted sums of the values so far.
     pub totals: &'a mut [Lanes],
     pub scores: &'a mut [Lanes],
-    /// For a block of any tensor that cannot be read or written in place.
+    /// For a piece of any tensor that cannot be read or written in place.
     pub staging: &'a mut [Lanes],
 }
 

@@ -89,7 +89,7 @@ impl Queries<'_> {
         let arrangement = self.arrangement();
         for block in steps(0..self.key.sizes[0], room.keys) {
             let sight = self.sight(&block, floor, room.staging);
-            let Some((seen, is_changed)) = sight.span(block.len()) else { continue };
+            let Some((seen, changed)) = sight.spans(block.len()) else { continue };
             let keys = block.start + seen.start..block.start + seen.end;
             let value = value.rows(&keys);
             let next = if keys.end == block.end { room.keys } else { 0 };
@@ -98,7 +98,14 @@ impl Queries<'_> {
             self.score(&keys, [value.upcoming(), next], room);
 
             let scores = arrangement.part(room.scores, keys.len());
-            if let Some(mask) = self.mask.filter(|_| is_changed) {
+            if let Some((mask, changed)) = self.mask.zip(changed) {
+                let (keys, scores) = match arrangement {
+                    Arrangement::Rows { .. } => (keys.clone(), &mut *scores),
+                    Arrangement::Lanes { vectors } => (
+                        keys.start + changed.start..keys.start + changed.end,
+                        &mut scores[changed.start * vectors..],
+                    ),
+                };
                 let is_bool = mask.view.dtype == Dtype::Bool;
                 apply_mask(scores, self.arrange(mask.columns(&keys), room.staging), is_bool);
             }
@@ -108,19 +115,20 @@ impl Queries<'_> {
 
             let totals = arrangement.part(room.totals, value.sizes[1]);
             let update = softmax.weigh(scores, keys.len(), totals);
-            let (left, right, upcoming) = match arrangement {
+            let totals = &mut as_results(arrangement, totals, value.sizes[1]);
+            match arrangement {
                 Arrangement::Rows { queries } => {
                     let strides = [keys.len().next_multiple_of(LANES), 1];
                     let weights =
-                        Matrix::new(scores.as_flattened(), [queries, keys.len()], strides);
-                    (weights, value.panel(room.staging), Upcoming::NOTHING)
+                        Matrix::new(scores.as_flattened(), [queries, keys.len()], strides).into();
+                    let value = &value.panel(room.staging);
+                    multiply(&weights, value, &update, totals, Upcoming::NOTHING);
                 }
                 Arrangement::Lanes { vectors } => {
-                    (value.matrix(room.staging).transposed(), Panel::of_rows(scores, vectors), next)
+                    let product = (&Panel::of_rows(scores, vectors), &update, next);
+                    multiply_block(&value, true, room.staging, product, totals);
                 }
-            };
-            let totals = &mut as_results(arrangement, totals, value.sizes[1]);
-            multiply(&left.into(), &right, &update, totals, upcoming);
+            }
         }
     }
 
@@ -163,9 +171,8 @@ impl Queries<'_> {
                     dots::multiply(&queries, &key.lines(room.staging), update, scores, upcoming);
                 }
                 Arrangement::Lanes { vectors } => {
-                    let (key, queries) =
-                        (key.matrix(room.staging), Panel::of_rows(queries, vectors));
-                    multiply(&key.into(), &queries, update, scores, upcoming[0]);
+                    let product = (&Panel::of_rows(queries, vectors), update, upcoming[0]);
+                    multiply_block(&key, false, room.staging, product, scores);
                 }
             }
         }
@@ -197,6 +204,31 @@ impl Queries<'_> {
             rows = rounded;
         }
         sink(columns, rows, pitch * size);
+    }
+}
+
+/// Sets `results` from the product of a `block`, or of its transpose, with `right`. One that has to
+/// be staged is taken in pieces, each of which makes whole rows of the results.
+fn multiply_block(
+    block: &Block<'_>,
+    is_transposed: bool,
+    staging: &mut [Lanes],
+    (right, update, mut upcoming): (&Panel<'_>, &Epilogue<'_>, Upcoming),
+    results: &mut Results<'_>,
+) {
+    let [rows, columns] = results.sizes();
+    let at_once = match (block.has_rows_of_floats(), is_transposed) {
+        (true, _) => rows,
+        (false, true) => staging.len() / block.sizes[0] * LANES,
+        (false, false) => staging.len() / block.sizes[1].div_ceil(LANES),
+    };
+    for rows in steps(0..rows, at_once) {
+        let left = match is_transposed {
+            true => block.columns(&rows).matrix(staging).transposed(),
+            false => block.rows(&rows).matrix(staging),
+        };
+        multiply(&left.into(), right, update, &mut results.part(rows, 0..columns), upcoming);
+        upcoming = Upcoming::NOTHING;
     }
 }
 
