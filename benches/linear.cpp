@@ -35,7 +35,7 @@ void add_fused(int32_t rows, int32_t columns, int32_t depth, ScalarType stored =
     const int bits = 8 * size_of(stored);
     Case bench({"etbridge::linear_fused.out",
                 {x, panels(weight), none, none, bits, depth, columns, depth, bias, none, "none",
-                 Doubles{}},
+                 Doubles{}, none},
                 {Tensor(dtype, {rows, columns})}},
                "torch.addmm(a[8], x, weight, out=out)");
     bench.extras = {weight};

@@ -42,7 +42,7 @@ struct Weight {
     const int32_t row_bytes = 16 * (columns / 8 + columns / group + 1);
     return {"etbridge::linear_dynamic.out",
             {x, panels(stored), panels(scales), none, bits, group, sums, "asymmetric_row",
-             Ints{-128, 127}, 1e-7, none, none, "none", Doubles{}},
+             Ints{-128, 127}, 1e-7, none, none, "none", Doubles{}, none},
             {out, Tensor(u8, {x.sizes()[0] * row_bytes + 128})}};
   }
 

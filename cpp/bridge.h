@@ -24,7 +24,7 @@ struct Value;
 struct Work;
 
 constexpr size_t kMaxRank = 16;
-constexpr size_t kMaxArguments = 16;
+constexpr size_t kMaxArguments = 18;
 // A Cortex-M has little stack, and no operator of ours resizes more outputs before it can fail.
 #if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
 constexpr size_t kMaxResized = 4;

@@ -62,7 +62,7 @@ class Kernel(NamedTuple):
 INT8 = r"Cover<\S*requantized::Kind<false>>>::block<\S*{}, [46], 1>"
 KERNELS = [
     Kernel("register tile", r"vectorize.*Product>::tile<\S*Neon, 6, 1>", "fmla", is_gemm),
-    Kernel("one row, packed", r"Product>::tile<\S*Neon, 1, 4>", "fmla", is_gemm_of_one_row, 0),
+    Kernel("one row, packed", r"Product>::tile<\S*Neon, 1, 2>", "fmla", is_gemm_of_one_row, 0),
     Kernel("one row, by dots", r"dots::multiply::\{closure#0\}", "fmla", is_gemm_of_one_row, 0),
     Kernel("int8, sdot", INT8.format("Sdot"), "sdot", stores_nothing),
     # One layout serves all CPUs, so this one must zip its weights.

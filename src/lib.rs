@@ -75,8 +75,8 @@ pub use ops::convolution::{
 };
 #[cfg(feature = "linear")]
 pub use ops::linear::{
-    addmm, bmm, embedding_packed, linear, linear_dynamic, linear_float8, linear_fused, linear_int8,
-    linear_packed, mm,
+    Fused, addmm, bmm, embedding_packed, linear, linear_dynamic, linear_float8, linear_fused,
+    linear_int8, linear_packed, mm,
 };
 #[cfg(feature = "math")]
 pub use ops::math;

@@ -55,6 +55,8 @@ double fourier_work(const Call& call);
 int64_t code_in_words(const Doubles& words, size_t length, int bits, size_t row, size_t column);
 // The activation whose name is argument `index`, and whose parameters are the next, of a `sum`.
 Element activated(const Call& call, size_t index, Element sum);
+// That times the gate at `position`, if there are any.
+Element gated(Element element, const Doubles& gates, size_t position);
 
 template <class T>
 const T* arg_as(const Call& call, size_t index) {

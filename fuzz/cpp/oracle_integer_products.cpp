@@ -64,7 +64,7 @@ Results naive_dynamic(const Call& call) {
   const Doubles x = numbers(call.args[0]), words = numbers(call.args[1]);
   const Doubles scales = numbers(call.args[2]), zeros = numbers(call.args[3]);
   const Doubles row_sums = numbers(call.args[6]), bias = numbers(call.args[10]);
-  const Doubles residual = numbers(call.args[11]);
+  const Doubles residual = numbers(call.args[11]), gates = numbers(call.args[14]);
   const size_t depth = call.args[0].tensor()->sizes().back(), rows = row_sums.size();
   const size_t bits = *arg_as<int64_t>(call, 4), group_size = *arg_as<int64_t>(call, 5);
   const size_t length = call.args[1].tensor()->sizes()[1],
@@ -93,8 +93,9 @@ Results naive_dynamic(const Call& call) {
     }
     const bool is_tame =
         size + added + largest_scale < 1e20 && std::fabs(row_sum - row_sums[row]) <= 1e-5 * size;
-    result.push_back(activated(
-        call, 12, is_tame ? Element{sum, 1.1 * step * size + 1e-5 * added + 1e-20} : kUnknown));
+    const Element element =
+        is_tame ? Element{sum, 1.1 * step * size + 1e-5 * added + 1e-20} : kUnknown;
+    result.push_back(gated(activated(call, 12, element), gates, position));
   }
   return {result};
 }

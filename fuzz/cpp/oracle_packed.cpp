@@ -49,6 +49,7 @@ Result layer(const Call& call) {
   const Doubles x = numbers(call.args[0]), bias = numbers(call.args[8]);
   const bool is_fused = contains(call.op, "fused");
   const Doubles residual = is_fused ? numbers(call.args[9]) : Doubles{};
+  const Doubles gates = is_fused ? numbers(call.args[12]) : Doubles{};
   Result result;
   for (size_t position = 0; position < call.outs[0].numel(); position++) {
     const size_t row = position % weight.rows, first = position / weight.rows * weight.columns;
@@ -61,7 +62,7 @@ Result layer(const Call& call) {
     }
     const double slack = (weight.columns + 4) * 0x1p-23 * (bound + 1e-30);
     const Element element = unscaled < 1e30 && bound < 1e30 ? Element{sum, slack} : kUnknown;
-    result.push_back(is_fused ? activated(call, 10, element) : element);
+    result.push_back(is_fused ? gated(activated(call, 10, element), gates, position) : element);
   }
   return result;
 }
@@ -78,6 +79,13 @@ Result lookup(const Call& call) {
 }
 
 }  // namespace
+
+Element gated(Element element, const Doubles& gates, size_t position) {
+  if (gates.empty() || std::isnan(element.slack)) return element;
+  const double value = element.value * gates[position], size = std::fabs(gates[position]);
+  if (!(size < 1e6)) return kUnknown;
+  return {value, element.slack * size + 0x1p-22 * std::fabs(value) + 1e-30};
+}
 
 int64_t code_in_words(const Doubles& words, size_t length, int bits, size_t row, size_t column) {
   const size_t fields = 32 / bits;

@@ -41,6 +41,10 @@ FUSED = ACTIVATIONS | {
     "residual": lambda f, x: (x + F.dropout(f(x), training=False)).relu(),
     "through views": lambda f, x: (f(x).view(8, 16).T + x.view(16, 8)).tanh(),
     "through permutations": lambda f, x: x.permute(1, 2, 0) + f(x).permute(1, 2, 0),
+    "gated": lambda f, x: F.silu(f(x)) * f(x.transpose(0, 1).contiguous().transpose(0, 1)),
+    "gated by hand": lambda f, x: f(x.view(8, 16)).view_as(x) * ((y := f(x)) * y.sigmoid()),
+    "all, and a gate": lambda f, x: x * (f(x) + x).relu(),
+    "a gate through views": lambda f, x: f(x).view(8, 16).T.tanh() * x.view(16, 8),
     "two layers": lambda f, x: f(x) + f(x.transpose(0, 1)).transpose(0, 1),
 }
 # With the operator that must stay.
@@ -57,6 +61,12 @@ LEFT = {
     "a vector along the rows": ("add", lambda f, x: f(x.repeat(1, 4, 1)).mT + x[0, 0]),
     "alpha": ("add", lambda f, x: torch.add(f(x), x, alpha=2)),
     "another dtype": ("add", lambda f, x: f(x) + x.double()),
+    "squared": ("mul", lambda f, x: (y := f(x)) * y),
+    "two gates": ("mul", lambda f, x: f(x) * x * x.sin()),
+    "added after the gate": ("add", lambda f, x: f(x) * x + x),
+    "activated after the gate": ("relu", lambda f, x: (f(x) * x).relu()),
+    "a broadcast gate": ("mul", lambda f, x: f(x) * x[0]),
+    "a gate of another dtype": ("mul", lambda f, x: f(x) * x.double()),
     "crossed bounds": ("clamp", lambda f, x: f(x).clamp(1, -1)),
 }
 
@@ -83,7 +93,7 @@ def test_they_run():
     cases["quantized"] = Block(FUSED["residual"], narrow), torch.randn(3, 16)
     model = SideBySide(cases)
     lowered = etbridge.lower(model.export())
-    assert {"aten::add.out", "aten::relu.out"}.isdisjoint(instructions(lowered))
+    assert {"aten::add.out", "aten::mul.out", "aten::relu.out"}.isdisjoint(instructions(lowered))
     assert max(model.errors(run(lowered, *model.inputs)).values()) < 1e-5
 
 

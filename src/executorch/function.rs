@@ -8,10 +8,10 @@ use super::bridge::ffi::Failure;
 use super::call::{Call, Entry, Roles};
 use crate::Error;
 
-/// A function or closure of up to 16 parameters, whose types are the tuple `A`.
+/// A function or closure of up to 18 parameters, whose types are the tuple `A`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an ExecuTorch operator",
-    label = "expected a safe function of 1 to 16 parameters"
+    label = "expected a safe function of 1 to 18 parameters"
 )]
 pub trait Function<A> {
     /// What it returns.
@@ -179,4 +179,4 @@ macro_rules! functions {
     };
 }
 
-functions!(A B C D E F G H I J K L M N O P);
+functions!(A B C D E F G H I J K L M N O P Q R);

@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use crate::error::certain;
 
 /// The most arguments of an operator, outs included.
-pub(super) const MAX_ARGUMENTS: usize = 16;
+pub(super) const MAX_ARGUMENTS: usize = 18;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Names {
@@ -52,7 +52,7 @@ impl Names {
         macro_rules! numbered {
             ($($number:literal)*) => { [$(concat!("argument ", $number)),*] };
         }
-        const NUMBERED: [&str; MAX_ARGUMENTS] = numbered!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        const NUMBERED: [&str; MAX_ARGUMENTS] = numbered!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
 
         let named = self.schema().split_once('(').and_then(|(_, rest)| {
             let arguments = rest.rsplit_once("->").map_or(rest, |(arguments, _)| arguments);

@@ -1,8 +1,9 @@
 //! Sizes and settings at their limits, sums of no terms, and refusals that only Rust can meet.
 
 use etbridge::{
-    Activation, Algorithm, Border, ET_ScalarType as D, Error, Filters, PackedFormat, PackedWeight,
-    Tensor, Window, bmm, convolution, convolution_packed, linear, linear_fused, mm, pack_filters,
+    Activation, Algorithm, Border, ET_ScalarType as D, Error, Filters, Fused, PackedFormat,
+    PackedWeight, Tensor, Window, bmm, convolution, convolution_packed, linear, linear_fused, mm,
+    pack_filters,
 };
 
 use crate::common::Rng;
@@ -54,7 +55,7 @@ fn a_sum_of_no_terms_is_a_positive_zero() {
     let (codes, scales) = (Tensor::zeros(D::Char, &[1, 0, 16]).unwrap(), zeros(&[1, 0, 16]));
     let format = PackedFormat { bits: 8, group_size: 8, rows: 3, columns: 0 };
     let weight = PackedWeight::new(&codes.view(), &scales.view(), None, format).unwrap();
-    check("codes", &|out| linear_fused(&x.view(), &weight, None, None, Activation::None, out));
+    check("codes", &|out| linear_fused(&x.view(), &weight, &Fused::default(), out));
     let (weight, window) = (zeros(&[1, 1, 16]), Window::new().stride(&[2]).transposed(&[]));
     check("gaps", &|out| run_packed(&zeros(&[1, 1, 3]), &filters(&weight, 1, &[1], window), out));
 }

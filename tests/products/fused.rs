@@ -1,8 +1,8 @@
 //! `linear_fused` and the lookup, on packed floats.
 
 use etbridge::{
-    Activation, ET_ScalarType as D, PackedWeight, Tensor, TensorView, embedding_packed,
-    linear_fused, pack_panels,
+    ET_ScalarType as D, Fused, PackedWeight, Tensor, TensorView, embedding_packed, linear_fused,
+    pack_panels,
 };
 
 use crate::common::{Rng, random_sizes};
@@ -21,7 +21,7 @@ fn check(rng: &mut Rng, [dtype, stored]: [D; 2], batch: &[usize], [rows, columns
     let (x, sizes) = (Numbers::new(rng, dtype, &[batch, &[columns]].concat()), [batch, &[rows]]);
     let (sizes, bias_dtype) = (&sizes.concat(), pick(rng, &[dtype, D::Float, D::Double]));
     let bias = rng.bool().then(|| Numbers::new(rng, bias_dtype, &[rows]));
-    let residual = rng.bool().then(|| Numbers::new(rng, dtype, sizes));
+    let [residual, gate] = [(); 2].map(|()| rng.bool().then(|| Numbers::new(rng, dtype, sizes)));
     let activation = random_activation(rng);
     let sums = &Vec::from_iter((0..sizes.iter().product()).map(|at: usize| {
         let (x, weight) = (&x.values[at / rows * columns..], &weight[at % rows * columns..]);
@@ -29,14 +29,18 @@ fn check(rng: &mut Rng, [dtype, stored]: [D; 2], batch: &[usize], [rows, columns
         x.iter().zip(&weight[..columns]).for_each(|(x, weight)| sum.add(x * weight));
         sum.add(bias.as_ref().map_or(0.0, |bias| bias.values[at % rows]));
         sum.add(residual.as_ref().map_or(0.0, |residual| residual.values[at]));
-        sum.activated(activation)
+        let (sum, gate) =
+            (sum.activated(activation), gate.as_ref().map_or(1.0, |gate| gate.values[at]));
+        Sum { value: sum.value * gate, size: sum.size * gate.abs() }
     }));
     let packed = PackedWeight::of_floats(&packed.view(), rows, columns).unwrap();
     let story = &format!("{dtype} {batch:?} by {packed:?}, {activation:?}");
     Expected { dtype, sizes, sums, story }.check(rng, &|layout, out| {
-        let [bias, residual] = [&bias, &residual].map(|each| Some(each.as_ref()?.view(layout)));
-        let (bias, residual) = (bias.as_ref(), residual.as_ref());
-        linear_fused(&x.view(layout), &packed, bias, residual, activation, out).unwrap();
+        let [bias, residual, gate] =
+            [&bias, &residual, &gate].map(|each| Some(each.as_ref()?.view(layout)));
+        let (bias, residual, gate) = (bias.as_ref(), residual.as_ref(), gate.as_ref());
+        linear_fused(&x.view(layout), &packed, &Fused { bias, residual, activation, gate }, out)
+            .unwrap();
     });
 }
 
@@ -91,7 +95,8 @@ fn a_row_is_summed_as_documented_in_any_batch() {
             let x = x.view(Layout::RowMajor).slice(0, 0..batch as i64).unwrap();
             let (bias, mut out) = (TensorView::from_slice(&bias, &[3]).unwrap(), [0.0_f32; 42]);
             let out = &mut out[..3 * batch];
-            linear_fused(&x, &packed, Some(&bias), None, Activation::None, &mut *out).unwrap();
+            let fused = &Fused { bias: Some(&bias), ..Fused::default() };
+            linear_fused(&x, &packed, fused, &mut *out).unwrap();
             assert_eq!(out, &expected[..3 * batch], "{batch} rows by {stored}");
         }
     }

@@ -1,4 +1,4 @@
-"""PyTorch's answers for packed floats, and for the layer that has a residual and an activation."""
+"""PyTorch's answers for packed floats, and for the layer that does more than its product."""
 
 import itertools
 import math
@@ -22,7 +22,7 @@ def add_exact(cases: CaseFile, weight: torch.Tensor, dtype: torch.dtype, *batch:
     x, bias = whole_numbers(dtype, *batch, columns), whole_numbers(dtype, rows) / 4
     residual = whole_numbers(dtype, *batch, rows, period=11)
     out = F.linear(x.double(), weight.double(), bias.double()) + residual
-    arguments = [x, *packed(weight), bias, residual, "clamp", [-90.0, math.inf]]
+    arguments = [x, *packed(weight), bias, residual, "clamp", [-90.0, math.inf], None]
     cases.add(FUSED, arguments, out.clamp(min=-90).to(dtype))
 
 
@@ -43,7 +43,7 @@ def add_dtypes(cases: CaseFile) -> None:
     arguments = [panels(codes), panels(scale), panels(zeros), 8, 8, 5, 24]
     residual = whole_numbers(torch.float32, 2, 5)
     out = F.leaky_relu(F.linear(x, weight) + residual, 0.5)
-    cases.add(FUSED, [x, *arguments, None, residual, "leaky_relu", [0.5]], out)
+    cases.add(FUSED, [x, *arguments, None, residual, "leaky_relu", [0.5], None], out)
 
 
 def add_shapes(cases: CaseFile) -> None:
@@ -60,17 +60,19 @@ def add_shapes(cases: CaseFile) -> None:
         add_exact(cases, whole_numbers(stored, rows, columns, period=7), torch.float32, *batch)
     for stored in REALS[:2]:
         x, weight = torch.ones(2, 0), torch.ones(3, 0, dtype=stored)
-        cases.add(FUSED, [x, *packed(weight), None, None, "none", []], F.linear(x, weight.float()))
+        arguments = [x, *packed(weight), None, None, "none", [], None]
+        cases.add(FUSED, arguments, F.linear(x, weight.float()))
     cases.section("Dim orders")
     weight = whole_numbers(torch.float32, 35, 6, period=59)
     x, residual = (
         whole_numbers(torch.float32, 2, 3, 2, 6),
         whole_numbers(torch.float32, 2, 3, 2, 35),
     )
-    out = F.linear(x, weight) + residual
+    gate = whole_numbers(torch.float32, 2, 3, 2, 35, period=7)
+    out = (F.linear(x, weight) + residual) * gate
     for source, added, target in itertools.product((None, CHANNELS_LAST), repeat=3):
         arguments = [Stored(x, source), *packed(weight), None, Stored(residual, added), "none", []]
-        cases.add(FUSED, arguments, Stored(out, target))
+        cases.add(FUSED, [*arguments, Stored(gate, added)], Stored(out, target))
 
 
 def add_activations(cases: CaseFile) -> None:
@@ -80,13 +82,19 @@ def add_activations(cases: CaseFile) -> None:
     for (name, parameters, apply), stored in itertools.product(ACTIVATIONS, REALS[::2]):
         own = weight.to(stored)
         out = apply(F.linear(x.double(), own.double(), bias.double()) + residual).float()
-        cases.add(FUSED, [x, *packed(own), bias, residual, name, parameters], out, ROUNDING)
+        cases.add(FUSED, [x, *packed(own), bias, residual, name, parameters, None], out, ROUNDING)
+    cases.section("A gate, after the activation")
+    for dtype, batch in itertools.product(REALS, (1, 20)):
+        weight, x = whole_numbers(dtype, 70, 8, period=7), whole_numbers(dtype, batch, 8, period=5)
+        gate = whole_numbers(dtype, batch, 70, period=11)
+        out = (F.linear(x.double(), weight.double()).clamp(0, 6) * gate).to(dtype)
+        cases.add(FUSED, [x, *packed(weight), None, None, "clamp", [0.0, 6.0], gate], out)
 
 
 def add_refusals(cases: CaseFile) -> None:
     cases.section("Refusals")
     x, weight, out = torch.ones(2, 8), torch.ones(3, 8), torch.ones(2, 3)
-    good: list[Arg] = [x, *packed(weight), None, None, "none", []]
+    good: list[Arg] = [x, *packed(weight), None, None, "none", [], None]
     wrong: list[tuple[int, Arg, str]] = [
         (0, torch.ones(2, 7), "input"),
         (0, x.double(), "input"),
@@ -101,11 +109,13 @@ def add_refusals(cases: CaseFile) -> None:
         (8, torch.ones(16), "bias"),
         (9, torch.ones(3), "residual"),
         (9, out.half(), "residual"),
+        (12, torch.ones(3), "gate"),
+        (12, out.half(), "gate"),
     ]
     for place, value, name in wrong:
         cases.refused(FUSED, [*good[:place], value, *good[place + 1 :]], out, name)
     for activation, parameters, name in WRONG_ACTIVATIONS:
-        cases.refused(FUSED, [*good[:-2], activation, parameters], out, name)
+        cases.refused(FUSED, [*good[:-3], activation, parameters, None], out, name)
 
 
 with CaseFile(__file__) as file:

@@ -208,8 +208,10 @@ class Dynamic:
         if self.bits == 4 or "_32" in self.scheme:
             run = math.gcd(run, 32) if run < depth else 32
         row = 16 * (math.ceil(depth / 8) + math.ceil(depth / run) + 1)
-        out = activation[2](result + residual).to(self.dtype)
-        return [*arguments, *activation[:2]], [out, workspace(math.prod(x.shape[:-1]) * row)]
+        gate = None if activation is NO_ACTIVATION else residual.roll(1)
+        out = (activation[2](result + residual) * (1 if gate is None else gate)).to(self.dtype)
+        arguments += [*activation[:2], gate]
+        return arguments, [out, workspace(math.prod(x.shape[:-1]) * row)]
 
 
 SCHEMES = ["asymmetric_row", "asymmetric_tensor", "symmetric_row", "symmetric_tensor"]
@@ -234,7 +236,7 @@ def add_dynamic(cases: CaseFile) -> None:
     cases.section("A row of zeros, and one that is not finite")
     for special in (math.nan, math.inf):
         cases.add(DYNAMIC, *SMALL.call(special=special), close)
-    cases.section("Activations")
+    cases.section("Activations, and a gate")
     for activation in ACTIVATIONS[1::5]:
         cases.add(DYNAMIC, *SMALL.call(activation), close)
     cases.section("A lookup in the same words")
@@ -259,6 +261,7 @@ def add_dynamic(cases: CaseFile) -> None:
         (8, [5, 5], "range"),
         (9, -1.0, "eps"),
         (12, "relu", "activation"),
+        (14, torch.ones(5), "gate"),
     )
     refuse(cases, DYNAMIC, replace(SMALL, scheme="symmetric_row").call(), (8, [0, 127], "range"))
 

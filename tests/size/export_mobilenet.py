@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import torch
-from export import save
+from export_classifier import save
 from torchvision.models import MobileNetV2
 
 HERE, SIDE = Path(__file__).parent, 16

@@ -14,6 +14,7 @@ from ..graph.constants import Constants
 from ..graph.nodes import value
 from ..graph.patterns import Editor
 from ..graph.rewrite import insert
+from ..ops.epilogue import PLAIN
 from ..ops.integer import DynamicWeight, Scheme, for_dynamic, linear_dynamic
 from ..ops.packed import PANEL, embedding_packed, pack_weight
 from ..weights.layers import is_bias, layer_of, without_regrouping
@@ -114,7 +115,7 @@ def _multiply(edit: Editor, node: Node, weight: list[Any]) -> None:
     layer: Any = layer_of(node, edit.constants.sources)
     if not layer.mirrored and (layer.bias is None or is_bias(layer.bias, node)):
         x, last = without_regrouping(layer.x, node)
-        call = insert(node, linear_dynamic, x, *weight, *_ACTIVATIONS, layer.bias, None, "none", [])
+        call = insert(node, linear_dynamic, x, *weight, *_ACTIVATIONS, layer.bias, *PLAIN.values())
         edit.replace(last, insert(node, operator.getitem, call, 0))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -19,11 +20,18 @@ _ACTIVATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "hardsigmoid": F.hardsigmoid,
     "hardswish": F.hardswish,
 }
+# The arguments of a layer after its bias, where it does nothing more.
+PLAIN: dict[str, Any] = {"residual": None, "activation": "none", "parameters": [], "gate": None}
 
 
 def finish(
-    sums: torch.Tensor, residual: torch.Tensor | None, activation: str, parameters: list[float]
+    sums: torch.Tensor,
+    residual: torch.Tensor | None,
+    activation: str,
+    parameters: list[float],
+    gate: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """`activation(sums + residual)`, in float32."""
+    """`activation(sums + residual) * gate`, in float32."""
     sums = sums if residual is None else sums + residual.float()
-    return _ACTIVATIONS[activation](sums, *torch.tensor(parameters, dtype=torch.float32).tolist())
+    sums = _ACTIVATIONS[activation](sums, *torch.tensor(parameters, dtype=torch.float32).tolist())
+    return sums if gate is None else sums * gate.float()

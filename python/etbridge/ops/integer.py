@@ -111,8 +111,8 @@ def _empty_dynamic(x: torch.Tensor, *arguments: Any) -> tuple[torch.Tensor, torc
 @declare_operator(
     "etbridge::linear_dynamic.out(Tensor input, Tensor weight, Tensor scale, Tensor? zero_point,"
     " int bits, int group_size, Tensor row_sums, str scheme, int[] range, float eps, Tensor? bias,"
-    " Tensor? residual, str activation, float[] parameters, *, Tensor(a!) out,"
-    " Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))",
+    " Tensor? residual, str activation, float[] parameters, Tensor? gate, *,"
+    " Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))",
     fake=_empty_dynamic,
 )
 def linear_dynamic(x: torch.Tensor, *arguments: Any) -> tuple[torch.Tensor, torch.Tensor]:

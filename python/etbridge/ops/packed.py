@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from .declare import declare_operator
-from .epilogue import finish
+from .epilogue import PLAIN, finish
 from .schemas import FLOAT8
 
 # The rows of a panel, and the 4-bit values of a word. Stored files depend on both.
@@ -185,24 +185,24 @@ def _empty_product(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
     fake=_empty_product,
 )
 def linear_packed(x: torch.Tensor, *arguments: Any) -> torch.Tensor:
-    out: torch.Tensor = linear_fused(x, *arguments, None, "none", [])
+    out: torch.Tensor = linear_fused(x, *arguments, *PLAIN.values())
     return out
 
 
 @declare_operator(
     "etbridge::linear_fused.out(Tensor input, Tensor weight, Tensor? scale, Tensor? zero_point,"
     " int bits, int group_size, int rows, int columns, Tensor? bias, Tensor? residual,"
-    " str activation, float[] parameters, *, Tensor(a!) out) -> Tensor(a!)",
+    " str activation, float[] parameters, Tensor? gate, *, Tensor(a!) out) -> Tensor(a!)",
     fake=_empty_product,
 )
 def linear_fused(
     x: torch.Tensor, weight: torch.Tensor, scale: torch.Tensor | None, *arguments: Any
 ) -> torch.Tensor:
-    *layout, bias, residual, activation, parameters = arguments
+    *layout, bias, residual, activation, parameters, gate = arguments
     packed = PackedWeight(weight, torch.ones(1) if scale is None else scale, *layout)
     sums = F.linear(x.float(), packed.dequantize())
     sums = sums if bias is None else sums + bias.float()
-    return finish(sums, residual, activation, parameters).to(x.dtype).contiguous()
+    return finish(sums, residual, activation, parameters, gate).to(x.dtype).contiguous()
 
 
 def _empty_rows(indices: torch.Tensor, *arguments: Any) -> torch.Tensor:

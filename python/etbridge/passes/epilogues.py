@@ -1,4 +1,4 @@
-"""Has packed layers and convolutions add their residual and apply their activation."""
+"""Has packed layers and convolutions add their residual, and apply their activation and gate."""
 
 import math
 import operator
@@ -14,6 +14,7 @@ from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.views import dimension_after, sets_order, undo, viewed
 from ..ops.convolution import convolution_packed
+from ..ops.epilogue import PLAIN
 from ..ops.integer import linear_dynamic
 from ..ops.packed import linear_fused, linear_packed
 
@@ -52,7 +53,7 @@ _LAYERS: dict[Any, int] = {
 
 
 class _Layer(NamedTuple):
-    """A packed layer with no activation yet, whose result goes through `views` to one reader."""
+    """A packed layer with no gate yet, whose result goes through `views` to one reader."""
 
     call: Node
     result: Node
@@ -65,7 +66,7 @@ class _Layer(NamedTuple):
         given = arguments(self.call)
         if self.call.target == linear_packed:
             self.call.target = linear_fused
-            given |= {"residual": None, "activation": "none", "parameters": []}
+            given |= PLAIN
         self.call.args, self.call.kwargs = tuple((given | changes).values()), {}
 
     def move_before(self, reader: Node) -> None:
@@ -74,20 +75,23 @@ class _Layer(NamedTuple):
 
 
 def fuse_epilogues(program: ExportedProgram) -> ExportedProgram:
-    """Returns `program` with the bias, the residual and the activation that follow a packed layer
-    as its arguments. Reshapes and permutations may lie between, and the residual then gets their
-    inverse. It must come after the passes that pack, and before any decomposition."""
+    """Returns `program` with the bias, the residual, the activation and the gate that follow a
+    packed layer as its arguments. Reshapes and permutations may lie between, and the residual and
+    the gate then get their inverse. It must come after the passes that pack, and before any
+    decomposition."""
     return apply_rules(program, _RULES)
 
 
-def _layer_before(node: Any, readers: int = 1) -> _Layer | None:
+def _layer_before(node: Any, readers: int = 1, may_activate: bool = False) -> _Layer | None:
     views: list[Node] = []
     while is_tensor(node) and len(node.users) == (1 if views else readers):
         if source := viewed(node):
             node, views = source, [node, *views]
             continue
         call: Any = node.args[0] if node.target is operator.getitem else node
-        is_open = call.target in _LAYERS and arguments(call).get("activation", "none") == "none"
+        if call.target not in _LAYERS or (given := arguments(call)).get("gate"):
+            return None
+        is_open = may_activate or given.get("activation", "none") == "none"
         is_whole = call is node or (len(call.users), node.args[1]) == (1, 0)
         return _Layer(call, node, views) if is_open and is_whole else None
     return None
@@ -123,32 +127,51 @@ def _activate_silu(edit: Editor, node: Node, x: Node, gate: Node) -> Node | None
 
 def _add(edit: Editor, node: Node, x: Node, other: Node) -> Node | None:
     layer = _layer_before(x)
-    if layer is None or other is x or not _may_stand_for(x, node):
-        return None
-    if value(other).dtype != value(x).dtype:
+    if layer is None or not _may_stand_for(x, other, node):
         return None
     if layer.lacks("bias") and _is_bias(other, layer):
-        changes = {"bias": other}
-    elif layer.lacks("residual") and same_sizes(value(other).shape, value(x).shape):
-        rival = _layer_before(other)
-        # Of two layers, the later one need not move.
-        if rival and rival.lacks("residual") and rival.call > layer.call:
-            return None
-        residual = undo(layer.views, other, node, layer.call.all_input_nodes[:1])
-        if residual is None:
-            return None
-        changes = {"residual": residual}
-    else:
+        layer.move_before(node)
+        layer.take(bias=other)
+        return x
+    return _take_whole(layer, "residual", other, _layer_before(other), node)
+
+
+def _multiply(edit: Editor, node: Node, x: Node, other: Node) -> Node | None:
+    layer, rival = (_linear_layer_before(each) for each in (x, other))
+    if layer is None or not _may_stand_for(x, other, node):
         return None
-    layer.move_before(node)
-    layer.take(**changes)
-    return x
+    return _take_whole(layer, "gate", other, rival, node)
 
 
-def _may_stand_for(x: Node, total: Node) -> bool:
-    """Whether the two have one dtype, shape and dim order. Strides that come from permutations are
-    no dim order, as ExecuTorch makes those copies."""
+def _linear_layer_before(node: Node) -> _Layer | None:
+    layer = _layer_before(node, may_activate=True)
+    return layer if layer and layer.call.target != convolution_packed else None
+
+
+def _take_whole(
+    layer: _Layer, name: str, other: Node, rival: _Layer | None, reader: Node
+) -> Node | None:
+    """Makes `other` the argument of that `name`, which has the sizes of the result. A `rival` is
+    the layer that makes it."""
+    last = [layer.result, *layer.views][-1]
+    if not layer.lacks(name) or not same_sizes(value(other).shape, value(last).shape):
+        return None
+    # Of two layers, the later one need not move.
+    if rival and rival.lacks(name) and rival.call > layer.call:
+        return None
+    if (unviewed := undo(layer.views, other, reader, layer.call.all_input_nodes[:1])) is None:
+        return None
+    layer.move_before(reader)
+    layer.take(**{name: unviewed})
+    return last
+
+
+def _may_stand_for(x: Node, other: Node, total: Node) -> bool:
+    """Whether `x` has the dtype, the shape and the dim order of its `total` with an `other` of that
+    dtype. Strides that come from permutations are no dim order, as ExecuTorch makes those copies."""
     left, right = value(x), value(total)
+    if other is x or value(other).dtype != left.dtype:
+        return False
     if left.dtype != right.dtype or not same_sizes(left.shape, right.shape):
         return False
     return left.is_contiguous() == right.is_contiguous() or not any(map(sets_order, x.graph.nodes))
@@ -170,4 +193,5 @@ _RULES = (
     Rule(Call(tuple(ACTIVATIONS), _X), _activate),
     Rule(Call(aten.mul.Tensor, _X, _GATE, commutes=True), _activate_silu),
     Rule(Call(aten.add.Tensor, _X, _OTHER, alpha=1, commutes=True), _add),
+    Rule(Call(aten.mul.Tensor, _X, _OTHER, commutes=True), _multiply),
 )

@@ -11,6 +11,7 @@ from ..graph.constants import size_in_bytes
 from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.rewrite import insert
+from ..ops.epilogue import PLAIN
 from ..ops.packed import PANEL, embedding_packed, float_format, linear_fused, to_panels
 from ..weights.growth import Offer, affordable
 from ..weights.layers import PRODUCT, is_bias, layer_of, without_regrouping
@@ -88,7 +89,7 @@ def _multiply(edit: Editor, node: Node, panels: Node, sizes: list[int]) -> Node:
         x = insert(node, aten.transpose.int, x, -1, -2)
     elif bias is layer.bias:
         x, last = without_regrouping(x, node)
-    result = insert(node, linear_fused, x, panels, None, None, *sizes, bias, None, "none", [])
+    result = insert(node, linear_fused, x, panels, None, None, *sizes, bias, *PLAIN.values())
     if layer.mirrored:
         result = insert(node, aten.transpose.int, result, -1, -2)
     if bias is not layer.bias:

@@ -38,7 +38,7 @@ _CUTS = (
 
 def merge_projections(program: ExportedProgram, state: Collection[str] = ()) -> ExportedProgram:
     """Returns `program` with one product and a split for float or dynamic layers that have one
-    input, no residual and no activation: two or more narrow ones, or three or more on a few rows.
+    input, and nothing fused but a bias: two or more narrow ones, or three or more on a few rows.
 
     It must come after `fuse_epilogues`. `state` is as for `fold_constants`.
     """
@@ -190,7 +190,7 @@ def _may_join(layer: Node, first: Node, constants: Constants) -> bool:
     return is_stored and is_alike and len(given["weight"].users) == 1
 
 
-_PLAIN: dict[str, Any] = {"residual": None, "activation": "none"}
+_PLAIN: dict[str, Any] = {"residual": None, "activation": "none", "gate": None}
 _PROJECTIONS = (
     Call(linear_fused, named("x"), named("weight"), scale=None, **_PLAIN),
     Call(linear_dynamic, named("x"), named("weight"), **_PLAIN),

@@ -14,6 +14,7 @@ from ..graph.constants import MixedTagsError
 from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule
 from ..graph.rewrite import cast, insert
+from ..ops.epilogue import PLAIN
 from ..ops.integer import for_dynamic, linear_dynamic, serves_groups
 from ..ops.packed import (
     FLOATS,
@@ -224,7 +225,7 @@ class _Packer:
         if counts:
             x = insert(product, aten._to_copy.default, x, dtype=torch.float32)
         if rounding:
-            both = insert(product, linear_dynamic, x, *stored, bias, None, "none", [])
+            both = insert(product, linear_dynamic, x, *stored, bias, *PLAIN.values())
             result = insert(product, operator.getitem, both, 0)
         else:
             result = insert(product, linear_packed, x, *stored, bias)

@@ -3,7 +3,7 @@
 use crate::executorch::operator::Operator;
 use crate::ops::numbers::size;
 use crate::{
-    Activation, Blocks, DynamicWeight, ET_ScalarType, Error, ErrorKind, Int8Layer, Output,
+    Activation, Blocks, DynamicWeight, ET_ScalarType, Error, ErrorKind, Fused, Int8Layer, Output,
     PackedFormat, PackedWeight, Quantizer, Scalar, TensorView,
 };
 
@@ -13,9 +13,9 @@ pub(super) const OPERATORS: &[Operator] = crate::operators! {
     "aten::linear.out(Tensor input, Tensor weight, Tensor? bias=None, *, Tensor(a!) out) -> Tensor(a!)" => linear,
     "aten::mm.out(Tensor self, Tensor mat2, *, Tensor(a!) out) -> Tensor(a!)" => mm,
     "etbridge::embedding_packed.out(Tensor indices, Tensor weight, Tensor scale, Tensor? zero_point, int bits, int group_size, int rows, int columns, ScalarType dtype, *, Tensor(a!) out) -> Tensor(a!)" => embedding_packed,
-    "etbridge::linear_dynamic.out(Tensor input, Tensor weight, Tensor scale, Tensor? zero_point, int bits, int group_size, Tensor row_sums, str scheme, int[] range, float eps, Tensor? bias, Tensor? residual, str activation, float[] parameters, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => linear_dynamic,
+    "etbridge::linear_dynamic.out(Tensor input, Tensor weight, Tensor scale, Tensor? zero_point, int bits, int group_size, Tensor row_sums, str scheme, int[] range, float eps, Tensor? bias, Tensor? residual, str activation, float[] parameters, Tensor? gate, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => linear_dynamic,
     "etbridge::linear_float8.out(Tensor input, Tensor weight, Tensor scale, Tensor? bias, *, Tensor(a!) out) -> Tensor(a!)" => linear_float8,
-    "etbridge::linear_fused.out(Tensor input, Tensor weight, Tensor? scale, Tensor? zero_point, int bits, int group_size, int rows, int columns, Tensor? bias, Tensor? residual, str activation, float[] parameters, *, Tensor(a!) out) -> Tensor(a!)" => linear_fused,
+    "etbridge::linear_fused.out(Tensor input, Tensor weight, Tensor? scale, Tensor? zero_point, int bits, int group_size, int rows, int columns, Tensor? bias, Tensor? residual, str activation, float[] parameters, Tensor? gate, *, Tensor(a!) out) -> Tensor(a!)" => linear_fused,
     "etbridge::linear_int8.out(Tensor input, Tensor weight, Tensor weight_sums, Tensor scale, Tensor bias, int input_zero_point, int zero_point, int min, int max, *, Tensor(a!) out, Tensor(b!) workspace) -> (Tensor(a!), Tensor(b!))" => linear_int8,
     "etbridge::linear_packed.out(Tensor input, Tensor weight, Tensor scale, Tensor? zero_point, int bits, int group_size, int rows, int columns, Tensor? bias, *, Tensor(a!) out) -> Tensor(a!)" => linear_packed,
 };
@@ -62,12 +62,14 @@ fn linear_fused(
     residual: Option<&TensorView>,
     activation: &str,
     parameters: &[f64],
+    gate: Option<&TensorView>,
     out: Output,
 ) -> Result<(), Error> {
     let format = format(bits, group_size, rows, columns)?;
     let weight = PackedWeight::checked(weight, scale, zero_point, format)?;
     let activation = Activation::parse(activation, parameters)?;
-    crate::linear_fused(input, &weight, bias, residual, activation, out)
+    let fused = &Fused { bias, residual, activation, gate };
+    crate::linear_fused(input, &weight, fused, out)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the schema's")]
@@ -86,6 +88,7 @@ fn linear_dynamic(
     residual: Option<&TensorView>,
     activation: &str,
     parameters: &[f64],
+    gate: Option<&TensorView>,
     out: Output,
     workspace: Output,
 ) -> Result<(), Error> {
@@ -115,7 +118,8 @@ fn linear_dynamic(
     let format = format(bits, group_size, row_sums.len() as i64, columns as i64)?;
     let weight = DynamicWeight::new(weight, scale, zero_point, row_sums, format)?;
     let activation = Activation::parse(activation, parameters)?;
-    crate::linear_dynamic(input, &quantizer, &weight, bias, residual, activation, out, workspace)
+    let fused = &Fused { bias, residual, activation, gate };
+    crate::linear_dynamic(input, &quantizer, &weight, fused, out, workspace)
 }
 
 #[allow(clippy::too_many_arguments, reason = "they are the schema's")]

@@ -1,6 +1,8 @@
 //! The functions that a layer can apply to its results.
 
-use super::Results;
+use core::iter::zip;
+
+use super::{Matrix, Results};
 use crate::simd::{F32, LANES, Simd, dispatch};
 use crate::{Error, ErrorKind};
 
@@ -115,6 +117,13 @@ impl Activation {
             }
         });
     }
+}
+
+/// Multiplies `results` by `gates` of their sizes, whose columns are adjacent.
+pub(crate) fn apply_gates(results: &mut Results<'_>, gates: &Matrix<'_>) {
+    dispatch!(|_simd| for row in 0..gates.sizes()[0] {
+        zip(results.row(row), gates.row(row)).for_each(|(result, [gate])| *result *= gate);
+    });
 }
 
 #[inline(always)]

@@ -17,6 +17,7 @@ mod upcoming;
 pub(crate) mod wide;
 
 pub use self::activation::Activation;
+pub(crate) use self::activation::apply_gates;
 pub(crate) use self::codes::{NIBBLE_OFFSET, NIBBLES};
 pub(crate) use self::epilogue::{Epilogue, PerColumn, Prior, Sink};
 pub(crate) use self::matrix::{Left, Matrix, Panel, Results, Segment};

@@ -63,6 +63,8 @@ const fn widest<S: Simd>(rows: usize) -> usize {
     match fitting {
         // One row of one vector is all that such registers hold beside its operands.
         _ if !S::IS_ROOMY => 1,
+        // NEON cannot multiply from memory, so even a single row's factors take registers.
+        _ if cfg!(neon) && rows == 1 => 2,
         TILE_VECTORS.. => TILE_VECTORS,
         _ => fitting,
     }

@@ -7,7 +7,7 @@ use super::image::Image;
 use super::{depthwise, direct, winograd};
 use crate::kernels::convolution::{MOST_DIMS, Slide};
 use crate::ops::product::{
-    Finish, Operand, Part, Target, check_bias, check_residual, cost, with_outs,
+    Finish, Operand, Part, Target, check_bias, check_like_result, cost, with_outs,
 };
 use crate::tensor::axes::{Axis, Offsets, merge};
 use crate::tensor::{Layout, PerAxis};
@@ -62,7 +62,7 @@ fn run(
 ) -> Result<(), Error> {
     let fitted = &filters.fit(input)?;
     check_bias(bias, filters.channels)?;
-    check_residual(residual, input.dtype, &fitted.sizes)?;
+    check_like_result(residual, input.dtype, &fitted.sizes, "residual")?;
     activation.check()?;
     let job = &Job { fitted, bias, residual, activation };
     let (out, workspace) = ((input.dtype, &*fitted.sizes), (Dtype::Float, fitted.workspace));
@@ -158,7 +158,7 @@ impl Job<'_> {
                     Offsets::within(&**items, [*start], item..item + 1).next().unwrap_or_default();
                 (Operand { view, start, rows, columns }, 1.0)
             });
-            work(part, Finish { bias, addend, activation: self.activation });
+            work(part, Finish { bias, addend, activation: self.activation, gate: None });
         });
     }
 }

@@ -129,7 +129,7 @@ impl Block<'_> {
                     columns,
                 },
                 weights: &fitted.weights.panels_from(point * outputs.vectors, channels),
-                finish: Finish { bias: None, addend: None, activation: Activation::None },
+                finish: Finish::default(),
             }
             .run(part);
         });

@@ -1,6 +1,6 @@
 //! Fully connected layers that multiply 8-bit integers.
 
-use super::layer::{check_layer, depth_of, result_sizes, row_axes, with_operands};
+use super::layer::{Fused, depth_of, result_sizes, row_axes};
 use crate::driver::Tile;
 use crate::kernels::product::integer::Steps;
 use crate::ops::product::integer::{Stage, Stored, with_workspace};
@@ -9,7 +9,7 @@ use crate::simd::LANES;
 use crate::simd::dots::{Multiplier, STEP};
 use crate::tensor::axes::Axis;
 use crate::threads::{self, Units};
-use crate::{Activation, DynamicWeight, Error, Int8Layer, Output, Quantizer, TensorView};
+use crate::{DynamicWeight, Error, Int8Layer, Output, Quantizer, TensorView};
 
 /// Computes a layer from `i8` to `i8`, or from `u8` to `u8`, along the last dimension of `input`.
 ///
@@ -63,13 +63,13 @@ fn run_static(
     })
 }
 
-/// Rounds `input` to 8 bits as `quantizer` says, multiplies those by the weight's integers, and goes
-/// on as [`linear_fused`](crate::linear_fused) does, whose other arguments it has.
+/// Rounds `input` to 8 bits as `quantizer` says, multiplies those by the weight's integers, and
+/// does what is `fused` to that.
 ///
 /// `workspace` is `u8`, and is resized to what the manual's page on integers gives.
 ///
 /// ```
-/// use etbridge::{Activation, Blocks, DynamicWeight, ET_ScalarType as Dtype, PackedFormat};
+/// use etbridge::{Blocks, DynamicWeight, ET_ScalarType as Dtype, Fused, PackedFormat};
 /// use etbridge::{Quantizer, Tensor, TensorView};
 ///
 /// let [mut codes, mut workspace] = [Dtype::Int, Dtype::Byte].map(Tensor::new);
@@ -82,41 +82,29 @@ fn run_static(
 /// let quantizer = Quantizer { blocks, is_symmetric: true, range, eps: 1e-5, is_narrow: false };
 ///
 /// let (input, mut out) = (TensorView::from_slice(&[127.0_f32, 2.25], &[2])?, [0.0_f32; 2]);
-/// etbridge::linear_dynamic(&input, &quantizer, &weight, None, None, Activation::None, &mut out, &mut workspace)?;
+/// etbridge::linear_dynamic(&input, &quantizer, &weight, &Fused::default(), &mut out, &mut workspace)?;
 /// assert_eq!(out, [65.5, -501.0]);
 /// # Ok::<(), etbridge::Error>(())
 /// ```
-#[allow(clippy::too_many_arguments, reason = "they are those of `linear_fused`, and two")]
 pub fn linear_dynamic<'o, 'w>(
     input: &TensorView<'_>,
     quantizer: &Quantizer,
     weight: &DynamicWeight<'_>,
-    bias: Option<&TensorView<'_>>,
-    residual: Option<&TensorView<'_>>,
-    activation: Activation,
+    fused: &Fused<'_>,
     out: impl Into<Output<'o>>,
     workspace: impl Into<Output<'w>>,
 ) -> Result<(), Error> {
-    run_dynamic(
-        input,
-        quantizer,
-        weight,
-        [bias, residual],
-        activation,
-        (out.into(), workspace.into()),
-    )
+    run_dynamic(input, quantizer, weight, fused, (out.into(), workspace.into()))
 }
 
 fn run_dynamic(
     input: &TensorView<'_>,
     quantizer: &Quantizer,
     weight: &DynamicWeight<'_>,
-    addends: [Option<&TensorView<'_>>; 2],
-    activation: Activation,
+    fused: &Fused<'_>,
     outputs: (Output<'_>, Output<'_>),
 ) -> Result<(), Error> {
-    let (sizes, multiplier) =
-        (check_layer(input, weight.format(), addends, activation)?, Multiplier::current());
+    let (sizes, multiplier) = (fused.check(input, weight.format())?, Multiplier::current());
     let layout = &weight.layout(quantizer, multiplier)?;
     let bytes = sizes[..sizes.len() - 1]
         .iter()
@@ -124,7 +112,7 @@ fn run_dynamic(
     with_workspace(outputs, (input.dtype, &sizes), bytes, &mut |out, workspace| {
         let [rows, columns] = row_axes(&out.view());
         let target = Target::new(out, 0, [&[], &rows, &columns]);
-        with_operands(input, addends, activation, |left, finish| {
+        fused.with_operands(input, |left, finish| {
             weight.multiply((quantizer, multiplier, layout), left, finish, workspace, target);
         });
     })

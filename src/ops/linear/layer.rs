@@ -1,7 +1,7 @@
 //! What all layers share: an input and an output whose last dimensions are rows.
 
 use crate::ops::product::{
-    Finish, Operand, Target, axes_of, check_bias, check_real, check_residual,
+    Finish, Operand, Target, axes_of, check_bias, check_like_result, check_real,
 };
 use crate::tensor::PerAxis;
 use crate::tensor::axes::Axis;
@@ -41,35 +41,54 @@ pub(super) fn with_rows(
     Ok(())
 }
 
-/// Checks that floats fit a packed weight of this `format`, and gives the sizes of the result.
-pub(super) fn check_layer(
-    input: &TensorView<'_>,
-    format: PackedFormat,
-    [bias, residual]: [Option<&TensorView<'_>>; 2],
-    activation: Activation,
-) -> Result<PerAxis<usize>, Error> {
-    check_real(input.dtype, "input")?;
-    let (found, expected) = (depth_of(input)?, format.columns);
-    if found != expected {
-        return Err(ErrorKind::Size { dim: input.rank() - 1, expected, found }.at("input"));
-    }
-    let sizes = result_sizes(input, format.rows);
-    check_bias(bias, format.rows)?;
-    check_residual(residual, input.dtype, &sizes)?;
-    activation.check().map(|()| sizes)
+/// What a layer does to its product before that is rounded. By default, nothing:
+///
+/// ```text
+/// activation(product + bias + residual) * gate
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fused<'a> {
+    /// A float for each output.
+    pub bias: Option<&'a TensorView<'a>>,
+    /// It has the sizes and the dtype of the result.
+    pub residual: Option<&'a TensorView<'a>>,
+    /// It is computed in `f32`.
+    pub activation: Activation,
+    /// It is like `residual`.
+    pub gate: Option<&'a TensorView<'a>>,
 }
 
-/// Lends `work` what [`check_layer`] checked, as the engine takes it.
-pub(super) fn with_operands(
-    input: &TensorView<'_>,
-    [bias, residual]: [Option<&TensorView<'_>>; 2],
-    activation: Activation,
-    work: impl FnOnce(&Operand<'_>, Finish<'_>),
-) {
-    let axes = [Some(input), bias, residual].map(|view| view.map(|view| (view, row_axes(view))));
-    let [left, bias, residual] = axes.each_ref().map(|axes| {
-        axes.as_ref().map(|(view, [rows, columns])| Operand { view, start: 0, rows, columns })
-    });
-    let finish = Finish { bias, addend: residual.map(|residual| (residual, 1.0)), activation };
-    work(&left.expect("there is an input"), finish);
+impl Fused<'_> {
+    /// Checks that these and `input` fit a packed weight of this `format`, and gives the sizes of the result.
+    pub(super) fn check(
+        &self,
+        input: &TensorView<'_>,
+        format: PackedFormat,
+    ) -> Result<PerAxis<usize>, Error> {
+        check_real(input.dtype, "input")?;
+        let (found, expected) = (depth_of(input)?, format.columns);
+        if found != expected {
+            return Err(ErrorKind::Size { dim: input.rank() - 1, expected, found }.at("input"));
+        }
+        let sizes = result_sizes(input, format.rows);
+        check_bias(self.bias, format.rows)?;
+        check_like_result(self.residual, input.dtype, &sizes, "residual")?;
+        check_like_result(self.gate, input.dtype, &sizes, "gate")?;
+        self.activation.check().map(|()| sizes)
+    }
+
+    /// Lends `work` what [`Self::check`] checked, as the engine takes it.
+    pub(super) fn with_operands(
+        &self,
+        input: &TensorView<'_>,
+        work: impl FnOnce(&Operand<'_>, Finish<'_>),
+    ) {
+        let views = [Some(input), self.bias, self.residual, self.gate];
+        let axes = views.map(|view| view.map(|view| (view, row_axes(view))));
+        let [left, bias, residual, gate] = axes.each_ref().map(|axes| {
+            axes.as_ref().map(|(view, [rows, columns])| Operand { view, start: 0, rows, columns })
+        });
+        let (addend, activation) = (residual.map(|residual| (residual, 1.0)), self.activation);
+        work(&left.expect("there is an input"), Finish { bias, addend, activation, gate });
+    }
 }

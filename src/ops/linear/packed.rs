@@ -1,8 +1,8 @@
 //! Fully connected layers on packed weights.
 
-use super::layer::{check_layer, with_operands, with_rows};
+use super::layer::{Fused, with_rows};
 use crate::ops::product::{Product, cost};
-use crate::{Activation, ET_ScalarType as Dtype, Error, Output, PackedWeight, TensorView};
+use crate::{ET_ScalarType as Dtype, Error, Output, PackedWeight, TensorView};
 
 /// Computes `input · weightᵀ + bias` in `f32`, and rounds it once to the input's dtype.
 ///
@@ -34,50 +34,47 @@ pub fn linear_packed<'o>(
     bias: Option<&TensorView<'_>>,
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    check_and_run(input, weight, [bias, None], Activation::None, out.into())
+    check_and_run(input, weight, &Fused { bias, ..Fused::default() }, out.into())
 }
 
-/// Computes `activation(input · weightᵀ + bias + residual)`, as [`linear_packed`] does its part of
-/// that. `residual` has the sizes and the dtype of `out`.
+/// Computes `input · weightᵀ` as [`linear_packed`] does, and what is `fused` to that.
 ///
 /// ```
-/// use etbridge::{Activation, ET_ScalarType, PackedWeight, Tensor, TensorView};
+/// use etbridge::{Activation, ET_ScalarType, Fused, PackedWeight, Tensor, TensorView};
 ///
 /// let mut panels = Tensor::new(ET_ScalarType::Float);
 /// etbridge::pack_panels(&TensorView::from_slice(&[1.0_f32, 2.0, -3.0, -4.0], &[2, 2])?, &mut panels)?;
 /// let weight = PackedWeight::of_floats(&panels.view(), 2, 2)?;
 ///
 /// let input = TensorView::from_slice(&[1.0_f32, 1.0], &[2])?;
+/// let fused = Fused { residual: Some(&input), activation: Activation::RELU, ..Fused::default() };
 /// let mut out = [0.0_f32; 2];
-/// etbridge::linear_fused(&input, &weight, None, Some(&input), Activation::RELU, &mut out)?;
+/// etbridge::linear_fused(&input, &weight, &fused, &mut out)?;
 /// assert_eq!(out, [4.0, 0.0]);
 /// # Ok::<(), etbridge::Error>(())
 /// ```
 pub fn linear_fused<'o>(
     input: &TensorView<'_>,
     weight: &PackedWeight<'_>,
-    bias: Option<&TensorView<'_>>,
-    residual: Option<&TensorView<'_>>,
-    activation: Activation,
+    fused: &Fused<'_>,
     out: impl Into<Output<'o>>,
 ) -> Result<(), Error> {
-    check_and_run(input, weight, [bias, residual], activation, out.into())
+    check_and_run(input, weight, fused, out.into())
 }
 
 fn check_and_run(
     input: &TensorView<'_>,
     weight: &PackedWeight<'_>,
-    addends: [Option<&TensorView<'_>>; 2],
-    activation: Activation,
+    fused: &Fused<'_>,
     out: Output<'_>,
 ) -> Result<(), Error> {
     if (weight.format.bits, weight.dtype) == (8, Dtype::Int) {
         return Err(Error::dtype("Char or float8, as bits is 8", weight.dtype).at("weight"));
     }
-    let sizes = check_layer(input, weight.format, addends, activation)?;
+    let sizes = fused.check(input, weight.format)?;
     out.expect_dtype(input.dtype)?;
     with_rows(out, &sizes, &mut |target| {
-        with_operands(input, addends, activation, |left, finish| {
+        fused.with_operands(input, |left, finish| {
             let product = Product { left, weights: weight, finish };
             let cost = cost(target.sizes(), weight.format.columns);
             target.split(cost, &|part| product.run(part));

@@ -6,7 +6,7 @@
 //!         for each run of the depth:
 //!             the weights give a block of panels
 //!             results += rows · block, which in the first run start from the addend and the bias
-//!         apply the activation; round and write, unless the results are in the output already
+//!         apply the activation and the gate; round and write, unless the results are in the output already
 //! ```
 //!
 //! Runs follow from the sizes alone, so neither blocks nor threads show in the bits.
@@ -196,7 +196,7 @@ impl Product<'_> {
             }
             (run, epilogue) = (next, Epilogue::ADD);
         }
-        self.finish.end(results);
+        self.finish.end(tile, results);
     }
 
     fn by_few_rows(&self, tile: &Tile, plan: &Plan, room: &mut Room<'_>, sums: &mut [Lanes]) {
@@ -216,7 +216,9 @@ impl Product<'_> {
                 self.weights.add_products(left, &own, room.weights, sums);
             });
         }
-        self.finish.activation.apply(&mut results_in(sums, tile));
+        let results = &mut results_in(sums, tile);
+        self.finish.activation.apply(results);
+        self.finish.apply_gate(tile, results);
     }
 }
 

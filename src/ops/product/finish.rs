@@ -1,4 +1,4 @@
-//! The bias, the addend and the activation of a result.
+//! The bias, the addend, the activation and the gate of a result.
 
 use bytemuck::{cast_slice_mut, must_cast_slice};
 
@@ -7,7 +7,9 @@ use super::operand::Operand;
 use super::target::Part;
 use crate::ET_ScalarType as Dtype;
 use crate::driver::Tile;
-use crate::kernels::product::{Activation, Epilogue, Lanes, PerColumn, Prior, Results};
+use crate::kernels::product::{
+    Activation, Epilogue, Lanes, Matrix, PerColumn, Prior, Results, apply_gates,
+};
 use crate::kernels::with_zeros;
 use crate::simd::LANES;
 
@@ -20,14 +22,16 @@ const STACK_BYTES: usize = (WIDEST + TALLEST * STRIP) * size_of::<f32>();
 
 type Compute<'a> = &'a dyn Fn(&Tile, &Epilogue<'_>, &mut Results<'_>);
 
-/// What a result is besides its product: `activation(addend * factor + bias + product)`.
-#[derive(Clone, Copy)]
+/// What a result is besides its product: `activation(addend * factor + bias + product) * gate`.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Finish<'a> {
     /// One row.
     pub bias: Option<Operand<'a>>,
     /// A matrix of the results' sizes, and its factor.
     pub addend: Option<(Operand<'a>, f32)>,
     pub activation: Activation,
+    /// A matrix of the results' sizes.
+    pub gate: Option<Operand<'a>>,
 }
 
 impl<'a> Finish<'a> {
@@ -58,9 +62,24 @@ impl<'a> Finish<'a> {
     }
 
     /// Applies what the last epilogue, which had the activation's bounds, has left of it.
-    pub(super) fn end(&self, results: &mut Results<'_>) {
+    pub(super) fn end(&self, tile: &Tile, results: &mut Results<'_>) {
         if self.activation.bounds().is_none() {
             self.activation.apply(results);
+        }
+        self.apply_gate(tile, results);
+    }
+
+    pub(super) fn apply_gate(&self, tile: &Tile, results: &mut Results<'_>) {
+        let Some(gate) = &self.gate else { return };
+        if let Some(gates) = gate.in_place(tile) {
+            return apply_gates(results, &gates);
+        }
+        for Tile { rows, columns } in tile.split([1, STRIP]) {
+            let (row, first) = (rows.start - tile.rows.start, columns.start - tile.columns.start);
+            let (gates, len) = (&mut [0.0; STRIP], columns.len());
+            gate.read_floats(rows.start, columns.start, &mut gates[..len]);
+            let results = &mut results.part(row..row + 1, first..first + len);
+            apply_gates(results, &Matrix::new(gates, [1, len], [len, 1]));
         }
     }
 
@@ -99,7 +118,7 @@ impl<'a> Finish<'a> {
                     &Epilogue { bounds: self.activation.bounds(), ..start },
                     &mut results,
                 );
-                self.end(&mut results);
+                self.end(&tile, &mut results);
                 if !is_in_place {
                     let pitch = tile.columns.len().next_multiple_of(LANES);
                     part.write(&tile, must_cast_slice(sums), Dtype::Float, pitch);

@@ -49,18 +49,19 @@ pub(crate) fn check_bias(bias: Option<&TensorView<'_>>, outputs: usize) -> Resul
     FloatDType::try_from(bias.dtype).map(drop).map_err(|error| error.at("bias"))
 }
 
-/// Checks that a `residual` is like the result.
-pub(crate) fn check_residual(
-    residual: Option<&TensorView<'_>>,
+/// Checks that a residual or a gate has the dtype and the sizes of the result.
+pub(crate) fn check_like_result(
+    view: Option<&TensorView<'_>>,
     expected: Dtype,
     sizes: &[usize],
+    name: &'static str,
 ) -> Result<(), Error> {
-    match residual {
+    match view {
         None => Ok(()),
         Some(view) if view.dtype == expected => view.layout.expect_sizes(sizes),
         Some(view) => Err(ErrorKind::Dtype { expected, found: view.dtype }),
     }
-    .map_err(|kind| kind.at("residual"))
+    .map_err(|kind| kind.at(name))
 }
 
 /// Gives the out its `sizes`, and the workspace its `len`. Unless the out is empty, lends it to `work`

@@ -74,7 +74,7 @@ impl Plain<'_> {
         if self.dtype != Dtype::Float {
             return self.run_wide(part);
         }
-        let mut finish = Finish { bias: None, addend: None, activation: Activation::None };
+        let mut finish = Finish::default();
         match self.addend.map(|(addend, factor)| (addend, factor.to_f64() as f32)) {
             Some((row, 1.0)) if row.rows.iter().all(|axis| axis.strides == [0]) => {
                 finish.bias = Some(row);

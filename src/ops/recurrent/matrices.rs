@@ -31,7 +31,7 @@ impl Linear<'_> {
         let bias = self.bias.as_ref().map(|view| (view, axes_of(&view.layout, 0..1)));
         let bias =
             bias.as_ref().map(|(view, columns)| Operand { view, start: 0, rows: &[], columns });
-        let finish = Finish { bias, addend: None, activation: Activation::None };
+        let finish = Finish { bias, ..Finish::default() };
         let product = Product { left, weights: &self.weight, finish };
 
         let sizes = [results.len() / format.rows, format.rows];

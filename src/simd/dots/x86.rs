@@ -90,9 +90,10 @@ impl Pairs for Sse2 {
 impl Pairs for Avx2 {
     const TILE: [usize; 2] = [4, 1];
 
+    // With both products before both additions, fewer of those take a multiplier's port on Zen.
     per_register! { [0 1]
-        fn dot_i16(a: I32, b: I32) -> I32 = _mm256_madd_epi16(a, b);
-        fn dot_bytes(unsigned: I32, signed: I32) -> I32 = _mm256_maddubs_epi16(unsigned, signed);
+        fn dot_i16(a: I32, b: I32) -> I32 = pin_256(_mm256_madd_epi16(a, b));
+        fn dot_bytes(unsigned: I32, signed: I32) -> I32 = pin_256(_mm256_maddubs_epi16(unsigned, signed));
         fn add_i16(a: I32, b: I32) -> I32 = _mm256_add_epi16(a, b);
         fn pin(a: I32) -> I32 = pin_256(a);
         fn widen_pair(a: I32; pair: usize) -> I32 =

@@ -28,70 +28,64 @@ pub(crate) fn store(codes: &[u8], flip: u8, form: Form, target: &mut [u8]) {
     });
 }
 
-/// The least and the greatest of `blocks` and zero.
-#[inline(always)]
-fn span<S: Simd>(simd: S, blocks: &[[f32; BLOCK]]) -> [f64; 2] {
-    let zero = F32::splat(simd, 0.0);
-    let (mut low, mut high, mut is_nan) = (zero, zero, zero.is_nan());
-    for block in blocks {
-        let [a, b] = vectors(simd, block);
-        (low, high, is_nan) = (a.min(b).min(low), a.max(b).max(high), is_nan | a.unordered(b));
-    }
-    let low = low
-        .across(
-            #[inline(always)]
-            |a, b| a.min(b),
-        )
-        .to_array()[0];
-    let high = high
-        .across(
-            #[inline(always)]
-            |a, b| a.max(b),
-        )
-        .to_array()[0];
-    if is_nan.any() { [f64::NAN; 2] } else { [low.into(), high.into()] }
-}
-
 #[inline(always)]
 fn vectors<S: Simd>(simd: S, block: &[f32; BLOCK]) -> [F32<S>; 2] {
     let [a, b] = must_cast(*block);
     [F32::from_array(simd, a), F32::from_array(simd, b)]
 }
 
-/// Sets each of `lows` and `highs` to the ends of so many `blocks` in turn, and zero. A NaN makes both NaN.
-pub(crate) fn measure(blocks: &[[f32; BLOCK]], count: usize, lows: &mut [f64], highs: &mut [f64]) {
-    dispatch!(|simd| for (blocks, (low, high)) in
-        zip(blocks.chunks(count), zip(&mut *lows, &mut *highs))
-    {
-        [*low, *high] = span(simd, blocks);
+/// The least and the greatest of `blocks` and zero. A NaN makes both NaN.
+pub(crate) fn span(blocks: &[[f32; BLOCK]]) -> [f64; 2] {
+    dispatch!(|simd| {
+        let zero = F32::splat(simd, 0.0);
+        let (mut low, mut high, mut is_nan) = (zero, zero, zero.is_nan());
+        for block in blocks {
+            let [a, b] = vectors(simd, block);
+            (low, high, is_nan) = (a.min(b).min(low), a.max(b).max(high), is_nan | a.unordered(b));
+        }
+        if is_nan.any() {
+            [f64::NAN; 2]
+        } else {
+            [low.reduce_min().into(), high.reduce_max().into()]
+        }
+    })
+}
+
+/// Sets each of `sizes` to the greatest absolute value in a block, or to a NaN that it has.
+pub(crate) fn measure(blocks: &[[f32; BLOCK]], sizes: &mut [f64]) {
+    dispatch!(|simd| for (block, size) in zip(blocks, &mut *sizes) {
+        // As integers, sizes keep their order, and NaN is above all.
+        let [a, b] = vectors(simd, block);
+        let greatest = a.abs().to_bits().max(b.abs().to_bits()).across(
+            #[inline(always)]
+            |a, b| a.max(b),
+        );
+        *size = F32::from_bits(greatest).to_array()[0].into();
     });
 }
 
-/// How a block becomes codes: `clamp(round(x * reciprocal) + zero_point)`.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Rounding {
-    pub reciprocal: f32,
-    pub zero_point: f32,
-}
-
-/// Sets each of `codes` from a block and its rounding, whose product has this `precision`. A NaN
-/// becomes the least of `range`.
+/// Sets each of `codes` to `clamp(round(x * (1 / scale)) + zero_point)`, for a block and its scale. The
+/// reciprocal and the product have this `precision`. A NaN becomes the least of `range`.
 pub(crate) fn quantize(
     blocks: &[[f32; BLOCK]],
-    roundings: &[Rounding],
-    range: [f32; 2],
+    (scales, zero_point): (&[f32; LANES], f32),
+    [min, max]: [f32; 2],
     precision: FloatDType,
-    codes: &mut [[u8; BLOCK]],
+    codes: &mut [[u8; BLOCK]; LANES],
 ) {
-    dispatch!(|simd| for (block, (rounding, codes)) in zip(blocks, zip(roundings, &mut *codes)) {
-        let (Rounding { reciprocal, zero_point }, [min, max]) = (*rounding, range);
+    dispatch!(|simd| {
+        let reciprocals = narrow_lanes(precision, F32::from_array(simd, *scales).recip());
         let (min, max) = (F32::splat(simd, min - zero_point), F32::splat(simd, max - zero_point));
-        let (values, zero_point) = (vectors(simd, block), I32::splat(simd, zero_point as i32));
-        unrolled!(for half in 0..2 {
-            let product = narrow_lanes(precision, values[half] * reciprocal);
-            let whole = (product.max(min).min(max) + SHIFT).to_bits();
-            codes[half * LANES..][..LANES].copy_from_slice(&(whole + zero_point).low_u8());
-        });
+        let (precision, zero_point) = (precision, I32::splat(simd, zero_point as i32));
+        for (block, (&reciprocal, codes)) in zip(blocks, zip(&reciprocals.to_array(), &mut *codes))
+        {
+            let values = vectors(simd, block);
+            unrolled!(for half in 0..2 {
+                let product = narrow_lanes(precision, values[half] * reciprocal);
+                let whole = (product.max(min).min(max) + SHIFT).to_bits();
+                codes[half * LANES..][..LANES].copy_from_slice(&(whole + zero_point).low_u8());
+            });
+        }
     });
 }
 

@@ -7,18 +7,18 @@ use bytemuck::{cast_slice, must_cast_slice_mut};
 
 use crate::driver::{Reader, Tile};
 use crate::kernels::convert::Conversion;
-use crate::kernels::product::integer::inputs::{BLOCK, Rounding, measure, quantize};
+use crate::kernels::product::integer::inputs::{BLOCK, measure, quantize, span};
 use crate::kernels::product::integer::{Header, QuantizedRows};
 use crate::kernels::quantize::choice::{Affine, MappingType};
-use crate::kernels::quantize::precision::narrow_f32;
 use crate::ops::product::Operand;
+use crate::simd::LANES;
 use crate::simd::dots::STEP;
 use crate::tensor::axes::steps;
 use crate::threads::{self, Units};
 use crate::{ET_ScalarType as Dtype, Error, ErrorKind, FloatDType};
 
-/// The blocks that are quantized at once.
-const PIECE: usize = 16;
+/// The blocks that are quantized at once, whose scales make a vector.
+const PIECE: usize = LANES;
 type Piece = [[f32; BLOCK]; PIECE];
 /// An input takes as long as copying so many bytes.
 const COST: usize = 8;
@@ -151,12 +151,11 @@ impl Job<'_> {
         let (mut low, mut high) = (0.0_f64, 0.0_f64);
         for tile in (Tile { rows, columns: 0..self.depth }).split([1, PIECE * BLOCK]) {
             let blocks = read(&self.reader, tile.rows.start, tile.columns, &mut self.buffer);
-            let [mut least, mut most] = [[0.0]; 2];
-            measure(blocks, PIECE, &mut least, &mut most);
-            if least[0].is_nan() {
+            let [least, most] = span(blocks);
+            if least.is_nan() {
                 return [f32::NAN, 0.0];
             }
-            (low, high) = (low.min(least[0]), high.max(most[0]));
+            (low, high) = (low.min(least), high.max(most));
         }
         let (mut scale, mut zero_point) = ([low], [high]);
         self.affine.choose(self.precision, &mut scale, &mut zero_point);
@@ -175,38 +174,40 @@ impl Job<'_> {
         let mut headers = headers.as_chunks_mut().0.iter_mut();
         let (mut sum, mut left, mut run) = (0, layout.steps, layout.run_steps);
         let (mut codes, mut sums) = ([[0; BLOCK]; PIECE], [0; PIECE * BLOCK / STEP]);
+        let [scale, zero_point] = choice.unwrap_or([1.0, 0.0]);
+        let (mut scales, range) = ([scale; PIECE], self.affine.range.map(|end| end as f32));
         for columns in steps(0..self.depth, PIECE * BLOCK) {
             let (len, blocks) = (columns.len(), read(&self.reader, row, columns, &mut self.buffer));
-            let choices: [Choice; PIECE] = choice.map_or_else(
-                || {
-                    let [mut lows, mut highs] = [[0.0; PIECE]; 2];
-                    measure(blocks, 1, &mut lows, &mut highs);
-                    self.affine.choose(self.precision, &mut lows, &mut highs);
-                    core::array::from_fn(|block| settled(lows[block], highs[block]))
-                },
-                |choice| [choice; PIECE],
-            );
-            let roundings = choices.map(|[scale, zero_point]| Rounding {
-                reciprocal: narrow_f32(self.product, 1.0 / scale),
-                zero_point,
-            });
-            let range = self.affine.range.map(|end| end as f32);
-            quantize(blocks, &roundings, range, self.product, &mut codes);
+            if choice.is_none() {
+                let [lows, highs] = &mut [[0.0; PIECE]; 2];
+                measure(blocks, highs);
+                let (lows, highs) = (&mut lows[..blocks.len()], &mut highs[..blocks.len()]);
+                self.affine.choose(self.precision, lows, highs);
+                zip(&mut scales, lows)
+                    .for_each(|(scale, chosen)| [*scale, _] = settled(*chosen, 0.0));
+            }
+            quantize(blocks, (&scales, zero_point), range, self.product, &mut codes);
             let codes = &mut codes.as_flattened_mut()[..len.next_multiple_of(STEP)];
             codes[len..].fill(0);
 
             let (steps, own) = (codes.as_chunks().0, len.div_ceil(STEP) * layout.step_bytes());
             layout.store(steps, &mut target[..own], &mut sums);
             target = &mut target[own..];
-            for (step, own) in zip(0..steps.len(), sums) {
-                (sum, left, run) = (sum + own, left - 1, run - 1);
+            let mut step = 0;
+            while step < steps.len() {
+                let count = run.min(steps.len() - step);
+                sum += match sums[step..][..count] {
+                    [a, b, c, d] => a + b + c + d,
+                    ref many => many.iter().sum(),
+                };
+                (left, run) = (left - count, run - count);
                 if run == 0 || left == 0 {
-                    let ([scale, zero_point], header) =
-                        (choices[step * STEP / BLOCK], headers.next());
-                    *header.expect("each run has one") =
+                    let scale = scales[step * STEP / BLOCK];
+                    *headers.next().expect("each run has one") =
                         Header::new(layout, scale, sum, -scale * zero_point).0;
                     (sum, run) = (0, layout.run_steps);
                 }
+                step += count;
             }
         }
     }

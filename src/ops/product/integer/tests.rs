@@ -221,18 +221,9 @@ fn dynamic_layers_have_the_same_bits_and_are_right() {
 
         let (x, mut all) = (&TensorView::from_slice(&x, &[count, columns]).unwrap(), Vec::new());
         for_each_multiplier(|| {
-            let (mut out, none) = (std::vec![0.0_f32; count * rows], Activation::None);
-            crate::linear_dynamic(
-                x,
-                quantizer,
-                weight,
-                None,
-                None,
-                none,
-                &mut out[..],
-                &mut workspace,
-            )
-            .unwrap();
+            let (mut out, fused) = (std::vec![0.0_f32; count * rows], &crate::Fused::default());
+            crate::linear_dynamic(x, quantizer, weight, fused, &mut out[..], &mut workspace)
+                .unwrap();
             all.push(out);
         });
         assert!(all.iter().all(|out| *out == all[0]), "{format:?}, {quantizer:?}");
