@@ -52,7 +52,8 @@ impl Names {
         macro_rules! numbered {
             ($($number:literal)*) => { [$(concat!("argument ", $number)),*] };
         }
-        const NUMBERED: [&str; MAX_ARGUMENTS] = numbered!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
+        const NUMBERED: [&str; MAX_ARGUMENTS] =
+            numbered!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17);
 
         let named = self.schema().split_once('(').and_then(|(_, rest)| {
             let arguments = rest.rsplit_once("->").map_or(rest, |(arguments, _)| arguments);

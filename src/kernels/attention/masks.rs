@@ -7,7 +7,7 @@ use bytemuck::must_cast;
 
 use super::{Arrangement, Lanes, MOST_KEYS};
 use crate::kernels::product::Panel;
-use crate::simd::{F32, LANES, Shuffle, dispatch};
+use crate::simd::{CACHE_LINE, F32, LANES, Shuffle, dispatch};
 
 const HIDDEN: f32 = f32::NEG_INFINITY;
 
@@ -83,6 +83,15 @@ fn to_bits(words: Bools) -> u128 {
     // The product gathers the low bits of eight bytes in its highest.
     let gather = |word: u64| word.wrapping_mul(0x0102_0408_1020_4080) >> 56;
     words.iter().rev().fold(0, |bits, &word| (bits << 8) | u128::from(gather(word)))
+}
+
+/// How many of the last of `bools` are false, to the cache line.
+#[inline]
+pub(crate) fn hidden_at_end(bools: &[u8]) -> usize {
+    let is_hidden = |line: &&[u8; CACHE_LINE]| {
+        must_cast::<_, [u64; CACHE_LINE / 8]>(**line).iter().fold(0, |any, word| any | word) == 0
+    };
+    bools.as_rchunks().1.iter().rev().take_while(is_hidden).count() * CACHE_LINE
 }
 
 /// Adds `mask` to `scores`, or if it `is_bool`, hides those where it is zero. A hidden score is -inf,

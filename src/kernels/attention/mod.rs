@@ -7,7 +7,7 @@ mod softmax;
 use crate::kernels::product::{Lanes, dots};
 use crate::simd::LANES;
 
-pub(crate) use masks::{Sight, apply_mask, hide_later_keys};
+pub(crate) use masks::{Sight, apply_mask, hidden_at_end, hide_later_keys};
 pub(crate) use softmax::Softmax;
 
 /// The most keys that are scored at once: whole tiles of rows, and whole vectors.

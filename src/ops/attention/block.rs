@@ -41,6 +41,12 @@ impl<'a> Block<'a> {
         Self { sizes: [columns, rows], strides: [across, down], ..self }
     }
 
+    /// The rows, less those that a broadcast repeats.
+    #[inline(always)]
+    pub fn distinct_rows(&self) -> usize {
+        if self.strides[0] == 0 { 1 } else { self.sizes[0] }
+    }
+
     /// Its rows, if they are runs.
     #[inline(always)]
     pub fn upcoming(&self) -> Upcoming {

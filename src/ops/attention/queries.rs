@@ -8,7 +8,7 @@ use super::block::Block;
 use super::plan::{Room, SLAB};
 use crate::ET_ScalarType as Dtype;
 use crate::kernels::attention::{
-    Arrangement, MOST_KEYS, Sight, Softmax, apply_mask, hide_later_keys, scale,
+    Arrangement, MOST_KEYS, Sight, Softmax, apply_mask, hidden_at_end, hide_later_keys, scale,
 };
 use crate::kernels::convert::Conversion;
 use crate::kernels::plane::Plane;
@@ -86,15 +86,14 @@ impl Queries<'_> {
         softmax: &mut Softmax,
         room: &mut Room<'_>,
     ) {
-        let arrangement = self.arrangement();
-        for block in steps(0..self.key.sizes[0], room.keys) {
+        let (arrangement, end) = (self.arrangement(), self.end_of_sight());
+        for block in steps(0..end, room.keys) {
             let sight = self.sight(&block, floor, room.staging);
             let Some((seen, changed)) = sight.spans(block.len()) else { continue };
             let keys = block.start + seen.start..block.start + seen.end;
             let value = value.rows(&keys);
             let next = if keys.end == block.end { room.keys } else { 0 };
-            let next =
-                self.key.rows(&(block.end..self.key.sizes[0].min(block.end + next))).upcoming();
+            let next = self.key.rows(&(block.end..end.min(block.end + next))).upcoming();
             self.score(&keys, [value.upcoming(), next], room);
 
             let scores = arrangement.part(room.scores, keys.len());
@@ -132,10 +131,21 @@ impl Queries<'_> {
         }
     }
 
+    /// A key from which on none is seen. Most of a cache is empty, and this finds that in long runs.
+    fn end_of_sight(&self) -> usize {
+        let keys = self.key.sizes[0];
+        let is_bools = |mask: &Block<'_>| mask.view.dtype == Dtype::Bool && mask.strides[1] == 1;
+        let Some(mask) = self.mask.filter(is_bools) else { return keys };
+        (0..mask.distinct_rows()).rev().fold(0, |end, row| {
+            let bools = mask.view.bytes(mask.rows(&(row..row + 1)).start, keys);
+            keys - hidden_at_end(&bools[end..])
+        })
+    }
+
     /// What the mask does to `keys`.
     fn sight(&self, keys: &Range<usize>, floor: f32, staging: &mut [Lanes]) -> Sight {
         let Some(mask) = self.mask else { return Sight::CLEAR };
-        let rows = 0..if mask.strides[0] == 0 { 1 } else { mask.sizes[0] };
+        let rows = 0..mask.distinct_rows();
         let is_bool = mask.view.dtype == Dtype::Bool;
         // Bools are looked at where they lie, which is 1.7 times as fast for a nearly empty cache.
         if is_bool && mask.strides[1] == 1 && mask.sizes[1] >= MOST_KEYS {

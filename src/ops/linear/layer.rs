@@ -1,5 +1,7 @@
 //! What all layers share: an input and an output whose last dimensions are rows.
 
+use core::iter::zip;
+
 use crate::ops::product::{
     Finish, Operand, Target, axes_of, check_bias, check_like_result, check_real,
 };
@@ -83,11 +85,16 @@ impl Fused<'_> {
         input: &TensorView<'_>,
         work: impl FnOnce(&Operand<'_>, Finish<'_>),
     ) {
-        let views = [Some(input), self.bias, self.residual, self.gate];
-        let axes = views.map(|view| view.map(|view| (view, row_axes(view))));
-        let [left, bias, residual, gate] = axes.each_ref().map(|axes| {
-            axes.as_ref().map(|(view, [rows, columns])| Operand { view, start: 0, rows, columns })
-        });
+        // The axes are large, so only those that are needed are written, and none is moved.
+        let (mut axes, views) =
+            ([const { None }; 4], [Some(input), self.bias, self.residual, self.gate]);
+        let mut operands = [None; 4];
+        for ((operand, axes), view) in zip(zip(&mut operands, &mut axes), views) {
+            let Some(view) = view else { continue };
+            let [rows, columns] = axes.insert(row_axes(view));
+            *operand = Some(Operand { view, start: 0, rows, columns });
+        }
+        let [left, bias, residual, gate] = operands;
         let (addend, activation) = (residual.map(|residual| (residual, 1.0)), self.activation);
         work(&left.expect("there is an input"), Finish { bias, addend, activation, gate });
     }

@@ -114,13 +114,22 @@ fn by_words<'a, S: Simd, const WORDS: usize, const ROWS: usize, const VECTORS: u
     weights: impl Fn(usize, usize) -> I32<S>,
     add: impl Fn(I32<S>, i32, I32<S>) -> I32<S>,
 ) {
+    let input = |row: usize, word: usize| must_cast(inputs(row).as_chunks::<4>().0[word]);
+    // A single row shares no weights, so it holds one vector of them at a time.
+    if const { ROWS == 1 } {
+        return unrolled!(for vector in 0..VECTORS {
+            unrolled!(for word in 0..WORDS {
+                sums[0][vector] = add(sums[0][vector], input(0, word), weights(vector, word));
+            });
+        });
+    }
     unrolled!(for word in 0..WORDS {
         let mut factors = sums[0];
         unrolled!(for vector in 0..VECTORS {
             factors[vector] = weights(vector, word);
         });
         unrolled!(for row in 0..ROWS {
-            let input = must_cast(inputs(row).as_chunks::<4>().0[word]);
+            let input = input(row, word);
             unrolled!(for vector in 0..VECTORS {
                 sums[row][vector] = add(sums[row][vector], input, factors[vector]);
             });
@@ -216,15 +225,15 @@ impl Multiplier {
         }
     }
 
-    /// Its [`Dots::FORM`] and [`Dots::IS_NARROW`].
-    pub fn wants(self) -> (Form, bool) {
+    /// Its [`Dots::FORM`].
+    pub fn form(self) -> Form {
         struct Ask;
 
         impl Job for Ask {
-            type Result = (Form, bool);
+            type Result = Form;
 
-            fn run<D: Dots>(self, _: D) -> (Form, bool) {
-                (D::FORM, D::IS_NARROW)
+            fn run<D: Dots>(self, _: D) -> Form {
+                D::FORM
             }
         }
         self.run(Ask)

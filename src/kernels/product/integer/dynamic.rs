@@ -4,8 +4,11 @@
 //! result = shift * row_sum, where the inputs have a zero point
 //! for each run of the depth:
 //!     sum = Σ input * code, in integers, less zero_point * Σ input
-//!     result = fma(sum, the input's scale * the weight's, result)
+//!     result = fma(sum * the input's scale, the weight's scale, result)
 //! ```
+//!
+//! Nibbles are summed as they are stored, 8 too high. The product with the input's scale is a fused
+//! multiply-add that takes the excess out, where an integer addition would cost a twentieth more.
 
 use core::array::from_fn;
 use core::ops::Range;
@@ -28,19 +31,16 @@ impl Header {
     /// For a run with this `scale` whose codes have this `sum`, of a row with this `shift`.
     #[inline(always)]
     pub fn new(rows: &QuantizedRows, scale: f32, sum: i32, shift: f32) -> Self {
-        // A sum starts from this, which undoes the offset of unsigned weights.
-        let start = match (rows.has_nibbles, rows.form) {
-            (true, _) if rows.is_narrow => {
-                ((-NIBBLE_OFFSET / 2 * sum) & 0xffff).wrapping_mul(0x1_0001)
-            }
-            (true, _) => -NIBBLE_OFFSET * sum,
-            (false, Form::Unsigned) => -128 * sum,
+        let excess = match (rows.has_nibbles, rows.form) {
+            (true, _) => ((-NIBBLE_OFFSET * sum) as f32 * scale).to_bits(),
+            (false, Form::Unsigned) => (-128 * sum) as u32,
             (false, _) => 0,
         };
-        Self(must_cast([start as u32, scale.to_bits(), (-sum as f32).to_bits(), shift.to_bits()]))
+        Self(must_cast([excess, scale.to_bits(), (-sum as f32).to_bits(), shift.to_bits()]))
     }
 
-    const START: usize = 0;
+    /// What undoes the offset of unsigned weights: for nibbles a scaled float, and else an integer.
+    const EXCESS: usize = 0;
     const SCALE: usize = 4;
     const NEGATED_SUM: usize = 8;
     const SHIFT: usize = 12;
@@ -57,7 +57,6 @@ pub(crate) struct QuantizedRows {
     /// If so, a step has its even terms first, as a word of weights has them in its low nibbles.
     pub has_nibbles: bool,
     pub form: Form,
-    pub is_narrow: bool,
 }
 
 impl QuantizedRows {
@@ -95,7 +94,7 @@ impl Dynamic<'_> {
         let (layout, [rows, columns]) = (self.layout, results.sizes());
         let (vectors, runs) = (columns.div_ceil(LANES), layout.runs());
         let panel = layout.steps * if layout.has_nibbles { VECTOR } else { 2 * VECTOR };
-        assert!(vectors * panel <= self.weights.len() && multiplier.wants().0 == layout.form);
+        assert!(vectors * panel <= self.weights.len() && multiplier.form() == layout.form);
         let row = runs * Header::BYTES + layout.steps * layout.step_bytes() + size_of::<Inputs>();
         assert!(row <= layout.pitch && rows.saturating_mul(layout.pitch) <= self.bytes.len());
         debug_assert!(!layout.has_nibbles || layout.run_steps * STEP <= NIBBLE_RUN);
@@ -175,9 +174,9 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
         while left > 0 {
             let steps = left.min(layout.run_steps);
             let mut sums = [[I32::splat(simd, 0); VECTORS]; ROWS];
-            if const { HAS_NIBBLES || matches!(D::FORM, Form::Unsigned) } {
+            if const { !HAS_NIBBLES && matches!(D::FORM, Form::Unsigned) } {
                 unrolled!(for row in 0..ROWS {
-                    sums[row] = [I32::splat(simd, field!(row, START)); VECTORS];
+                    sums[row] = [I32::splat(simd, field!(row, EXCESS)); VECTORS];
                 });
                 dots.rearrange(&mut sums);
             }
@@ -229,8 +228,10 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
             unrolled!(for vector in 0..VECTORS {
                 let scales = panels[vector].scales(simd, layer.strip.scale_dtype, group);
                 unrolled!(for row in 0..ROWS {
-                    let (scale, result): (f32, _) = (field!(row, SCALE), &mut results[row][vector]);
-                    *result = terms[row][vector].mul_add(scales * scale, *result);
+                    let (term, [scale, excess]): (_, [f32; 2]) =
+                        (terms[row][vector], [field!(row, SCALE), field!(row, EXCESS)]);
+                    let term = if HAS_NIBBLES { term.mul_add(scale, excess) } else { term * scale };
+                    results[row][vector] = term.mul_add(scales, results[row][vector]);
                 });
             });
             (left, headers, turn) = (left - steps, headers.skip(Header::BYTES), turn + 1);

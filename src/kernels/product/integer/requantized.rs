@@ -65,7 +65,7 @@ impl Requantized<'_> {
         assert!(left.corners.len() == rows && vectors * panel <= self.weights.len());
         let (steps, line) = match left.steps {
             Steps::Shared(steps) => {
-                let step = multiplier.wants().0.size() * STEP;
+                let step = multiplier.form().size() * STEP;
                 (steps, steps.saturating_sub(1) * step + size_of::<Inputs>())
             }
             Steps::Depthwise => (1, vectors * LANES),

@@ -75,9 +75,8 @@ impl<'a> DynamicWeight<'a> {
         };
         let (steps, run_steps) = (columns.div_ceil(STEP), run.div_ceil(STEP).max(1));
         let pitch = (steps + steps.div_ceil(run_steps) + 1).checked_mul(Header::BYTES);
-        let (pitch, (form, is_narrow)) =
-            (pitch.ok_or(ErrorKind::TooLarge.at("workspace"))?, multiplier.wants());
-        Ok(QuantizedRows { pitch, steps, run_steps, has_nibbles: bits == 4, form, is_narrow })
+        let (pitch, form) = (pitch.ok_or(ErrorKind::TooLarge.at("workspace"))?, multiplier.form());
+        Ok(QuantizedRows { pitch, steps, run_steps, has_nibbles: bits == 4, form })
     }
 
     /// Writes all of `target`, which is one matrix.

@@ -75,7 +75,7 @@ pub(crate) struct Stage {
 impl Stage {
     pub fn new(layer: &Int8Layer<'_>, dtype: Dtype, is_depthwise: bool) -> Self {
         let multiplier = Multiplier::current();
-        let form = if is_depthwise { Form::Unsigned } else { multiplier.wants().0 };
+        let form = if is_depthwise { Form::Unsigned } else { multiplier.form() };
         let flip = if (dtype == Dtype::Char) == (form == Form::Signed) { 0 } else { 0x80 };
         Self { multiplier, form, flip, zero: layer.input_zero_point as u8 ^ flip }
     }
