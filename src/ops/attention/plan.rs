@@ -28,7 +28,10 @@ impl Plan {
     pub fn new(queries: usize, width: usize, value_width: usize) -> Self {
         let widths = [width, value_width].map(|width| width.clamp(1, SLAB).next_multiple_of(LANES));
         let per_query = widths[0] + widths[1];
-        let most = [2 * LANES, LANES].into_iter().find(|most| most * per_query <= QUERY_ROOM);
+        let most = [2 * LANES, LANES].into_iter().find(|&most| {
+            // The results are staged whole.
+            most * per_query <= QUERY_ROOM && most * (per_query + MOST_KEYS + widths[1]) <= ROOM
+        });
         let arrangement = Arrangement::new(queries.min(most.unwrap_or(FEW_QUERIES)));
         let (queries, keys) = match arrangement {
             // These take a block's keys, and then its values, in one piece.

@@ -7,8 +7,8 @@
 //!     result = fma(sum * the input's scale, the weight's scale, result)
 //! ```
 //!
-//! Nibbles are summed as they are stored, 8 too high. The product with the input's scale is a fused
-//! multiply-add that takes the excess out, where an integer addition would cost a twentieth more.
+//! A sum of nibbles is small. So it starts from the bits of [`LIFT`], and then is the float
+//! `LIFT + sum` with no conversion. The multiply-add with the input's scale takes that out again, exactly.
 
 use core::array::from_fn;
 use core::ops::Range;
@@ -22,6 +22,9 @@ use crate::kernels::product::{Epilogue, Lanes, NIBBLE_OFFSET, Results, Sink, Upc
 use crate::simd::dots::{Dots, Form, Inputs, Multiplier, NIBBLE_RUN, STEP, Sums};
 use crate::simd::{F32, I32, LANES};
 
+/// Floats within 2^22 of this are the whole numbers.
+const LIFT: f32 = 12_582_912.0;
+
 /// What a run of a row has besides its codes, as the workspace holds it.
 pub(crate) struct Header(pub [u8; Self::BYTES]);
 
@@ -31,18 +34,23 @@ impl Header {
     /// For a run with this `scale` whose codes have this `sum`, of a row with this `shift`.
     #[inline(always)]
     pub fn new(rows: &QuantizedRows, scale: f32, sum: i32, shift: f32) -> Self {
-        let excess = match (rows.has_nibbles, rows.form) {
-            (true, _) => ((-NIBBLE_OFFSET * sum) as f32 * scale).to_bits(),
-            (false, Form::Unsigned) => (-128 * sum) as u32,
-            (false, _) => 0,
-        };
-        Self(must_cast([excess, scale.to_bits(), (-sum as f32).to_bits(), shift.to_bits()]))
+        if rows.has_nibbles {
+            // With two bits fewer, its product with `LIFT` is exact.
+            let scale = f32::from_bits(scale.to_bits().wrapping_add(2) & !3);
+            let start = LIFT.to_bits().wrapping_add_signed(-NIBBLE_OFFSET * sum);
+            return Self(must_cast([f32::from_bits(start), scale, -LIFT * scale, shift]));
+        }
+        let start = if rows.form == Form::Unsigned { -128 * sum } else { 0 };
+        Self(must_cast([start as u32, scale.to_bits(), (-sum as f32).to_bits(), shift.to_bits()]))
     }
 
-    /// What undoes the offset of unsigned weights: for nibbles a scaled float, and else an integer.
-    const EXCESS: usize = 0;
+    /// What a sum starts from, which undoes the offset of unsigned weights.
+    const START: usize = 0;
     const SCALE: usize = 4;
+    /// For bytes.
     const NEGATED_SUM: usize = 8;
+    /// For nibbles.
+    const UNLIFT: usize = 8;
     const SHIFT: usize = 12;
 }
 
@@ -174,9 +182,10 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
         while left > 0 {
             let steps = left.min(layout.run_steps);
             let mut sums = [[I32::splat(simd, 0); VECTORS]; ROWS];
-            if const { !HAS_NIBBLES && matches!(D::FORM, Form::Unsigned) } {
+            if const { if HAS_NIBBLES { !D::IS_NARROW } else { matches!(D::FORM, Form::Unsigned) } }
+            {
                 unrolled!(for row in 0..ROWS {
-                    sums[row] = [I32::splat(simd, field!(row, EXCESS)); VECTORS];
+                    sums[row] = [I32::splat(simd, field!(row, START)); VECTORS];
                 });
                 dots.rearrange(&mut sums);
             }
@@ -213,14 +222,25 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
             unrolled!(for row in 0..ROWS {
                 unrolled!(for vector in 0..VECTORS {
                     let sum = sums[row][vector];
-                    terms[row][vector] = if HAS_NIBBLES { dots.widen(sum) } else { sum }.to_f32();
+                    terms[row][vector] = match (HAS_NIBBLES, D::IS_NARROW) {
+                        (true, true) => {
+                            F32::from_bits(dots.widen(sum) + I32::splat(simd, field!(row, START)))
+                        }
+                        (true, false) => F32::from_bits(sum),
+                        (false, _) => sum.to_f32(),
+                    };
                 });
             });
             if !panels[0].zeros.is_empty() {
                 unrolled!(for vector in 0..VECTORS {
                     let zeros = I32::from_i8(simd, panels[vector].zeros[group]).to_f32();
                     unrolled!(for row in 0..ROWS {
-                        let negated: f32 = field!(row, NEGATED_SUM);
+                        let negated = if HAS_NIBBLES {
+                            let start = F32::from_bits(I32::splat(simd, field!(row, START)));
+                            (start - LIFT) / NIBBLE_OFFSET as f32
+                        } else {
+                            F32::splat(simd, field!(row, NEGATED_SUM))
+                        };
                         terms[row][vector] = zeros.mul_add(negated, terms[row][vector]);
                     });
                 });
@@ -228,9 +248,9 @@ impl<const HAS_NIBBLES: bool> Layer for Kind<'_, HAS_NIBBLES> {
             unrolled!(for vector in 0..VECTORS {
                 let scales = panels[vector].scales(simd, layer.strip.scale_dtype, group);
                 unrolled!(for row in 0..ROWS {
-                    let (term, [scale, excess]): (_, [f32; 2]) =
-                        (terms[row][vector], [field!(row, SCALE), field!(row, EXCESS)]);
-                    let term = if HAS_NIBBLES { term.mul_add(scale, excess) } else { term * scale };
+                    let (term, [scale, unlift]): (_, [f32; 2]) =
+                        (terms[row][vector], [field!(row, SCALE), field!(row, UNLIFT)]);
+                    let term = if HAS_NIBBLES { term.mul_add(scale, unlift) } else { term * scale };
                     results[row][vector] = term.mul_add(scales, results[row][vector]);
                 });
             });
