@@ -10,8 +10,8 @@ use crate::simd::LANES;
 pub(crate) use masks::{Sight, apply_mask, hidden_at_end, hide_later_keys};
 pub(crate) use softmax::Softmax;
 
-/// The most keys that are scored at once: whole tiles of rows, and whole vectors.
-pub(crate) const MOST_KEYS: usize = 96;
+/// The most keys that are scored at once.
+pub(crate) const MOST_KEYS: usize = 80;
 /// The most queries that get a row each. From about so many on, lanes are the faster.
 pub(crate) const FEW_QUERIES: usize = dots::MOST_ROWS;
 

@@ -31,7 +31,7 @@ pub(super) const STRIP: usize = if IS_MICROCONTROLLER { LANES } else { TILE_VECT
 /// The most rows of a block. A run of them stays in the second cache beside a strip's weights.
 pub(crate) const BLOCK_ROWS: usize = if IS_MICROCONTROLLER { 4 } else { 32 } * TILE_ROWS;
 /// The vectors on the stack: for a block of weights, biases, staged rows and sums.
-const STACK_ROOM: usize = if IS_MICROCONTROLLER { 22 << 10 } else { 34 << 10 } / size_of::<Lanes>();
+const STACK_ROOM: usize = if IS_MICROCONTROLLER { 22 << 10 } else { 33 << 10 } / size_of::<Lanes>();
 /// The floats of a block of weights that has that room to itself, and of one that shares it.
 const LONE_BLOCK: usize = DEPTH * STRIP;
 pub(super) const SHARING_BLOCK: usize =

@@ -159,14 +159,20 @@ impl Part<'_> {
     /// Sets a `tile` from `sums` of `dtype`, whose rows are `pitch` elements apart.
     pub fn write(&mut self, tile: &Tile, sums: &[u8], dtype: Dtype, pitch: usize) {
         self.expect_own(tile);
-        let ([_, rows, columns], size) = (self.target.axes, dtype.element_size());
+        let [_, rows, columns] = self.target.axes;
         if even_stride(columns) == Some(1) {
             return self.write_lines(rows, tile, sums, dtype, pitch);
         }
         if even_stride(rows) != Some(1) || tile.rows.len() == 1 {
             return self.scatter(tile, sums, dtype, pitch);
         }
-        // The elements of a column are adjacent, so the sums are transposed.
+        self.write_transposed(tile, sums, dtype, pitch);
+    }
+
+    /// [`Self::write`], where the elements of a column are adjacent. Only this needs the buffer.
+    #[inline(never)]
+    fn write_transposed(&mut self, tile: &Tile, sums: &[u8], dtype: Dtype, pitch: usize) {
+        let ([_, _, columns], size) = (self.target.axes, dtype.element_size());
         with_buffer::<TRANSIT_BYTES, _>(tile.len() * size, |transit| {
             let room = transit.len() / size;
             let across = tile.columns.len().min(16);
