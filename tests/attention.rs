@@ -255,6 +255,8 @@ fn heads_have_any_width() {
         (128, 128),
         (129, 7),
         (100, 16),
+        (16, 112),
+        (240, 16),
         (256, 256),
         (257, 300),
         (530, 1),
@@ -264,12 +266,9 @@ fn heads_have_any_width() {
         for queries in [2, 33] {
             let shape = Shape { value_width, ..Shape::plain([1, 1], queries, 35, width) };
             Call::<f32, f32, bool>::new(rng, shape.clone(), true).check(rng);
-            let call = Call::<f16, f16, bool>::new(
-                rng,
-                Shape { keys: 70, queries: queries / 2, ..shape },
-                false,
-            );
-            call.masked(queries / 2, |row, key| ((row + key) % 3) as f64).check(rng);
+            // These are staged, in several blocks and pieces.
+            let call = Call::<f16, f16, bool>::new(rng, Shape { keys: 90, ..shape }, false);
+            call.masked(queries, |row, key| ((row + key) % 3) as f64).check(rng);
         }
     }
 }

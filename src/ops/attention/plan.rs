@@ -55,14 +55,16 @@ impl Plan {
                 cast_slice_mut(bytes).split_at_mut(queries * widths[0] / LANES);
             let (totals, rest) = rest.split_at_mut(queries * widths[1] / LANES);
             let (scores, staging) = rest.split_at_mut(queries * keys / LANES);
-            work(&mut Room { keys, queries: queries_room, totals, scores, staging });
+            let whole_keys = keys.min(staged / widths[0].max(widths[1]) / LANES * LANES);
+            work(&mut Room { keys, whole_keys, queries: queries_room, totals, scores, staging });
         });
     }
 }
 
 pub(super) struct Room<'a> {
-    /// How many keys to take at once.
-    pub keys: usize,
+    /// How many keys to take at once; and if they, or their values, are staged in one piece.
+    keys: usize,
+    whole_keys: usize,
     /// Multiplied by the scale.
     pub queries: &'a mut [Lanes],
     /// The weighted sums of the values so far.
@@ -70,6 +72,17 @@ pub(super) struct Room<'a> {
     pub scores: &'a mut [Lanes],
     /// For a piece of any tensor that cannot be read or written in place.
     pub staging: &'a mut [Lanes],
+}
+
+impl Room<'_> {
+    /// How many keys to take at once. The last block of many queries may have few.
+    #[inline]
+    pub fn keys(&self, arrangement: Arrangement) -> usize {
+        match arrangement {
+            Arrangement::Rows { .. } => self.whole_keys,
+            Arrangement::Lanes { .. } => self.keys,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -82,7 +95,7 @@ mod tests {
         for (width, value_width) in widths().flat_map(|a| widths().skip(1).map(move |b| (a, b))) {
             for queries in 1..40 {
                 Plan::new(queries, width, value_width).with_room(|room| {
-                    assert!(room.keys >= LANES);
+                    assert!(room.whole_keys >= LANES);
                     assert!(room.staging.len() >= room.totals.len().max(room.scores.len()));
                 });
             }

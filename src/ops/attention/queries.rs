@@ -87,12 +87,13 @@ impl Queries<'_> {
         room: &mut Room<'_>,
     ) {
         let (arrangement, end) = (self.arrangement(), self.end_of_sight());
-        for block in steps(0..end, room.keys) {
+        let at_once = room.keys(arrangement);
+        for block in steps(0..end, at_once) {
             let sight = self.sight(&block, floor, room.staging);
             let Some((seen, changed)) = sight.spans(block.len()) else { continue };
             let keys = block.start + seen.start..block.start + seen.end;
             let value = value.rows(&keys);
-            let next = if keys.end == block.end { room.keys } else { 0 };
+            let next = if keys.end == block.end { at_once } else { 0 };
             let next = self.key.rows(&(block.end..end.min(block.end + next))).upcoming();
             self.score(&keys, [value.upcoming(), next], room);
 
