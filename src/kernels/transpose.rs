@@ -2,7 +2,7 @@
 
 use core::ptr::copy_nonoverlapping;
 
-use bytemuck::{Pod, cast_slice_mut, must_cast};
+use bytemuck::{Pod, cast, cast_slice_mut, must_cast};
 
 use super::IS_MICROCONTROLLER;
 use super::plane::Plane;
@@ -33,8 +33,8 @@ impl Plane {
                 1 => self.copy_squares::<1, 16>(from, to, is_far),
                 2 => self.copy_squares::<2, 8>(from, to, is_far),
                 4 => {
-                    let is_copied = self.has_squares(LANES)
-                        && dispatch!(|simd| self.copy_large_squares(simd, from, to, is_far));
+                    let is_copied = self.has_squares(8)
+                        && dispatch!(|simd| self.copy_words(simd, from, to, is_far));
                     if !is_copied {
                         self.copy_squares::<4, 4>(from, to, is_far);
                     }
@@ -45,6 +45,7 @@ impl Plane {
                 9..=16 => self.copy_cells::<8>(from, to),
                 17..=32 => self.copy_cells::<16>(from, to),
                 33..=64 => self.copy_cells::<32>(from, to),
+                65..=128 if !IS_MICROCONTROLLER => self.copy_cells::<64>(from, to),
                 cell => {
                     self.for_each_cell(from, to, |from, to| copy_nonoverlapping(from, to, cell))
                 }
@@ -155,22 +156,22 @@ impl Plane {
         }
     }
 
-    /// Transposes cells of four bytes a cache line at a time, if the registers hold two such
-    /// squares. Says whether they do.
+    /// Transposes cells of four bytes in wider registers, if there are any. Says whether it did.
     ///
     /// # Safety
     ///
-    /// As for [`Self::transpose`].
+    /// As for [`Self::copy_squares`]. The plane must [have](Self::has_squares) squares of eight.
     #[inline(always)]
-    unsafe fn copy_large_squares<S: Simd>(
+    unsafe fn copy_words<S: Simd>(
         &self,
         simd: S,
         from: *const u8,
         to: *mut u8,
         is_far: bool,
     ) -> bool {
-        if S::REGISTERS >= 2 * LANES {
-            // SAFETY: by the caller's promise.
+        let Self { column_step, target_step, .. } = *self;
+        if S::REGISTERS >= 2 * LANES && self.has_squares(LANES) {
+            // SAFETY: by the caller's promise, and it has such squares.
             unsafe {
                 self.transpose::<CACHE_LINE, LANES>(
                     from,
@@ -187,12 +188,33 @@ impl Plane {
                     },
                 );
             }
+            return true;
         }
-        S::REGISTERS >= 2 * LANES
+        if S::REGISTER_LANES == 8 {
+            self.for_each_square(
+                [8, 4],
+                (from, to, is_far),
+                #[inline(always)]
+                // SAFETY: the square is inside the plane, where rows of the source are adjacent.
+                |from, to| unsafe {
+                    for first in [0, 4] {
+                        let (from, to) = (from.add(4 * first), to.add(first * target_step));
+                        let lines = simd.transpose_quads(
+                            #[inline(always)]
+                            |lane| *from.offset((lane % 8) as isize * column_step).cast(),
+                        );
+                        for (index, line) in lines.into_iter().enumerate() {
+                            let [register, _]: [[u8; 32]; 2] = cast(line);
+                            *to.add(index * target_step).cast() = register;
+                        }
+                    }
+                },
+            );
+        }
+        S::REGISTER_LANES == 8
     }
 
     /// Copies by squares of `SIDE` lines of `BYTES`. `zip` alternates the cells of two lines.
-    /// Memory that `is_far` from the caches is asked for ahead.
     ///
     /// # Safety
     ///
@@ -205,38 +227,52 @@ impl Plane {
         is_far: bool,
         zip: impl Fn([u8; BYTES], [u8; BYTES]) -> [[u8; BYTES]; 2],
     ) {
-        let (Self { rows, columns, column_step, target_step, .. }, cell) = (*self, BYTES / SIDE);
+        let Self { column_step, target_step, .. } = *self;
+        self.for_each_square(
+            [SIDE, BYTES / SIDE],
+            (from, to, is_far),
+            #[inline(always)]
+            // SAFETY: the square is inside the plane, where rows of the source are adjacent.
+            |from, to| unsafe {
+                let mut square = [[0; BYTES]; SIDE];
+                for (index, line) in square.iter_mut().enumerate() {
+                    *line = from.offset(index as isize * column_step).cast::<[u8; BYTES]>().read();
+                }
+                for (index, &line) in shuffle(square, &zip).iter().enumerate() {
+                    to.add(index * target_step).cast::<[u8; BYTES]>().write(line);
+                }
+            },
+        );
+    }
+
+    /// Calls `copy` with the two corners of squares that cover the plane, which is no smaller than one.
+    /// Memory that `is_far` from the caches is asked for ahead.
+    #[inline(always)]
+    fn for_each_square(
+        &self,
+        [side, cell]: [usize; 2],
+        (from, to, is_far): (*const u8, *mut u8, bool),
+        copy: impl Fn(*const u8, *mut u8),
+    ) {
+        let Self { rows, columns, column_step, target_step, .. } = *self;
         // The squares of a strip write whole cache lines. The last square of each direction steps
         // back to end at the edge.
         let strip = CACHE_LINE / cell;
         let mut first = 0;
         while first < columns {
-            for row in (0..rows).step_by(SIDE).map(|row| row.min(rows - SIDE)) {
+            for row in (0..rows).step_by(side).map(|row| row.min(rows - side)) {
                 let (from, to) =
                     (from.wrapping_add(row * cell), to.wrapping_add(row * target_step));
                 // No prefetcher follows these strides. The steps down ask for the next strip's lines.
-                for line in (0..SIDE).filter(|_| is_far) {
+                for line in (0..side).filter(|_| is_far) {
                     let column = first + strip + row % strip + line;
                     prefetch(from.wrapping_offset(column as isize * column_step), 0);
                     prefetch(to.wrapping_add(line * target_step + first * cell), CACHE_LINE);
                 }
-                for column in (first..columns.min(first + strip)).step_by(SIDE) {
-                    let column = column.min(columns - SIDE);
-                    let mut square = [[0; BYTES]; SIDE];
-                    // SAFETY: the square is inside the plane, where rows of the source are adjacent.
-                    unsafe {
-                        let (from, to) =
-                            (from.offset(column as isize * column_step), to.add(column * cell));
-                        for (index, line) in square.iter_mut().enumerate() {
-                            *line = from
-                                .offset(index as isize * column_step)
-                                .cast::<[u8; BYTES]>()
-                                .read();
-                        }
-                        for (index, &line) in shuffle(square, &zip).iter().enumerate() {
-                            to.add(index * target_step).cast::<[u8; BYTES]>().write(line);
-                        }
-                    }
+                for column in (first..columns.min(first + strip)).step_by(side) {
+                    let column = column.min(columns - side);
+                    let from = from.wrapping_offset(column as isize * column_step);
+                    copy(from, to.wrapping_add(column * cell));
                 }
             }
             first += strip;

@@ -32,6 +32,7 @@ impl Backend for Avx2 {
     type I32 = [__m256i; 2];
     type Mask = [__m256; 2];
 
+    const REGISTER_LANES: usize = 8;
     const REGISTERS: usize = 8;
 
     #[inline(always)]
@@ -69,9 +70,11 @@ impl Backend for Avx2 {
         fn splat_i32(; value: i32) -> I32 = _mm256_set1_epi32(value);
         fn add_i32(a: I32, b: I32) -> I32 = _mm256_add_epi32(a, b);
         fn sub_i32(a: I32, b: I32) -> I32 = _mm256_sub_epi32(a, b);
+        fn mul_i32(a: I32, b: I32) -> I32 = _mm256_mullo_epi32(a, b);
         fn min_i32(a: I32, b: I32) -> I32 = _mm256_min_epi32(a, b);
         fn max_i32(a: I32, b: I32) -> I32 = _mm256_max_epi32(a, b);
         fn max_u8(a: I32, b: I32) -> I32 = _mm256_max_epu8(a, b);
+        fn multiply_pairs(a: I32, b: I32) -> I32 = _mm256_madd_epi16(a, b);
         fn and_i32(a: I32, b: I32) -> I32 = _mm256_and_si256(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = _mm256_or_si256(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = _mm256_xor_si256(a, b);
@@ -96,6 +99,20 @@ impl Backend for Avx2 {
     }
 
     per_vector! {
+        fn transpose_quads(quad: impl Fn(usize) -> [u8; 16]) -> [Self::I32; 4] {
+            let [low, high] = per_register!(@each [0 8], first, {
+                let [a, b, c, d] = per_register!(@each [0 1 2 3], i, {
+                    _mm256_setr_m128i(cast(quad(first + i)), cast(quad(first + i + 4)))
+                });
+                let (a, b) = (_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b));
+                let (c, d) = (_mm256_unpacklo_epi32(c, d), _mm256_unpackhi_epi32(c, d));
+                [
+                    _mm256_unpacklo_epi64(a, c), _mm256_unpackhi_epi64(a, c),
+                    _mm256_unpacklo_epi64(b, d), _mm256_unpackhi_epi64(b, d),
+                ]
+            });
+            per_register!(@each [0 1 2 3], i, { [low[i], high[i]] })
+        }
         fn zip_i32(a: Self::I32, b: Self::I32) -> [Self::I32; 2] {
             per_register!(@each [0 1], i, {
                 let (low, high) = (_mm256_unpacklo_epi32(a[i], b[i]), _mm256_unpackhi_epi32(a[i], b[i]));

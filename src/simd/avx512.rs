@@ -55,6 +55,7 @@ impl Backend for Avx512 {
     type I32 = [__m512i; 1];
     type Mask = [__mmask16; 1];
 
+    const REGISTER_LANES: usize = LANES;
     const REGISTERS: usize = 32;
     const MASKS_MOVES: bool = true;
 
@@ -108,9 +109,11 @@ impl Backend for Avx512 {
         fn splat_i32(; value: i32) -> I32 = _mm512_set1_epi32(value);
         fn add_i32(a: I32, b: I32) -> I32 = _mm512_add_epi32(a, b);
         fn sub_i32(a: I32, b: I32) -> I32 = _mm512_sub_epi32(a, b);
+        fn mul_i32(a: I32, b: I32) -> I32 = _mm512_mullo_epi32(a, b);
         fn min_i32(a: I32, b: I32) -> I32 = _mm512_min_epi32(a, b);
         fn max_i32(a: I32, b: I32) -> I32 = _mm512_max_epi32(a, b);
         fn max_u8(a: I32, b: I32) -> I32 = _mm512_max_epu8(a, b);
+        fn multiply_pairs(a: I32, b: I32) -> I32 = _mm512_madd_epi16(a, b);
         fn and_i32(a: I32, b: I32) -> I32 = _mm512_and_epi32(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = _mm512_or_epi32(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = _mm512_xor_epi32(a, b);

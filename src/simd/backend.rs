@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::emulate;
+use super::{emulate, interleave};
 
 /// The lanes of every vector.
 pub const LANES: usize = 16;
@@ -27,6 +27,8 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     type I32: Pod;
     type Mask: Copy;
 
+    /// The lanes of one register.
+    const REGISTER_LANES: usize;
     /// How many `F32` vectors the registers hold at once.
     const REGISTERS: usize;
     /// Whether that is enough for unrolling a loop to be worth its code.
@@ -59,10 +61,13 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn splat_i32(self, value: i32) -> Self::I32;
     fn add_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn sub_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    fn mul_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn min_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn max_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// The greater of each pair of unsigned bytes.
     fn max_u8(self, a: Self::I32, b: Self::I32) -> Self::I32;
+    /// Each lane is two `i16`. It becomes the sum of their products, which wraps.
+    fn multiply_pairs(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn and_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn or_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn xor_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
@@ -152,6 +157,19 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn try_round_to_i8(self, _a: [Self::F32; 4], _offset: i16) -> Option<[i8; 4 * LANES]> {
         None
+    }
+
+    /// Four vectors, each of which has one of the four words that `quad` gives for each lane.
+    #[inline(always)]
+    fn transpose_quads(self, quad: impl Fn(usize) -> [u8; 16]) -> [Self::I32; 4] {
+        let mut quarters = [[[0; 16]; 4]; 4];
+        for (quarter, first) in [0, 4, 8, 12].into_iter().enumerate() {
+            let [a, b] = interleave::<4>(quad(first), quad(first + 2));
+            let [c, d] = interleave::<4>(quad(first + 1), quad(first + 3));
+            [quarters[0][quarter], quarters[1][quarter]] = interleave::<4>(a, c);
+            [quarters[2][quarter], quarters[3][quarter]] = interleave::<4>(b, d);
+        }
+        bytemuck::cast(quarters)
     }
 
     /// The entry that each byte numbers.

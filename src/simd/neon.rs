@@ -16,6 +16,7 @@ impl Backend for Neon {
     type I32 = [int32x4_t; 4];
     type Mask = [uint32x4_t; 4];
 
+    const REGISTER_LANES: usize = 4;
     const REGISTERS: usize = 8;
 
     #[inline(never)]
@@ -54,9 +55,13 @@ impl Backend for Neon {
         fn splat_i32(; value: i32) -> I32 = vdupq_n_s32(value);
         fn add_i32(a: I32, b: I32) -> I32 = vaddq_s32(a, b);
         fn sub_i32(a: I32, b: I32) -> I32 = vsubq_s32(a, b);
+        fn mul_i32(a: I32, b: I32) -> I32 = vmulq_s32(a, b);
         fn min_i32(a: I32, b: I32) -> I32 = vminq_s32(a, b);
         fn max_i32(a: I32, b: I32) -> I32 = vmaxq_s32(a, b);
         fn max_u8(a: I32, b: I32) -> I32 = cast(vmaxq_u8(cast(a), cast(b)));
+        fn multiply_pairs(a: I32, b: I32) -> I32 = vpaddq_s32(
+            vmull_s16(vget_low_s16(cast(a)), vget_low_s16(cast(b))), vmull_high_s16(cast(a), cast(b))
+        );
         fn and_i32(a: I32, b: I32) -> I32 = vandq_s32(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = vorrq_s32(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = veorq_s32(a, b);

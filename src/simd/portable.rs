@@ -30,6 +30,7 @@ impl Backend for Portable {
     type I32 = [i32; LANES];
     type Mask = [bool; LANES];
 
+    const REGISTER_LANES: usize = LANES;
     const REGISTERS: usize = 2;
 
     #[inline(never)]
@@ -103,10 +104,13 @@ impl Backend for Portable {
         fn splat_i32(; value: i32) -> i32 = value;
         fn add_i32(a: i32, b: i32) -> i32 = a.wrapping_add(b);
         fn sub_i32(a: i32, b: i32) -> i32 = a.wrapping_sub(b);
+        fn mul_i32(a: i32, b: i32) -> i32 = a.wrapping_mul(b);
         fn min_i32(a: i32, b: i32) -> i32 = a.min(b);
         fn max_i32(a: i32, b: i32) -> i32 = a.max(b);
         fn max_u8(a: i32, b: i32) -> i32 =
             i32::from_ne_bytes(core::array::from_fn(|at| a.to_ne_bytes()[at].max(b.to_ne_bytes()[at])));
+        fn multiply_pairs(a: i32, b: i32) -> i32 =
+            (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16));
         fn and_i32(a: i32, b: i32) -> i32 = a & b;
         fn or_i32(a: i32, b: i32) -> i32 = a | b;
         fn xor_i32(a: i32, b: i32) -> i32 = a ^ b;

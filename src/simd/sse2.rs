@@ -15,6 +15,7 @@ impl Backend for Sse2 {
     type I32 = [__m128i; 4];
     type Mask = [__m128i; 4];
 
+    const REGISTER_LANES: usize = 4;
     const REGISTERS: usize = 4;
 
     #[inline(never)]
@@ -45,7 +46,12 @@ impl Backend for Sse2 {
         fn splat_i32(; value: i32) -> I32 = _mm_set1_epi32(value);
         fn add_i32(a: I32, b: I32) -> I32 = _mm_add_epi32(a, b);
         fn sub_i32(a: I32, b: I32) -> I32 = _mm_sub_epi32(a, b);
+        fn mul_i32(a: I32, b: I32) -> I32 = _mm_unpacklo_epi32(
+            _mm_shuffle_epi32::<0b10_00>(_mm_mul_epu32(a, b)),
+            _mm_shuffle_epi32::<0b10_00>(_mm_mul_epu32(_mm_srli_epi64::<32>(a), _mm_srli_epi64::<32>(b))),
+        );
         fn max_u8(a: I32, b: I32) -> I32 = _mm_max_epu8(a, b);
+        fn multiply_pairs(a: I32, b: I32) -> I32 = _mm_madd_epi16(a, b);
         fn and_i32(a: I32, b: I32) -> I32 = _mm_and_si128(a, b);
         fn or_i32(a: I32, b: I32) -> I32 = _mm_or_si128(a, b);
         fn xor_i32(a: I32, b: I32) -> I32 = _mm_xor_si128(a, b);

@@ -140,7 +140,7 @@ macro_rules! operators {
 
 operators!(F32, f32: Add add = add_f32, Sub sub = sub_f32, Mul mul = mul_f32, Div div = div_f32);
 operators!(F64, f64: Add add = add_f64, Sub sub = sub_f64, Mul mul = mul_f64, Div div = div_f64);
-operators!(I32, i32: Add add = add_i32, Sub sub = sub_i32);
+operators!(I32, i32: Add add = add_i32, Sub sub = sub_i32, Mul mul = mul_i32);
 operators!(I32, i32: BitAnd bitand = and_i32, BitOr bitor = or_i32, BitXor bitxor = xor_i32);
 operators!(Mask, bool: BitAnd bitand = and_mask, BitOr bitor = or_mask);
 
@@ -221,6 +221,8 @@ impl<S: Simd> I32<S> {
         fn max(other) -> I32 = max_i32;
         /// The greater of each pair of unsigned bytes.
         fn max_bytes(other) -> I32 = max_u8;
+        /// Each lane is two `i16`. It becomes the sum of their products.
+        fn multiply_pairs(other) -> I32 = multiply_pairs;
         fn lt(other) -> Mask = lt_i32;
         fn eq(other) -> Mask = eq_i32;
         fn to_f32() -> F32 = i32_to_f32;

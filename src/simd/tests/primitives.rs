@@ -50,6 +50,9 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
     let shift = u32::from(bytes[1] % 32);
     // Some primitives leave open what they give for NaN, or for what is out of range.
     let [x, y] = [a, b].map(|v| v.is_nan().select(1.0, v));
+    let columns = simd
+        .transpose_quads(|lane| cast([0, 1, 2, 3].map(|at| lanes[at % 3][lane ^ at])))
+        .map(|column| I32::new(simd, column));
     named![
         F32::splat(simd, lanes[0][0]),
         a + b,
@@ -75,12 +78,18 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
         [m.bits(); LANES],
         m.select(i, j),
         i.max_bytes(j),
+        i.multiply_pairs(j),
+        columns[0],
+        columns[1],
+        columns[2],
+        columns[3],
         simd.look_up(&core::array::from_fn(|at| (at * 167 + 13) as u8), cast(lanes[0])),
         a.truncate_to_i32(),
         i.to_f32(),
         I32::splat(simd, words[0].into()),
         i + j,
         i - j,
+        i * j,
         i.min(j),
         i.max(j),
         i & j,
