@@ -89,6 +89,21 @@ fn ranks_are_those_of_a_stable_sort() {
 }
 
 #[test]
+fn many_short_lines_are_ranked_side_by_side() {
+    let mut rng = Rng::with_seed(6);
+    let values = [f32::NAN, -f32::NAN, 0.0, -0.0, f32::INFINITY, -1.0, 1.0, 2.0];
+    for_each_level(|_| {
+        for len in [1, 2, 8, 33, 64, 65] {
+            let (lines, k, first) = (rng.usize(8..40), rng.usize(1..=len), rng.usize(..3));
+            let x = Strided::random(&mut rng, &[lines, len], |rng| values[rng.usize(first..8)]);
+            check_ranks(&mut rng, &x, 1, k);
+            let x = Strided::random(&mut rng, &[len, lines], |rng| rng.i32(..) >> rng.u32(..32));
+            check_ranks(&mut rng, &x, 0, k);
+        }
+    });
+}
+
+#[test]
 fn lines_that_are_in_order_or_constant_are_ranked_too() {
     let mut rng = Rng::with_seed(2);
     for step in [1.0, -1.0, 0.0_f32] {

@@ -75,6 +75,21 @@ impl Encoding {
             }
         });
     }
+
+    /// Makes elements of four bytes the upper halves of their keys, as signed numbers.
+    pub fn encode_in_place(self, elements: &mut [i32]) {
+        let flips = Self::signed(self.flips);
+        dispatch!(|_simd| for element in &mut *elements {
+            let bits = *element as u32;
+            *element =
+                (if self.dtype == Dtype::Float { f32_key(bits) } else { bits }) as i32 ^ flips;
+        });
+    }
+
+    /// The upper half of a key, as a signed number.
+    pub fn signed(key: u64) -> i32 {
+        (key >> 32) as i32 ^ i32::MIN
+    }
 }
 
 /// The least key and the greatest, of `keys` and of the `range` so far.

@@ -2,4 +2,5 @@
 
 pub(crate) mod boxes;
 pub(crate) mod keys;
+pub(crate) mod ranks;
 pub(crate) mod sums;

@@ -2,7 +2,7 @@
 //!
 //! Elements of any dtype become [`keys`]. The engine of [`ranking`] finds indices, with the out that
 //! is to hold them as its only scratch, and then fetches the values. To [`select`] a few takes passes
-//! over a line, and no room that grows with it.
+//! over a line, and no room that grows with it. [`short`] lines are ranked sixteen at a time.
 
 mod cumsum;
 mod keys;
@@ -10,6 +10,7 @@ mod nms;
 mod nonzero;
 mod ranking;
 mod select;
+mod short;
 
 pub use cumsum::cumsum;
 pub use nms::nms;

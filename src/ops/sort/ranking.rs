@@ -14,7 +14,7 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::keys::{Keys, Source};
-use super::{Direction, select};
+use super::{Direction, select, short};
 use crate::driver::move_bytes;
 use crate::kernels::sort::keys::Encoding;
 use crate::ops::lines::{Lines, along};
@@ -97,6 +97,10 @@ impl Ranking {
         let cost = cost.saturating_add(input.len().saturating_mul(SCAN_COST));
         let stretches = Units { data: indices.data, unit: 8 * count };
         threads::split(lines.count(), cost, [stretches], |range, [data]| {
+            if short::serves(source.encoding, [range.len(), along.size], self.choice) {
+                let (lines, indices) = ((input, &*across, along), cast_slice_mut(data));
+                return short::choose(lines, source.encoding, self.choice, range, indices);
+            }
             let starts = Offsets::within(&*across, [0], range.clone());
             let stretches = cast_slice_mut(data).chunks_exact_mut(count);
             source.with_keys(|keys| {
