@@ -89,6 +89,7 @@ BENCHMARKS() {
   add_fourier({4, 10007}, 1, 1'600'000);
   add_fourier({4, 100003}, 1, 13'000'000);
   add_fourier({48, 64, 64}, 2, 1'100'000);
+  add_fourier({3, 256, 256}, 2, 1'100'000);
   for (const Order& order : {Order{}, kChannelsLast}) {
     for (ScalarType dtype : {f32, u8}) {
       add_resize("_upsample_bilinear2d_aa", dtype, {1, 3, 720, 1280}, order, 224);
@@ -97,9 +98,11 @@ BENCHMARKS() {
     add_resize("upsample_bicubic2d", f32, {1, 3, 256, 256}, order, 512);
     add_resize("upsample_bicubic2d", f32, {1, 384, 37, 37}, order, 16);
     add_warp(0, {1, 3, 256, 256}, order);
+    add_warp(0, {1, 8, 128, 128}, order);
     add_warp(0, {1, 64, 64, 64}, order);
     add_warp(1, {1, 3, 256, 256}, order);
     add_warp(2, {1, 16, 64, 64}, order);
   }
+  add_warp(0, {1, 1, 256, 256}, {});
   add_warp(0, {256, 1, 9, 9}, {});
 }

@@ -8,8 +8,8 @@ use std::f64::consts::TAU;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use common::{Rng, Strided, for_each_level, indices, random_order, same, without_allocating_on};
 use etbridge::{
-    DType, ET_ScalarType, Fourier, Interpolation, Outside, ResizeFilter, Scaling, TensorView,
-    TensorViewMut, Upsampling,
+    DType, ET_ScalarType, Fourier, Interpolation, Outside, ResizeFilter, Scaling, Tensor,
+    TensorView, TensorViewMut, Upsampling,
 };
 
 /// Transforms noise whose signal has `sizes`, and checks some of the result.
@@ -126,6 +126,31 @@ fn any_dimensions_are_transformed() {
     }
 }
 
+#[test]
+fn long_columns_are_transformed_side_by_side() {
+    let mut rng = Rng::with_seed(4);
+    for len in [256, 360, 1024] {
+        let kind = random_kind(&mut rng, len);
+        check_fourier::<f32>(&mut rng, &[2, len, 17], &[1], kind);
+    }
+}
+
+#[test]
+fn a_transform_that_would_be_quadratic_is_refused_without_a_workspace() {
+    for (sizes, dims) in [(&[1 << 19][..], &[0][..]), (&[200_003], &[0]), (&[512, 512], &[0, 1])] {
+        let signal = vec![1.0_f32; sizes.iter().product()];
+        let signal = TensorView::from_slice(&signal, sizes).unwrap();
+        let (kind, mut spectrum) = (Fourier::FromReal, Tensor::new(ET_ScalarType::ComplexFloat));
+        let sizes_before = spectrum.sizes().to_vec();
+        let error = etbridge::fft(&signal, dims, kind, Scaling::Length, &mut [], &mut spectrum);
+        assert!(error.unwrap_err().to_string().contains("workspace"));
+        assert_eq!(spectrum.sizes(), sizes_before);
+
+        let mut workspace = vec![0; etbridge::fft_workspace(&signal, dims, kind).unwrap()];
+        etbridge::fft(&signal, dims, kind, Scaling::Length, &mut workspace, &mut spectrum).unwrap();
+    }
+}
+
 /// Runs `work` on row-major tensors, and then in other layouts on each level, for the same bits.
 fn check_layouts<T: DType>(
     rng: &mut Rng,
@@ -147,9 +172,9 @@ fn check_layouts<T: DType>(
 #[test]
 fn resampling_does_not_depend_on_the_layout() {
     let mut rng = Rng::with_seed(3);
-    for round in 0..36 {
-        let channels = [1, 3, 17, 40][round % 4];
-        let mut side = || rng.usize(1..if channels > 3 { 12 } else { 70 });
+    for round in 0..63 {
+        let channels = [1, 2, 3, 4, 7, 17, 70][round % 7];
+        let mut side = || rng.usize(1..if channels > 4 { 12 } else { 70 });
         let [from, to] = [(); 2].map(|()| [1 + round % 2, channels, side(), side()]);
         let (size, align) = (Upsampling::Size([to[2], to[3]]), rng.bool());
         let filters = [
@@ -160,7 +185,10 @@ fn resampling_does_not_depend_on_the_layout() {
         let resize = |x: &TensorView, out: &mut TensorViewMut| {
             etbridge::resize(x, size, filters[round % 3], align, out).unwrap();
         };
-        let bytes = Strided::random(&mut rng, &from, |rng| rng.u8(..));
+        let bytes = match rng.bool() {
+            true => Strided::dense(&from, &[0, 2, 3, 1], || rng.u8(..)),
+            false => Strided::random(&mut rng, &from, |rng| rng.u8(..)),
+        };
         check_layouts(&mut rng, &bytes, &to, resize);
         let floats = match rng.bool() {
             true => Strided::dense(&from, &[0, 2, 3, 1], || rng.f32()),
@@ -168,8 +196,10 @@ fn resampling_does_not_depend_on_the_layout() {
         };
         check_layouts(&mut rng, &floats, &to, resize);
 
-        let grid =
-            Strided::random(&mut rng, &[to[0], to[2], to[3], 2], |rng| 3.0 * rng.f32() - 1.5);
+        // Points that are all inside have their pixels fetched in pairs.
+        let reach = if rng.bool() { 1.5 } else { 0.7 };
+        let coordinate = |rng: &mut Rng| reach * (2.0 * rng.f32() - 1.0);
+        let grid = Strided::random(&mut rng, &[to[0], to[2], to[3], 2], coordinate);
         let mode =
             [Interpolation::Bilinear, Interpolation::Nearest, Interpolation::Bicubic][round % 3];
         let outside = [Outside::Zeros, Outside::Border, Outside::Reflection][round / 3 % 3];

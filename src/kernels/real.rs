@@ -24,8 +24,6 @@ pub(crate) trait Real:
     fn to_index(self) -> usize;
     fn abs(self) -> Self;
     fn copysign(self, sign: Self) -> Self;
-    /// Towards zero, if that is from zero to below `end`, and fits. If not, -1.
-    fn index_below(self, end: Self) -> i32;
 
     /// `other`, unless that is no less or either is NaN.
     #[inline(always)]
@@ -66,14 +64,6 @@ macro_rules! reals {
             #[inline(always)]
             fn to_index(self) -> usize {
                 self as usize
-            }
-
-            #[inline(always)]
-            fn index_below(self, end: Self) -> i32 {
-                let is_inside = (self >= 0.0) & (self < end.min(2_147_483_648.0));
-                let fitting = if is_inside { self } else { -1.0 };
-                // SAFETY: `fitting` is finite and in range. `as` would keep loops from vectorising.
-                unsafe { fitting.to_int_unchecked() }
             }
 
             #[inline(always)]

@@ -83,6 +83,12 @@ impl<'a> Memory<'a> {
         Self { start: self.start.wrapping_add(offset), len, ..self }
     }
 
+    /// The bytes from `offset` on.
+    #[inline]
+    pub fn skip(self, offset: usize) -> Self {
+        self.narrow(offset, self.len.saturating_sub(offset))
+    }
+
     /// `len` adjacent elements, `offset` elements from the lowest. Panics if any is not borrowed.
     #[inline(always)]
     pub fn run<T: Pod>(self, offset: isize, len: usize) -> &'a [T] {

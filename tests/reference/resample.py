@@ -75,6 +75,8 @@ with CaseFile(__file__) as cases:
     resize(images(1, 3, 4, 4), [3, 5], order=CHANNELS_LAST)
     resize(images(1, 2, 90, 400, dtype=torch.uint8), [41, 150])
     resize(images(1, 3, 20, 31, dtype=torch.uint8, last=True), [70, 50], order=CHANNELS_LAST)
+    resize(images(1, 4, 40, 300, dtype=torch.uint8, last=True), [19, 70], order=CHANNELS_LAST)
+    resize(images(1, 2, 900, 5, dtype=torch.uint8, last=True), [700, 3])
     resize(images(1, 1, 3, 4000, dtype=torch.uint8), [2, 3])
     resize(images(1, 1, 4000, 3), [2, 2])
 

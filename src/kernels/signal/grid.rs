@@ -1,14 +1,11 @@
 //! The pixels that the points of a grid lie between, and their weights.
 
-use core::array::from_fn;
-use core::iter::zip;
+use super::lanes::{Float, Lanes, With};
+use crate::kernels::real::Real;
+use crate::simd::{I32, LANES, Simd, dispatch};
 
-use crate::kernels::real::{Real, vectorized};
-
-/// The points that are worked on at once.
-pub(crate) const POINTS: usize = 64;
 /// The most pixels that a point has along one dimension.
-pub(crate) const MOST_TAPS: usize = 4;
+const MOST_TAPS: usize = 4;
 
 /// How the pixels around a point make its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +32,21 @@ pub enum Outside {
 /// Keys's cubic with the parameter `a`, at a `distance` that is not negative.
 #[inline(always)]
 pub(crate) fn cubic<T: Real>(distance: T, a: T) -> T {
-    let (x, [two, three, four, five, eight]) = (distance, [2, 3, 4, 5, 8].map(T::from_index));
-    let near = ((a + two) * x - (a + three)) * x * x + T::ONE;
-    let far = ((a * x - five * a) * x + eight * a) * x - four * a;
-    match x {
-        _ if x < T::ONE => near,
-        _ if x >= two => T::ZERO,
-        _ => far,
+    match distance {
+        _ if distance < T::ONE => near_cubic(distance, a),
+        _ if distance >= T::from_index(2) => T::ZERO,
+        _ => far_cubic(distance, a),
     }
+}
+
+#[inline(always)]
+fn near_cubic<T: Real, V: With<V> + With<T>>(x: V, a: T) -> V {
+    (x * (a + T::from_index(2)) - (a + T::from_index(3))) * x * x + T::ONE
+}
+
+#[inline(always)]
+fn far_cubic<T: Real, V: With<V> + With<T>>(x: V, a: T) -> V {
+    ((x * a - T::from_index(5) * a) * x + T::from_index(8) * a) * x - T::from_index(4) * a
 }
 
 /// The rules for a grid.
@@ -55,49 +59,70 @@ pub(crate) struct Sampling {
 
 /// One dimension of an image. The offsets of its pixels fit `i32`.
 #[derive(Clone, Copy)]
-pub(crate) struct Side {
-    pub size: usize,
-    pub stride: i32,
-    /// Whether the two pixels of a point are fetched together. They are then adjacent and inside
-    /// the image, though they may not count.
-    pub is_paired: bool,
+pub(crate) struct Side<T> {
+    /// The pixels to one unit of a coordinate.
+    scale: T,
+    /// The last pixel that a `T` can number.
+    last: T,
+    /// The place of the coordinate -1.
+    edge: T,
+    /// How soon reflections repeat.
+    period: T,
+    stride: i32,
+    /// The offset of the first pixel from the lowest in memory.
+    pub first: i32,
 }
 
-/// One pixel of each point: along one dimension, or in a plane.
+impl<T: Real> Side<T> {
+    pub fn new(size: usize, stride: i32, align_corners: bool) -> Self {
+        let spare_bits = (size.ilog2() + 1).saturating_sub((T::WHOLE.to_f64() as u64).ilog2() + 1);
+        let (half, last) = (T::from_f64(0.5), T::from_index(size - 1));
+        let (span, edge) =
+            if align_corners { (last, T::ZERO) } else { (T::from_index(size), -half) };
+        Self {
+            scale: span * half,
+            last: T::from_index((size - 1) >> spare_bits << spare_bits),
+            edge,
+            period: span + span,
+            stride,
+            first: (size as i32 - 1) * (-stride).max(0),
+        }
+    }
+}
+
+/// One pixel for each of a vector of points.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 pub(crate) struct Tap<T> {
-    /// Where it is. For one that is outside the image, that is some other pixel.
-    pub offsets: [i32; POINTS],
-    /// Negative for one that is outside.
-    pub signs: [i32; POINTS],
-    pub weights: [T; POINTS],
+    /// From the lowest of its plane. For one that is outside the image, that is some other pixel.
+    pub offsets: [i32; LANES],
+    /// All ones, or zeros for one that is outside.
+    pub masks: [i32; LANES],
+    pub weights: [T; LANES],
 }
 
 impl<T: Real> Tap<T> {
     pub const BLANK: Self =
-        Self { offsets: [0; POINTS], signs: [0; POINTS], weights: [T::ZERO; POINTS] };
+        Self { offsets: [0; LANES], masks: [0; LANES], weights: [T::ZERO; LANES] };
+}
 
-    /// Becomes the pixel that is in this `row` and this `column`.
-    #[inline(always)]
-    fn cross(&mut self, row: &Self, column: &Self) {
-        self.offsets = from_fn(
-            #[inline(always)]
-            |point| row.offsets[point] + column.offsets[point],
-        );
-        self.signs = from_fn(
-            #[inline(always)]
-            |point| row.signs[point] | column.signs[point],
-        );
-        self.weights = from_fn(
-            #[inline(always)]
-            |point| row.weights[point] * column.weights[point],
-        );
-    }
+/// The same along one dimension.
+#[derive(Clone, Copy)]
+struct Line<T: Float, S: Simd> {
+    offsets: I32<S>,
+    masks: I32<S>,
+    weights: T::Lanes<S>,
 }
 
 impl Sampling {
-    /// The pixels of a point along one dimension.
+    /// The pixels of a point.
+    #[inline(always)]
     pub fn taps(self) -> usize {
+        self.taps_along().pow(2)
+    }
+
+    #[inline(always)]
+    fn taps_along(self) -> usize {
         match self.interpolation {
             Interpolation::Nearest => 1,
             Interpolation::Bilinear => 2,
@@ -105,110 +130,114 @@ impl Sampling {
         }
     }
 
-    /// Moves `places` into an image of `size`, unless zeros lie outside it. NaN becomes zero.
-    #[inline(always)]
-    fn confine<T: Real>(self, places: &mut [T; POINTS], size: usize) {
-        let last = T::from_index(size - 1);
-        if self.outside == Outside::Reflection {
-            let edge = T::from_f64(if self.align_corners { 0.0 } else { -0.5 });
-            let period = (last - edge - edge) * T::from_index(2);
-            for place in &mut *places {
-                let distance = (*place - edge).abs();
-                let rest = distance - (distance / period).floor() * period;
-                *place = rest.lower_to(period - rest) + edge;
-            }
-        }
-        if self.outside != Outside::Zeros {
-            places.iter_mut().for_each(|place| *place = T::ZERO.raise_to(*place).lower_to(last));
-        }
-    }
-
-    /// Fills `taps`, row by row, for `points` of an x and a y, which are -1 and 1 at the ends of the
-    /// `sides`. `lines` is scratch for the taps of both dimensions.
+    /// Gives each vector of `points` its `taps`, row by row. A point is an x and a y, which are -1
+    /// and 1 at the ends of the `sides`.
     #[inline(never)]
-    pub fn locate<T: Real>(
-        self,
-        points: &[[T; 2]; POINTS],
-        sides: [Side; 2],
-        lines: &mut [[Tap<T>; MOST_TAPS]; 2],
-        taps: &mut [Tap<T>],
-    ) {
-        let count = self.taps();
-        vectorized!(T, {
-            let mut places = [[T::ZERO; POINTS]; 2];
-            for (point, &[x, y]) in points.iter().enumerate() {
-                (places[0][point], places[1][point]) = (y, x);
-            }
-            for ((places, side), line) in zip(zip(&mut places, sides), &mut *lines) {
-                self.locate_along(places, side, line);
-            }
-            for (row, taps) in zip(&lines[0], taps.chunks_mut(count)) {
-                for (tap, column) in zip(taps, &lines[1]) {
-                    tap.cross(row, column);
-                }
-            }
+    pub fn locate<T: Float>(self, points: &[[T; 2]], sides: &[Side<T>; 2], taps: &mut [Tap<T>]) {
+        use Interpolation::{Bilinear, Nearest};
+
+        // With a constant number of taps, the lines stay in registers.
+        dispatch!(|simd| match self.interpolation {
+            interpolation @ Nearest if size_of::<T>() == 4 =>
+                Self { interpolation, ..self }.locate_all(simd, points, sides, taps),
+            interpolation @ Bilinear if size_of::<T>() == 4 =>
+                Self { interpolation, ..self }.locate_all(simd, points, sides, taps),
+            _ => self.locate_all(simd, points, sides, taps),
         });
     }
 
     #[inline(always)]
-    fn locate_along<T: Real>(
+    fn locate_all<T: Float, S: Simd>(
         self,
-        places: &mut [T; POINTS],
-        Side { size, stride, is_paired }: Side,
-        taps: &mut [Tap<T>; MOST_TAPS],
+        simd: S,
+        points: &[[T; 2]],
+        &[down, across]: &[Side<T>; 2],
+        taps: &mut [Tap<T>],
     ) {
-        let (half, end) = (T::from_f64(0.5), T::from_index(size));
-        let (scale, shift) =
-            if self.align_corners { (T::from_index(size - 1), T::ZERO) } else { (end, half) };
+        let (count, zeros) = (self.taps_along(), I32::splat(simd, 0));
+        let blank = Line { offsets: zeros, masks: zeros, weights: T::ZERO.splat(simd) };
+        let [mut rows, mut columns] = [[blank; MOST_TAPS]; 2];
+        let ((whole, rest), mut padded) = (points.as_chunks(), [[T::ZERO; 2]; LANES]);
+        padded[..rest.len()].copy_from_slice(rest);
+        for (vector, taps) in taps.chunks_exact_mut(count * count).enumerate() {
+            let points = whole.get(vector).unwrap_or(&padded);
+            let [mut xs, mut ys] = [[T::ZERO; LANES]; 2];
+            for lane in 0..LANES {
+                [xs[lane], ys[lane]] = points[lane];
+            }
+            self.locate_along(simd, Lanes::new(simd, ys), &down, &mut rows);
+            self.locate_along(simd, Lanes::new(simd, xs), &across, &mut columns);
+            for (index, tap) in taps.iter_mut().enumerate() {
+                let (row, column) = (&rows[index / count], &columns[index % count]);
+                tap.offsets = (row.offsets + column.offsets).to_array();
+                tap.masks = (row.masks & column.masks).to_array();
+                tap.weights = (row.weights * column.weights).lanes();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn locate_along<T: Float, S: Simd>(
+        self,
+        simd: S,
+        coordinates: T::Lanes<S>,
+        side: &Side<T>,
+        lines: &mut [Line<T, S>; MOST_TAPS],
+    ) {
         // PyTorch rounds the product and the shift as one, which shows in a large image.
-        let (scale, shift) = ((scale * half).to_f64(), shift.to_f64());
-        for place in &mut *places {
-            *place = T::from_f64((*place + T::ONE).to_f64() * scale - shift);
-        }
-        // A large size may have been rounded up.
-        let offset = |index: i32| index.min(size as i32 - 1).max(0) * stride;
-        if self.interpolation != Interpolation::Bicubic {
-            self.confine(places, size);
-        }
-        match (self.interpolation, taps) {
-            (Interpolation::Nearest, [tap, ..]) => {
-                for (point, place) in places.iter().enumerate() {
-                    let index = place.nearest().index_below(end);
-                    tap.weights[point] = T::ONE;
-                    (tap.offsets[point], tap.signs[point]) = (offset(index), index);
-                }
+        let (places, one) =
+            ((coordinates + T::ONE).times_plus(side.scale, side.edge), T::ONE.splat(simd));
+        if self.interpolation == Interpolation::Bicubic {
+            let (floor, a) = (places.floored(), T::from_f64(-0.75));
+            let (past, before) = (places - floor, one - (places - floor));
+            lines[0].weights = far_cubic(past + T::ONE, a);
+            lines[1].weights = near_cubic(past, a);
+            lines[2].weights = near_cubic(before, a);
+            lines[3].weights = far_cubic(before + T::ONE, a);
+            for (index, line) in lines.iter_mut().enumerate() {
+                let pixels = floor + (T::from_index(index) - T::ONE);
+                *line = Line::new(simd, self.confine(simd, pixels, side), line.weights, side);
             }
-            (Interpolation::Bilinear, [first, second, ..]) => {
-                for (point, &place) in places.iter().enumerate() {
-                    let (floor, last) = (place.floor(), size as i32 - 1);
-                    let (left, right) = (floor.index_below(end), (floor + T::ONE).index_below(end));
-                    let (near, far) = (T::ONE - (place - floor), place - floor);
-                    // Where only one of a pair counts, it may have to take the other's place.
-                    let is_swapped = is_paired & ((right == 0) | (left == last));
-                    first.offsets[point] = offset(left.min(last - i32::from(is_paired)));
-                    second.offsets[point] = offset(right);
-                    (first.signs[point], second.signs[point]) =
-                        if is_swapped { (right, left) } else { (left, right) };
-                    (first.weights[point], second.weights[point]) =
-                        if is_swapped { (far, near) } else { (near, far) };
-                }
-            }
-            (Interpolation::Bicubic, taps) => {
-                for (number, tap) in taps.iter_mut().enumerate() {
-                    let (step, mut pixels) = (T::from_index(number) - T::ONE, [T::ZERO; POINTS]);
-                    for (point, &place) in places.iter().enumerate() {
-                        let floor = place.floor();
-                        tap.weights[point] =
-                            cubic((place - floor - step).abs(), T::from_f64(-0.75));
-                        pixels[point] = floor + step;
-                    }
-                    self.confine(&mut pixels, size);
-                    for (point, pixel) in pixels.iter().enumerate() {
-                        let index = pixel.index_below(end);
-                        (tap.offsets[point], tap.signs[point]) = (offset(index), index);
-                    }
-                }
-            }
+            return;
         }
+        let places = self.confine(simd, places, side);
+        if self.interpolation == Interpolation::Nearest {
+            lines[0] = Line::new(simd, places.rounded(), one, side);
+        } else {
+            let floor = places.floored();
+            lines[0] = Line::new(simd, floor, one - (places - floor), side);
+            lines[1] = Line::new(simd, floor + T::ONE, places - floor, side);
+        }
+    }
+
+    /// Moves `places` into the image, unless zeros lie outside it.
+    #[inline(always)]
+    fn confine<T: Float, S: Simd>(
+        self,
+        simd: S,
+        mut places: T::Lanes<S>,
+        side: &Side<T>,
+    ) -> T::Lanes<S> {
+        if self.outside == Outside::Reflection {
+            let distance = (places - side.edge).size();
+            let rest = distance - (distance / side.period).floored() * side.period;
+            places = (side.period.splat(simd) - rest).lesser(rest) + side.edge;
+        }
+        if self.outside == Outside::Zeros { places } else { clamp(simd, places, side) }
+    }
+}
+
+/// NaN becomes zero.
+#[inline(always)]
+fn clamp<T: Float, S: Simd>(simd: S, places: T::Lanes<S>, side: &Side<T>) -> T::Lanes<S> {
+    places.greater(T::ZERO.splat(simd)).lesser(side.last.splat(simd))
+}
+
+impl<T: Float, S: Simd> Line<T, S> {
+    #[inline(always)]
+    fn new(simd: S, pixels: T::Lanes<S>, weights: T::Lanes<S>, side: &Side<T>) -> Self {
+        let inside = clamp(simd, pixels, side);
+        let offsets = I32::from_array(simd, inside.integers()) * side.stride + side.first;
+        Self { offsets, masks: inside.matches(pixels), weights }
     }
 }

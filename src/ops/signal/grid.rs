@@ -3,19 +3,19 @@
 //! ```text
 //! for each batch of points:
 //!     find the place and the weight of each of their pixels
-//!     for each plane: fetch the pixels, by pairs if those are adjacent, and weigh them
-//!     or, if channels are adjacent, for each point: weigh vectors of them where they lie
+//!     for each plane, or four interleaved ones: fetch the pixels, and weigh them
+//!     or, if many channels are adjacent, for each point: weigh vectors of them where they lie
 //! ```
-
-use core::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::driver::{Reader, Tile, Writer};
 use crate::kernels::convert::Conversion;
-use crate::kernels::real::Real;
-use crate::kernels::signal::grid::{MOST_TAPS, POINTS, Sampling, Side, Tap};
-use crate::kernels::signal::samples::{weigh_pixels, weigh_plane};
+use crate::kernels::signal::grid::{Sampling, Side, Tap};
+use crate::kernels::signal::lanes::Float;
+use crate::kernels::signal::samples::{
+    fetch, try_weigh_quads, weigh_fetched, weigh_pixels, weigh_plane,
+};
 use crate::ops::lines::along;
 use crate::ops::slabs::{Slab, for_each_slab};
 use crate::simd::LANES;
@@ -28,8 +28,11 @@ use crate::{
 
 /// What the sums of a batch of points take, for a group of channels.
 const TILE_BYTES: usize = 8 << 10;
-/// The most pixels of a batch in one plane.
-const PIXELS: usize = MOST_TAPS * MOST_TAPS * POINTS;
+/// The taps of a batch, which stay in the first cache.
+const TAPS: usize = 64;
+/// The channels of a tile, if it has a row for each, and if it has a row for each point.
+const PLANES: usize = 4;
+const CHANNELS: usize = 4 * LANES;
 /// A pixel takes as long as copying so many bytes.
 const COST: usize = 8;
 
@@ -92,137 +95,121 @@ impl Job<'_> {
         out.expect_dtype(input.dtype)?;
         let mut view = TensorViewMut::blank();
         out.resize_into(&sizes, &mut view)?;
-        for_each_slab(&mut view, COST * sampling.taps().pow(2), &|slab, data| match input.dtype {
+        for_each_slab(&mut view, COST * sampling.taps(), &|slab, data| match input.dtype {
             Dtype::Double => self.fill::<f64>(&slab, data),
             _ => self.fill::<f32>(&slab, data),
         });
         Ok(())
     }
 
-    /// How many adjacent pixels are fetched at once.
-    fn width(&self) -> usize {
-        let is_paired = self.sampling.interpolation == Interpolation::Bilinear
-            && self.input.strides()[3] == 1
-            && self.input.sizes()[3] > 1;
-        1 + usize::from(is_paired)
-    }
-
     #[inline(never)]
-    fn fill<T: Real>(&self, slab: &Slab<'_>, data: &mut [u8]) {
-        let Self { input, grid, .. } = *self;
-        let (mut batch, mut tile) = (Batch::<T>::BLANK, [0_u64; TILE_BYTES / 8]);
-        let tile: &mut [T] = cast_slice_mut(&mut tile);
-        let is_interleaved = input.dtype == T::SCALAR_TYPE
-            && input.strides()[1] == 1
-            && slab.indices(1).len() >= LANES
-            && self.width() == 1;
-        // With few channels, a tile has several batches.
-        let group = slab.indices(1).len().min(tile.len() / POINTS);
-        let stretch = tile.len() / POINTS / group * POINTS;
+    fn fill<T: Float>(&self, slab: &Slab<'_>, data: &mut [u8]) {
+        let Self { input, grid, sampling } = *self;
+        let (mut taps, mut tile) = ([Tap::<T>::BLANK; TAPS], [0_u64; TILE_BYTES / 8]);
+        let (tile, room): (&mut [u8], _) = (cast_slice_mut(&mut tile), TILE_BYTES / size_of::<T>());
+        let (all_channels, per_point) = (slab.indices(1), sampling.taps());
+        let is_interleaved =
+            input.dtype == T::SCALAR_TYPE && input.strides()[1] == 1 && all_channels.len() >= LANES;
+        // Fewer channels than fill a vector are loaded four at a time, from images without gaps.
+        let [_, depth, height, width] = [0, 1, 2, 3].map(|dim| input.sizes()[dim]);
+        let has_quads = input.dtype == Dtype::Float
+            && all_channels.len() > 1
+            && input.strides()[1..] == [1, width * depth, depth].map(|stride| stride as isize);
+        // A plane of the output is filled where it lies.
+        let has_planes = !is_interleaved && !has_quads && slab.layout.strides()[3] == 1;
+        let group = if is_interleaved {
+            CHANNELS
+        } else if has_planes {
+            1
+        } else {
+            PLANES
+        };
+        // A tile also holds the two coordinates of each point.
+        let to_a_point = all_channels.len().min(group).max(2);
+        let batch = LANES * (TAPS / per_point).min(room / to_a_point / LANES);
         let count = slab.indices(2).len() * slab.indices(3).len();
-        for image in slab.indices(0) {
-            let (start, points) = points_of(slab, &grid.layout, image, 1);
-            let widen = Conversion::new(grid.dtype, T::SCALAR_TYPE);
-            let reader = Reader::matrix(grid, start, &points, &[along(&grid.layout, 3)], widen);
-            let (start, points) = points_of(slab, slab.layout, image, 2);
-            let (start, planes) = (slab.origin() + start, [along(slab.layout, 1)]);
-            let narrow = Conversion::new(T::SCALAR_TYPE, input.dtype);
-            let mut writer = match is_interleaved {
-                true => Writer::matrix(data, start, &points, &planes, narrow),
-                false => Writer::matrix(data, start, &planes, &points, narrow),
-            };
-            let first = input.origin + image as isize * input.strides()[0];
-            let plane =
-                |channel: usize| (input.memory, first + channel as isize * input.strides()[1]);
-            let mut located = 0..0;
-            for (stretch, mut channels) in steps(0..count, stretch).flat_map(|stretch| {
-                steps(slab.indices(1), group).map(move |channels| (stretch.clone(), channels))
-            }) {
-                if is_interleaved {
-                    channels.start = channels.start.min(channels.end - LANES);
-                }
-                for points in steps(stretch.clone(), POINTS) {
-                    if core::mem::replace(&mut located, points.clone()) != points {
-                        batch.locate(self, &reader, points.clone());
-                    }
-                    let done = points.start - stretch.start;
+
+        let (start, points) = axes_of(slab, &grid.layout, [(0, 0), (2, 1), (3, 2)]);
+        let widen = Conversion::new(grid.dtype, T::SCALAR_TYPE);
+        let reader = Reader::matrix(grid, start, &points, &[along(&grid.layout, 3)], widen);
+        let (start, axes) = axes_of(slab, slab.layout, [0, 1, 2, 3].map(|dim| (dim, dim)));
+        let (start, narrow) = (slab.origin() + start, Conversion::new(T::SCALAR_TYPE, input.dtype));
+        let mut writer = match is_interleaved {
+            true => Writer::matrix(data, start, &[axes[0], axes[2], axes[3]], &axes[1..2], narrow),
+            false => Writer::matrix(data, start, &axes[..2], &axes[2..], narrow),
+        };
+        let sides = [2, 3].map(|dim| {
+            Side::<T>::new(input.sizes()[dim], input.strides()[dim] as i32, sampling.align_corners)
+        });
+        let lowest = input.origin - (sides[0].first + sides[1].first) as isize;
+
+        for (number, image) in slab.indices(0).enumerate() {
+            for points in steps(0..count, batch) {
+                let of_all = number * count + points.start..number * count + points.end;
+                let coordinates = reader.lend(&Tile { rows: of_all.clone(), columns: 0..2 }, tile);
+                let taps = &mut taps[..points.len().div_ceil(LANES) * per_point];
+                sampling.locate(cast_slice(coordinates), &sides, taps);
+                let plane = |channel: usize| {
+                    let channel = (all_channels.start + channel) as isize;
+                    let at = image as isize * input.strides()[0] + channel * input.strides()[1];
+                    input.memory.skip((lowest + at) as usize * input.dtype.element_size())
+                };
+                for channels in steps(0..all_channels.len(), group) {
                     if is_interleaved {
-                        let sums =
-                            &mut tile[done * channels.len()..][..points.len() * channels.len()];
-                        let taps = &batch.taps[..self.sampling.taps().pow(2)];
-                        weigh_pixels(taps, plane(channels.start), channels.len(), sums);
+                        let columns = channels.start.min(channels.end - LANES)..channels.end;
+                        let pixels = (plane(columns.start), columns.len());
+                        writer.fill(&Tile { rows: of_all.clone(), columns }, tile, |sums| {
+                            weigh_pixels(taps, per_point, pixels, cast_slice_mut(sums));
+                        });
                         continue;
                     }
-                    for (row, channel) in channels.clone().enumerate() {
-                        let sums = &mut tile[row * stretch.len() + done..][..points.len()];
-                        batch.sample(self, plane(channel), sums);
-                    }
+                    let first = number * all_channels.len();
+                    let rows = first + channels.start..first + channels.end;
+                    writer.fill(&Tile { rows, columns: points.clone() }, tile, |sums| {
+                        let sums = cast_slice_mut(sums);
+                        if has_quads {
+                            let len = depth * height * width - all_channels.start - channels.start;
+                            let image = plane(channels.start).run(0, len);
+                            if try_weigh_quads(taps, [per_point, points.len()], image, sums) {
+                                return;
+                            }
+                        }
+                        for (channel, sums) in channels.zip(sums.chunks_exact_mut(points.len())) {
+                            match size_of::<T>() == 8 || input.dtype == T::SCALAR_TYPE {
+                                true => weigh_plane(taps, per_point, plane(channel), sums),
+                                false => self.weigh_narrow(taps, plane(channel), sums),
+                            }
+                        }
+                    });
                 }
-                let (rows, columns) =
-                    if is_interleaved { (stretch, channels) } else { (channels, stretch) };
-                writer.write_tile(&Tile { rows, columns }, cast_slice(tile));
             }
         }
     }
-}
 
-/// The pixels of some points.
-struct Batch<T> {
-    points: [[T; 2]; POINTS],
-    lines: [[Tap<T>; MOST_TAPS]; 2],
-    taps: [Tap<T>; MOST_TAPS * MOST_TAPS],
-    /// Their values in one plane, and those as they were fetched if they have 16 bits or fewer.
-    values: [T; PIXELS],
-    narrow: [u16; PIXELS],
-}
-
-impl<T: Real> Batch<T> {
-    const BLANK: Self = Self {
-        points: [[T::ZERO; 2]; POINTS],
-        lines: [[Tap::BLANK; MOST_TAPS]; 2],
-        taps: [Tap::BLANK; MOST_TAPS * MOST_TAPS],
-        values: [T::ZERO; PIXELS],
-        narrow: [0; PIXELS],
-    };
-
+    /// [`weigh_plane`] for floats of 16 bits or fewer.
     #[inline(never)]
-    fn locate(&mut self, job: &Job<'_>, grid: &Reader<'_>, points: Range<usize>) {
-        grid.read(&Tile { rows: points, columns: 0..2 }, cast_slice_mut(&mut self.points));
-        let sides = [2, 3].map(|dim| Side {
-            size: job.input.sizes()[dim],
-            stride: job.input.strides()[dim] as i32,
-            is_paired: dim == 3 && job.width() == 2,
-        });
-        let taps = &mut self.taps[..job.sampling.taps().pow(2)];
-        job.sampling.locate(&self.points, sides, &mut self.lines, taps);
-    }
-
-    #[inline(always)]
-    fn sample(&mut self, job: &Job<'_>, plane: (Memory<'_>, isize), sums: &mut [T]) {
-        let (dtype, width) = (job.input.dtype, job.width());
-        let (taps, size) = (&self.taps[..job.sampling.taps().pow(2)], dtype.element_size());
-        let values = &mut self.values[..taps.len() * POINTS];
-        let is_converted = dtype != T::SCALAR_TYPE;
-        let fetched: &mut [u8] =
-            if is_converted { cast_slice_mut(&mut self.narrow) } else { cast_slice_mut(values) };
-        let mut index = 0;
-        while let Some(tap) = taps.get(index) {
-            tap.fetch(plane, [width, size], &mut fetched[index * POINTS * size..]);
-            index += width;
+    fn weigh_narrow<T: Float>(&self, taps: &[Tap<T>], plane: Memory<'_>, sums: &mut [T]) {
+        let (dtype, len) = (self.input.dtype, taps.len() * LANES);
+        let (mut narrow, mut wide) = ([0_u16; TAPS * LANES], [T::ZERO; TAPS * LANES]);
+        match dtype.element_size() {
+            1 => fetch::<T, u8>(taps, plane, cast_slice_mut(&mut narrow)),
+            _ => fetch(taps, plane, &mut narrow),
         }
-        if is_converted {
-            let narrow = &cast_slice(&self.narrow)[..values.len() * size];
-            Conversion::new(dtype, T::SCALAR_TYPE).run(narrow, cast_slice_mut(values));
-        }
-        weigh_plane(taps, width, values, sums);
+        let narrow = &cast_slice(&narrow)[..len * dtype.element_size()];
+        Conversion::new(dtype, T::SCALAR_TYPE).run(narrow, cast_slice_mut(&mut wide[..len]));
+        weigh_fetched(taps, self.sampling.taps(), &wide, sums);
     }
 }
 
-/// Where a slab's points of one image start, and their axes, in a tensor with their rows in `dim`.
-fn points_of(slab: &Slab<'_>, layout: &Layout, image: usize, dim: usize) -> (isize, [Axis<1>; 2]) {
-    let mut start = image as isize * layout.strides()[0];
-    let axes = [0, 1].map(|axis| {
-        let (indices, stride) = (slab.indices(2 + axis), layout.strides()[dim + axis]);
+/// Where a slab starts in a tensor, and its axes there. Each of `dims` is the slab's, and the tensor's.
+fn axes_of<const N: usize>(
+    slab: &Slab<'_>,
+    layout: &Layout,
+    dims: [(usize, usize); N],
+) -> (isize, [Axis<1>; N]) {
+    let mut start = 0;
+    let axes = dims.map(|(dim, own)| {
+        let (indices, stride) = (slab.indices(dim), layout.strides()[own]);
         start += indices.start as isize * stride;
         Axis { size: indices.len(), strides: [stride] }
     });

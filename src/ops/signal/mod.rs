@@ -1,5 +1,6 @@
 //! Frames and their Fourier transforms, and resampling images: through a filter, or at the points of a grid.
 
+mod bytes;
 mod fft;
 mod frames;
 mod grid;

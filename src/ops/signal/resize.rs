@@ -11,7 +11,8 @@ use core::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::taps::{MOST_RESULTS, ResizeFilter, TABLE_BYTES, Table, Taps};
+use super::bytes;
+use super::taps::{ResizeFilter, Table, Taps};
 use crate::driver::{Reader, Tile, Writer, copy_box};
 use crate::kernels::convert::Conversion;
 use crate::kernels::real::{Real, vectorized};
@@ -26,7 +27,8 @@ use crate::{ET_ScalarType as Dtype, Error, Output, TensorView, TensorViewMut, Up
 
 /// A tile has so many rows of so many bytes.
 const TILE_ROWS: usize = 28;
-const ROW_BYTES: usize = 4 * MOST_RESULTS;
+const ROW_BYTES: usize = 512;
+const TABLE_BYTES: usize = 5 << 10;
 const BAND_BYTES: usize = LANES * ROW_BYTES;
 const BUFFER_BYTES: usize = TILE_ROWS * ROW_BYTES + 2 * BAND_BYTES + 2 * TABLE_BYTES;
 /// An element of the input or of the output takes as long as copying so many bytes.
@@ -74,9 +76,14 @@ pub(crate) fn resize_by(
     let job = Job { input, factors, filter, align_corners };
     match input.dtype {
         _ if view.is_empty() => {}
-        Dtype::Byte => job.run::<f64, i32>(&mut view),
-        Dtype::Double => job.run::<f64, f64>(&mut view),
-        _ => job.run::<f32, f32>(&mut view),
+        Dtype::Byte => match job.taps(&view, true) {
+            [down, across] if bytes::fits(&down, &across) => job.split(&mut view, &|slab, data| {
+                bytes::fill(input, [&down, &across], &slab, data);
+            }),
+            taps => job.run::<f64, i32>(&taps, &mut view),
+        },
+        Dtype::Double => job.run::<f64, f64>(&job.taps(&view, false), &mut view),
+        _ => job.run::<f32, f32>(&job.taps(&view, false), &mut view),
     }
     Ok(())
 }
@@ -89,23 +96,30 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// Those down, and those across.
+    fn taps<W: Real>(&self, out: &TensorViewMut<'_>, is_fixed: bool) -> [Taps<W>; 2] {
+        [2, 3].map(|dim| {
+            let sizes = [self.input.sizes()[dim], out.sizes()[dim]];
+            Taps::new(self.filter, sizes, self.factors[dim - 2], self.align_corners, is_fixed)
+        })
+    }
+
+    fn split(&self, out: &mut TensorViewMut<'_>, work: &(dyn Fn(Slab<'_>, &mut [u8]) + Sync)) {
+        for_each_slab(out, (self.input.len() / out.len() + 1).saturating_mul(COST), work);
+    }
+
     /// Weights are worked out in `W`, and sums in `T`.
-    fn run<W: Real, T: Pixel>(&self, out: &mut TensorViewMut<'_>) {
-        let Self { input, factors, filter, align_corners } = *self;
-        let [down, across] = &[2, 3].map(|dim| {
-            let sizes = [input.sizes()[dim], out.sizes()[dim]];
-            Taps::<W>::new(filter, sizes, factors[dim - 2], align_corners, T::INTEGRAL)
-        });
-        let cost = (input.len() / out.len() + 1).saturating_mul(COST);
-        for_each_slab(out, cost, &|slab, data| {
+    fn run<W: Real, T: Pixel>(&self, [down, across]: &[Taps<W>; 2], out: &mut TensorViewMut<'_>) {
+        let input = self.input;
+        self.split(out, &|slab, data| {
             with_zeros::<BUFFER_BYTES, _>(BUFFER_BYTES, |buffer| {
                 let (tile, rest) = buffer.split_at_mut(TILE_ROWS * ROW_BYTES);
                 let (bands, tables) = rest.split_at_mut(2 * BAND_BYTES);
                 let (upright, band) = bands.split_at_mut(BAND_BYTES);
                 let (first, second) = tables.split_at_mut(TABLE_BYTES);
                 let mut part = Part::<W, T> {
-                    down: Table::new(down, cast_slice_mut(first)),
-                    across: Table::new(across, cast_slice_mut(second)),
+                    down: Table::new(down, 1, first),
+                    across: Table::new(across, 1, second),
                     tile: cast_slice_mut(tile),
                     upright: cast_slice_mut(upright),
                     band: cast_slice_mut(band),

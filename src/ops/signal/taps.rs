@@ -2,13 +2,16 @@
 
 use core::ops::Range;
 
-use crate::kernels::real::Real;
-use crate::kernels::signal::filter::Pixel;
-use crate::kernels::signal::grid::cubic;
+use bytemuck::{Pod, cast_slice_mut};
 
-/// The most results that a table has, and the bytes of their weights.
-pub(super) const MOST_RESULTS: usize = 128;
-pub(super) const TABLE_BYTES: usize = 4096;
+use crate::DType;
+use crate::kernels::real::Real;
+use crate::kernels::signal::bytes::Results;
+use crate::kernels::signal::grid::cubic;
+use crate::tensor::axes::steps;
+
+/// The weights that are worked out at once.
+const RUN: usize = 32;
 
 /// How pixels are weighed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +34,8 @@ pub(super) struct Taps<W> {
     /// How many of them there are to one of the output.
     scale: W,
     align_corners: bool,
+    /// The most pixels that a result has.
+    pub most: usize,
     /// For weights in fixed point, their bits after the point.
     pub bits: u32,
 }
@@ -51,10 +56,16 @@ impl<W: Real> Taps<W> {
         };
         let is_copy = from == to && (is_fixed || filter != ResizeFilter::Bicubic);
         let filter = (!is_copy).then_some(filter);
-        let mut taps = Self { filter, len: from, scale, align_corners, bits: 0 };
+        let mut taps = Self { filter, len: from, scale, align_corners, most: 0, bits: 0 };
+        taps.most = from.min(match filter {
+            None => 1,
+            Some(ResizeFilter::Bicubic) => 4,
+            _ => (-(-taps.support()).floor()).to_index().min(from).saturating_mul(2) + 1,
+        });
         if is_fixed {
             // They have as many bits as leave the largest in an `i16`.
-            let largest = (0..to).map(|index| taps.largest(index)).fold(0.0, f64::max);
+            let run = &mut [W::ZERO; RUN];
+            let largest = (0..to).map(|index| taps.largest(index, run)).fold(0.0, f64::max);
             let overflows = |bits: &u32| largest * f64::from(2 << bits) + 0.5 >= 32768.0;
             taps.bits = (0..22).find(overflows).unwrap_or(22);
         }
@@ -62,15 +73,19 @@ impl<W: Real> Taps<W> {
     }
 
     /// PyTorch also counts what a weight at the edge is before the last is added to it.
-    fn largest(&self, index: usize) -> f64 {
-        let (total, span) = (self.total(index), self.span(index));
-        let weights = span.map(|pixel| self.weight(index, pixel, total));
-        let mut largest = weights.fold(W::ZERO, W::raise_to);
+    fn largest(&self, index: usize, run: &mut [W; RUN]) -> f64 {
+        let mut largest = W::ZERO;
         if self.filter == Some(ResizeFilter::Bicubic) {
             let (mut sum, mut last) = (W::ZERO, usize::MAX);
             for (pixel, weight) in self.four_nearest(index) {
                 (sum, last) = (if pixel == last { sum + weight } else { weight }, pixel);
                 largest = largest.raise_to(sum);
+            }
+        } else {
+            let total = self.total(index, run);
+            for pixels in steps(self.span(index), RUN) {
+                let weights = self.weights(index, pixels, total, run);
+                largest = weights.iter().copied().fold(largest, W::raise_to);
             }
         }
         largest.to_f64()
@@ -84,16 +99,6 @@ impl<W: Real> Taps<W> {
 
     fn centre(&self, index: usize) -> W {
         W::from_f64(self.scale.to_f64() * (index as f64 + 0.5))
-    }
-
-    /// The most pixels that a result has.
-    pub fn most(&self) -> usize {
-        match self.filter {
-            None => 1,
-            Some(ResizeFilter::Bicubic) => 4,
-            _ => (-(-self.support()).floor()).to_index().min(self.len).saturating_mul(2) + 1,
-        }
-        .min(self.len)
     }
 
     fn four_nearest(&self, index: usize) -> [(usize, W); 4] {
@@ -121,40 +126,69 @@ impl<W: Real> Taps<W> {
                 let (centre, support) = (self.centre(index), self.support());
                 let ends = [centre - support, centre + support];
                 let [start, end] = ends.map(|end| ((end.to_f64() + 0.5) as usize).min(self.len));
-                start..end.min(start + self.most()).max(start)
+                start..end.min(start + self.most).max(start)
             }
         }
     }
 
-    /// What the weights of a result are divided by.
-    fn total(&self, index: usize) -> W {
-        if let None | Some(ResizeFilter::Bicubic) = self.filter {
-            return W::ONE;
-        }
-        let sum =
-            self.span(index).fold(W::ZERO, |sum, pixel| sum + self.weight(index, pixel, W::ONE));
-        if sum == W::ZERO { W::ONE } else { sum }
+    /// The sum of the heights of a result, unless all results fit a `run`, and are summed there.
+    #[inline(always)]
+    fn total(&self, index: usize, run: &mut [W; RUN]) -> Option<W> {
+        (self.most > RUN).then(|| {
+            steps(self.span(index), RUN).fold(W::ZERO, |sum, pixels| {
+                self.heights(index, pixels, run).iter().fold(sum, |sum, &height| sum + height)
+            })
+        })
     }
 
+    /// Those of some `pixels` of a result, which are all unless there is a [`Self::total`].
     #[inline(always)]
-    fn weight(&self, index: usize, pixel: usize, total: W) -> W {
+    fn weights<'r>(
+        &self,
+        index: usize,
+        pixels: Range<usize>,
+        total: Option<W>,
+        run: &'r mut [W; RUN],
+    ) -> &'r [W] {
+        let heights = self.heights(index, pixels, run);
+        let total = total.unwrap_or_else(|| heights.iter().fold(W::ZERO, |sum, &next| sum + next));
+        if total != W::ZERO && self.filter != Some(ResizeFilter::Bicubic) {
+            heights.iter_mut().for_each(|height| *height = *height / total);
+        }
+        heights
+    }
+
+    /// The filter of a result at some `pixels`.
+    #[inline(never)]
+    fn heights<'r>(
+        &self,
+        index: usize,
+        pixels: Range<usize>,
+        run: &'r mut [W; RUN],
+    ) -> &'r mut [W] {
+        let heights = &mut run[..pixels.len()];
         match self.filter {
-            None => W::ONE,
+            None => heights.fill(W::ONE),
             Some(ResizeFilter::Bicubic) => {
-                let taps = self.four_nearest(index).into_iter().filter(|tap| tap.0 == pixel);
-                taps.fold(W::ZERO, |sum, (_, weight)| sum + weight)
+                heights.fill(W::ZERO);
+                for (pixel, weight) in self.four_nearest(index) {
+                    heights[pixel - pixels.start] = heights[pixel - pixels.start] + weight;
+                }
             }
             Some(filter) => {
-                let narrowing = (W::ONE / self.scale.raise_to(W::ONE)).to_f64();
-                let offset = (W::from_index(pixel) - self.centre(index)).to_f64() + 0.5;
-                let distance = W::from_f64(offset * narrowing).abs();
-                let height = match filter {
-                    ResizeFilter::BilinearAntialiased => (W::ONE - distance).raise_to(W::ZERO),
-                    _ => cubic(distance, W::from_f64(-0.5)),
-                };
-                height / total
+                let (centre, narrowing) =
+                    (self.centre(index), W::ONE / self.scale.raise_to(W::ONE));
+                for (height, pixel) in heights.iter_mut().zip(pixels) {
+                    let offset = (W::from_index(pixel) - centre).to_f64() + 0.5;
+                    let distance = W::from_f64(offset * narrowing.to_f64()).abs();
+                    *height = match filter {
+                        ResizeFilter::BilinearAntialiased => (W::ONE - distance).raise_to(W::ZERO),
+                        _ => cubic(distance, W::from_f64(-0.5)),
+                    };
+                }
             }
         }
+        heights
     }
 }
 
@@ -162,51 +196,65 @@ impl<W: Real> Taps<W> {
 pub(super) struct Table<'a, W, T> {
     pub taps: &'a Taps<W>,
     pub results: Range<usize>,
-    /// The pixels of each.
-    spans: [[u32; 2]; MOST_RESULTS],
+    /// The pixels of each, from a multiple of `grain` to a multiple.
+    spans: &'a mut [[u32; 2]],
+    grain: usize,
     /// The room that each has in `weights`. Zero if one has too many: then the table has only
     /// that one, and its weights are worked out as they are asked for.
     pitch: usize,
     weights: &'a mut [T],
-    total: W,
+    total: Option<W>,
+    run: [W; RUN],
 }
 
-impl<'a, W: Real, T: Pixel> Table<'a, W, T> {
-    pub fn new(taps: &'a Taps<W>, weights: &'a mut [T]) -> Self {
-        let pitch = Some(taps.most()).filter(|&most| most <= weights.len()).unwrap_or(0);
-        Self { taps, results: 0..0, spans: [[0; 2]; MOST_RESULTS], pitch, weights, total: W::ONE }
+impl<'a, W: Real, T: DType + Pod> Table<'a, W, T> {
+    /// `grain` is 1, or 2 for pixels that come in pairs. Then `bytes` must hold one result.
+    pub fn new(taps: &'a Taps<W>, grain: usize, bytes: &'a mut [u8]) -> Self {
+        let pitch = (taps.most + grain - 1).next_multiple_of(grain);
+        let room = bytes.len() / pitch.saturating_mul(size_of::<T>()).saturating_add(8);
+        let (spans, weights) = bytes.split_at_mut(8 * room.max(1));
+        let (spans, weights) = (cast_slice_mut(spans), cast_slice_mut(weights));
+        let (pitch, run) = (if room == 0 { 0 } else { pitch }, [W::ZERO; RUN]);
+        Self { taps, results: 0..0, spans, grain, pitch, weights, total: None, run }
     }
 
     /// How many results it can have.
     pub fn room(&self) -> usize {
-        self.weights.len().checked_div(self.pitch).unwrap_or(1).min(MOST_RESULTS)
+        self.spans.len()
     }
 
+    #[inline(never)]
     pub fn fill(&mut self, results: Range<usize>) {
         if self.results == results {
             return;
         }
         self.results = results.clone();
+        self.weights[..results.len() * self.pitch].fill(T::ZERO);
         for (slot, index) in results.enumerate() {
             let span = self.taps.span(index);
-            self.spans[slot] = [span.start as u32, span.end as u32];
-            self.total = self.taps.total(index);
+            let (before, after) = (span.start & (self.grain - 1), span.end & (self.grain - 1));
+            self.spans[slot] = [(span.start - before) as u32, (span.end + after) as u32];
+            self.total = self.taps.total(index, &mut self.run);
             if self.pitch > 0 {
-                self.work_out(slot, span);
+                self.work_out(index, span, slot * self.pitch + before);
             }
         }
     }
 
+    /// Sets the weights from `first` on to those of some `pixels` of a result.
     #[inline(never)]
-    fn work_out(&mut self, slot: usize, pixels: Range<usize>) {
-        let (index, one) = (self.results.start + slot, f64::from(1 << self.taps.bits));
-        for (place, pixel) in self.weights[slot * self.pitch..].iter_mut().zip(pixels) {
-            let weight = self.taps.weight(index, pixel, self.total).to_f64();
-            *place = T::from_f64(if T::INTEGRAL {
-                weight * one + 0.5_f64.copysign(weight)
-            } else {
-                weight
-            });
+    fn work_out(&mut self, index: usize, pixels: Range<usize>, first: usize) {
+        let (one, mut places) = (f64::from(1 << self.taps.bits), self.weights[first..].iter_mut());
+        for pixels in steps(pixels, RUN) {
+            let weights = self.taps.weights(index, pixels, self.total, &mut self.run);
+            for (weight, place) in weights.iter().map(|weight| weight.to_f64()).zip(&mut places) {
+                *place = T::from_f64(if T::INTEGRAL {
+                    (weight * one + 0.5_f64.copysign(weight))
+                        .clamp(i16::MIN.into(), i16::MAX.into())
+                } else {
+                    weight
+                });
+            }
         }
     }
 
@@ -225,9 +273,31 @@ impl<'a, W: Real, T: Pixel> Table<'a, W, T> {
         }
         let mut first = slot * self.pitch + shared.start - start;
         if self.pitch == 0 {
-            self.work_out(0, shared.clone());
+            self.work_out(self.results.start, shared.clone(), 0);
             first = 0;
         }
         Some((shared.start - pixels.start, &self.weights[first..][..shared.len()]))
+    }
+}
+
+impl Table<'_, f64, i16> {
+    /// The first pixel of a result.
+    pub fn start(&self, slot: usize) -> usize {
+        self.spans[slot][0] as usize
+    }
+
+    /// How many results, from `slot` on, have all their pixels before `end`.
+    pub fn ready(&self, slot: usize, end: usize) -> usize {
+        self.spans[slot..self.results.len()].partition_point(|span| span[1] as usize <= end)
+    }
+
+    pub fn results(&self, slots: Range<usize>) -> Results<'_> {
+        let (pitch, bits) = (self.pitch, self.taps.bits);
+        Results {
+            weights: &self.weights[slots.start * pitch..],
+            spans: &self.spans[slots],
+            pitch,
+            bits,
+        }
     }
 }

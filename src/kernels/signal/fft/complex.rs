@@ -11,12 +11,18 @@ use crate::simd::{CACHE_LINE, F32, LANES, Shuffle, Simd};
 /// What a transform computes in. Few models use `f64`, so its vectors have a single lane.
 pub(crate) trait Sample: Real {
     const LANES: usize;
+    /// A vector of real parts, and then one of imaginary parts.
+    type Block: Pod + AsRef<[Self]> + AsMut<[Self]>;
     type Vector<S: Simd>: Arithmetic + Mul<Self, Output = Self::Vector<S>>;
 
     /// The first of `values`, which fill a vector.
     fn load<S: Simd>(simd: S, values: &[Self]) -> Self::Vector<S>;
     fn store<S: Simd>(vector: Self::Vector<S>, values: &mut [Self]);
-    /// The same for complex numbers whose parts alternate.
+    /// The lanes of one register. A vector that has no others is worked on in that register alone.
+    fn register<S: Simd>() -> usize;
+    fn load_register<S: Simd>(simd: S, values: &[Self]) -> Self::Vector<S>;
+    fn store_register<S: Simd>(vector: Self::Vector<S>, values: &mut [Self]);
+    /// Whole vectors of complex numbers whose parts alternate.
     fn load_pairs<S: Simd>(simd: S, values: &[Self]) -> Complex<Self::Vector<S>>;
     fn store_pairs<S: Simd>(vector: Complex<Self::Vector<S>>, values: &mut [Self]);
     /// The same lanes, from the last.
@@ -32,6 +38,7 @@ impl<V: Copy + Add<Output = V> + Sub<Output = V> + Mul<Output = V>> Arithmetic f
 
 impl Sample for f32 {
     const LANES: usize = LANES;
+    type Block = [f32; 2 * LANES];
     type Vector<S: Simd> = F32<S>;
 
     #[inline(always)]
@@ -42,6 +49,23 @@ impl Sample for f32 {
     #[inline(always)]
     fn store<S: Simd>(vector: F32<S>, values: &mut [Self]) {
         vector.store_first(&mut values[..LANES]);
+    }
+
+    #[inline(always)]
+    fn register<S: Simd>() -> usize {
+        S::REGISTER_LANES
+    }
+
+    #[inline(always)]
+    fn load_register<S: Simd>(simd: S, values: &[Self]) -> F32<S> {
+        let mut lanes = [0.0; LANES];
+        lanes[..S::REGISTER_LANES].copy_from_slice(&values[..S::REGISTER_LANES]);
+        F32::from_array(simd, lanes)
+    }
+
+    #[inline(always)]
+    fn store_register<S: Simd>(vector: F32<S>, values: &mut [Self]) {
+        values[..S::REGISTER_LANES].copy_from_slice(&vector.to_array()[..S::REGISTER_LANES]);
     }
 
     #[inline(always)]
@@ -68,6 +92,7 @@ impl Sample for f32 {
 
 impl Sample for f64 {
     const LANES: usize = 1;
+    type Block = [f64; 2];
     type Vector<S: Simd> = f64;
 
     #[inline(always)]
@@ -77,6 +102,21 @@ impl Sample for f64 {
 
     #[inline(always)]
     fn store<S: Simd>(vector: f64, values: &mut [Self]) {
+        values[0] = vector;
+    }
+
+    #[inline(always)]
+    fn register<S: Simd>() -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn load_register<S: Simd>(_: S, values: &[Self]) -> f64 {
+        values[0]
+    }
+
+    #[inline(always)]
+    fn store_register<S: Simd>(vector: f64, values: &mut [Self]) {
         values[0] = vector;
     }
 
@@ -148,7 +188,7 @@ impl<V: Arithmetic> Complex<V> {
     }
 }
 
-/// Block `index` of `blocks`. A block is a vector of real parts, and then one of imaginary parts.
+/// [Block](Sample::Block) `index` of `blocks`.
 #[inline(always)]
 pub(crate) fn block<T: Sample, S: Simd>(
     simd: S,
@@ -198,13 +238,16 @@ impl<'a, T: Sample> Split<'a, T> {
     /// A vector from `first` on.
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, first: usize) -> Complex<T::Vector<S>> {
-        Complex(T::load(simd, &self.re[first..]), T::load(simd, &self.im[first..]))
+        let (re, im) = (&self.re[first..first + T::LANES], &self.im[first..first + T::LANES]);
+        Complex(T::load(simd, re), T::load(simd, im))
     }
 
     #[inline(always)]
     pub fn store<S: Simd>(&mut self, first: usize, vector: Complex<T::Vector<S>>) {
-        T::store::<S>(vector.0, &mut self.re[first..]);
-        T::store::<S>(vector.1, &mut self.im[first..]);
+        let (re, im) =
+            (&mut self.re[first..first + T::LANES], &mut self.im[first..first + T::LANES]);
+        T::store::<S>(vector.0, re);
+        T::store::<S>(vector.1, im);
     }
 
     /// The same line, through slices that no store can change.

@@ -1,12 +1,10 @@
 //! The transform of one line, as short ones of the columns and then of the rows of a matrix.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 use super::complex::{Arena, Roots, Sample, Split, block, set_block};
 use super::short::Short;
-use crate::kernels::plane::Plane;
-use crate::simd::{Simd, dispatch};
-use crate::tensor::Memory;
+use crate::simd::{LANES, Simd, dispatch};
 use crate::tensor::axes::steps;
 
 /// The tables and the scratch for one [smooth](super::is_smooth) length.
@@ -88,7 +86,7 @@ impl<'a, T: Sample> Long<'a, T> {
     pub fn run(&mut self, line: &mut Split<'_, T>) {
         dispatch!(|simd| {
             self.transform_columns(simd, line.reborrow());
-            self.transform_rows(simd, line.reborrow());
+            self.transform_rows(line.reborrow());
         });
     }
 
@@ -99,7 +97,9 @@ impl<'a, T: Sample> Long<'a, T> {
         for (index, by_strip) in self.by_strip.chunks(height).enumerate() {
             let first = index * T::LANES;
             for (row, block) in strip.chunks_exact_mut(Self::BLOCK).enumerate() {
-                set_block::<T, S>(block, 0, line.load(simd, row * width + first));
+                let (at, (re, im)) = (row * width + first, block.split_at_mut(T::LANES));
+                re.copy_from_slice(&line.re[at..at + T::LANES]);
+                im.copy_from_slice(&line.im[at..at + T::LANES]);
             }
             self.down.run(strip);
             let bands = self.bands.chunks_mut(Self::band(width));
@@ -107,23 +107,28 @@ impl<'a, T: Sample> Long<'a, T> {
                 for (row, turned) in rows.zip(square.chunks_exact_mut(Self::BLOCK)) {
                     let roots = block(simd, by_lane, row).parts();
                     let value = block(simd, strip, places[row] as usize) * roots;
-                    let value = if first == 0 { value } else { value * by_strip[row] };
+                    let [cos, sin] = &by_strip[row];
+                    let value = if first == 0 { value } else { value * [*cos, *sin] };
                     set_block::<T, S>(turned, 0, value);
                 }
-                transpose(square, &mut band[first * Self::BLOCK..][..square.len()]);
+                transpose(simd, square, &mut band[first * Self::BLOCK..][..square.len()]);
             }
         }
     }
 
     /// What the last band writes past its rows, the others put right.
     #[inline(always)]
-    fn transform_rows<S: Simd>(&mut self, simd: S, mut line: Split<'_, T>) {
+    fn transform_rows(&mut self, line: Split<'_, T>) {
         let (height, width) = (self.down.len(), self.across.len());
         for index in (0..height.div_ceil(T::LANES)).rev() {
             let band = &mut self.bands[index * Self::band(width)..][..width * Self::BLOCK];
             self.across.run(band);
             for (column, &place) in self.across.places.iter().enumerate() {
-                line.store(column * height + index * T::LANES, block(simd, band, place as usize));
+                let at = column * height + index * T::LANES;
+                let (re, im) =
+                    band[place as usize * Self::BLOCK..][..Self::BLOCK].split_at(T::LANES);
+                line.re[at..at + T::LANES].copy_from_slice(re);
+                line.im[at..at + T::LANES].copy_from_slice(im);
             }
         }
     }
@@ -131,21 +136,22 @@ impl<'a, T: Sample> Long<'a, T> {
 
 /// Gives each block of `target` a lane of each of `square`, which has as many as there are lanes.
 #[inline(always)]
-fn transpose<T: Sample>(square: &[T], target: &mut [T]) {
+fn transpose<T: Sample, S: Simd>(simd: S, square: &[T], target: &mut [T]) {
     if T::LANES == 1 {
         return target[..2].copy_from_slice(&square[..2]);
     }
-    let (cell, vector) = (size_of::<T>(), T::LANES * size_of::<T>());
-    let plane = Plane {
-        cell,
-        rows: T::LANES,
-        columns: T::LANES,
-        row_step: cell as isize,
-        column_step: 2 * vector as isize,
-        target_step: 2 * vector,
-    };
-    let (square, target) = (Memory::new(cast_slice(square)), cast_slice_mut(target));
-    for part in [0, vector] {
-        plane.gather(square, part as isize, &mut target[part..]);
+    let len = 2 * LANES * LANES;
+    let square: &[[[[u8; 16]; 4]; 2]] = cast_slice(&square[..len]);
+    let target: &mut [[[[T; LANES]; 2]; 4]] = cast_slice_mut(&mut target[..len]);
+    for (quad, blocks) in target.iter_mut().enumerate() {
+        for part in 0..2 {
+            let vectors = simd.transpose_quads(
+                #[inline(always)]
+                |lane| square[lane][part][quad],
+            );
+            for (block, vector) in blocks.iter_mut().zip(vectors) {
+                block[part] = cast(vector);
+            }
+        }
     }
 }

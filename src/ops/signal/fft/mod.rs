@@ -2,7 +2,7 @@
 //!
 //! Each dimension is a [`pass`], which transforms lines [`together`] or [`alone`]. What lies between
 //! passes, and tables that outgrow the stack, are in the workspace. Without room for them, the
-//! result is made in [`pieces`].
+//! result is made in [`pieces`], if those are few.
 
 mod alone;
 mod pass;
@@ -17,6 +17,10 @@ use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, Tensor
 
 /// The longest line. The bytes of its tables can be counted, and its roots have 32 bits.
 const LONGEST: usize = if usize::BITS > 32 { 1 << 29 } else { 1 << 22 };
+
+/// Pieces may read each element so often, or else so many in all.
+const MOST_READS: usize = 256;
+const FEW_ELEMENTS: usize = 1 << 24;
 
 /// Which transform. What it says of one dimension holds for the last that is listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +50,7 @@ pub enum Scaling {
 /// The Fourier transform over `dims`, of any lengths.
 ///
 /// The `workspace` may be empty. With fewer bytes than [`fft_workspace`] gives, long lines and
-/// several dimensions take much longer.
+/// several dimensions take longer, and are refused past a limit, which `docs/signal.md` gives.
 ///
 /// ```
 /// use etbridge::{ET_ScalarType, Fourier, Scaling, Tensor, TensorView};
@@ -100,6 +104,12 @@ pub(crate) fn transform(
         out.expect_dtype(complex_of(job.part))?;
     }
     workspace.expect_dtype(Dtype::Byte)?;
+    // So much starts at a cache line, wherever the workspace is.
+    let usable = len.saturating_sub(CACHE_LINE - 1);
+    match job.part {
+        Dtype::Double => job.check_room::<f64>(usable)?,
+        _ => job.check_room::<f32>(usable)?,
+    }
     let (mut view, mut room) = (TensorViewMut::blank(), TensorViewMut::blank());
     let names = ["out", "workspace"];
     Output::resize_both((out, workspace), [&sizes, &[len]], (&mut view, &mut room), names)?;
@@ -109,7 +119,7 @@ pub(crate) fn transform(
         Scaling::RootOfLength => 1.0 / libm::sqrt(points),
         Scaling::Length => 1.0 / points,
     };
-    let room = from_cache_line(room.data);
+    let room = &mut from_cache_line(room.data)[..usable];
     match job.part {
         _ if view.is_empty() => {}
         Dtype::Double => job.run::<f64>(input, scale, room, &mut view),
@@ -194,6 +204,33 @@ impl Job {
         Pass { dim, len: self.len(dim), form, is_inverse, scale }
     }
 
+    /// Those of the spectrum, and of its cache lines.
+    fn spectrum_bytes<T: Sample>(&self) -> [usize; 2] {
+        let bytes = self.spectrum.len().saturating_mul(2 * size_of::<T>());
+        [bytes, bytes.saturating_add(CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE]
+    }
+
+    /// The bytes that lie between passes, if a `workspace` of so many has room for the tables too.
+    fn room_between<T: Sample>(&self, workspace: usize) -> Option<usize> {
+        let between = self.spectrum_bytes::<T>()[1].saturating_mul((self.dims.len() - 1).min(2));
+        let tables = workspace.checked_sub(between)?;
+        self.dims.iter().all(|&dim| self.pass(dim, 1.0).fits::<T>(tables)).then_some(between)
+    }
+
+    /// Refuses to make the result in pieces where that takes time out of proportion to it.
+    fn check_room<T: Sample>(&self, workspace: usize) -> Result<(), Error> {
+        if self.room_between::<T>(workspace).is_some() {
+            return Ok(());
+        }
+        let others = self.dims[..self.dims.len() - 1].iter().map(|&dim| self.len(dim));
+        let reads = others.fold(pieces::count::<T>(self.last_len), usize::saturating_mul);
+        if reads <= MOST_READS || reads.saturating_mul(self.spectrum.len()) <= FEW_ELEMENTS {
+            return Ok(());
+        }
+        let expected = "room for so large a transform, as `lower` and `fft_workspace` give";
+        Err(Error::invalid("workspace", expected))
+    }
+
     fn run<T: Sample>(
         &self,
         input: &TensorView<'_>,
@@ -201,17 +238,12 @@ impl Job {
         workspace: &mut [u8],
         out: &mut TensorViewMut<'_>,
     ) {
-        let count = self.dims.len();
-        let bytes = self.spectrum.len().saturating_mul(2 * size_of::<T>());
-        let padded = bytes.saturating_add(CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-        let room = workspace.split_at_mut_checked(padded.saturating_mul((count - 1).min(2)));
-        let fits = |tables: &[u8]| {
-            self.dims.iter().all(|&dim| self.pass(dim, 1.0).fits::<T>(tables.len()))
-        };
-        let Some((between, tables)) = room.filter(|(_, tables)| fits(tables)) else {
+        let (count, [bytes, padded]) = (self.dims.len(), self.spectrum_bytes::<T>());
+        let Some(between) = self.room_between::<T>(workspace.len()) else {
             let others = &self.dims[..count - 1];
             return pieces::transform::<T>(&self.pass(self.last(), scale), others, input, out);
         };
+        let (between, tables) = workspace.split_at_mut(between);
         // Real numbers are the input of the first pass, or the result of the last.
         let mut dims = self.dims;
         if !matches!(self.kind, Fourier::ToReal(_)) {

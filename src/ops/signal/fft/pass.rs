@@ -19,8 +19,10 @@ pub(super) const STACK_BYTES: usize = 39 << 10;
 /// What passes between a tensor and a line at once: at least, and where the stack has room.
 pub(super) const PAGE_BYTES: usize = 2048;
 const LARGE_PAGE_BYTES: usize = 8192;
-/// Lines of up to so many points fit the first cache with a lane each.
-const MOST_TOGETHER: usize = 256;
+/// Lines of fewer points fit the first cache with a lane each. So many fill the lanes alone.
+const SHORT: usize = LANES * LANES;
+/// Lines that lie side by side need no transposing for that, so it pays up to so many points.
+const MOST_SIDE_BY_SIDE: usize = 1024;
 /// Fewer lines than one for so many points leave too many lanes unused.
 const POINTS_TO_A_LINE: usize = 32;
 /// A point of a line takes as long as copying so many bytes.
@@ -59,12 +61,18 @@ pub(super) struct Side {
 }
 
 impl Side {
-    pub fn new(layout: &Layout, dtype: Dtype, lines: &Lines, pass: &Pass, len: usize) -> Self {
+    pub fn new(
+        (layout, dtype): (&Layout, Dtype),
+        lines: &Lines,
+        pass: &Pass,
+        len: usize,
+        is_together: bool,
+    ) -> Self {
         let parts = 1 + usize::from(dtype.complex_part().is_some());
         let mut across = lines.axes([layout]);
         across.iter_mut().for_each(|axis| axis.strides[0] *= parts as isize);
         let stride = layout.strides()[pass.dim] * parts as isize;
-        let is_woven = pass.is_together(lines.count()) && parts == 2 && stride != 2 && len > 1;
+        let is_woven = is_together && parts == 2 && stride != 2 && len > 1;
         if is_woven {
             across.push(Axis { size: 2, strides: [1] });
         }
@@ -138,7 +146,16 @@ impl Pass {
     /// Whether so many `lines` get a lane each.
     fn is_together(&self, lines: usize) -> bool {
         let points = self.points();
-        points <= MOST_TOGETHER.min(POINTS_TO_A_LINE.saturating_mul(lines)) && is_smooth(points)
+        points < SHORT && points <= POINTS_TO_A_LINE.saturating_mul(lines) && is_smooth(points)
+    }
+
+    /// Whether longer lines do, in so much `room`. It goes by the `sizes` alone, so that the layout
+    /// does not show in the bits.
+    fn is_side_by_side<T: Sample>(&self, sizes: &[usize], room: usize) -> bool {
+        sizes[self.dim + 1..].iter().product::<usize>() >= LANES
+            && self.points() <= MOST_SIDE_BY_SIDE
+            && is_smooth(self.points())
+            && together::bytes::<T>(self) <= room.max(STACK_BYTES)
     }
 
     /// Whether it can run with a workspace of so many bytes.
@@ -154,9 +171,11 @@ impl Pass {
     ) {
         let lines = Lines::of(&out.layout, self.dim);
         let written = out.sizes()[self.dim];
-        let from = &Side::new(&input.layout, input.dtype, &lines, self, self.reads());
-        let to = &Side::new(&out.layout, out.dtype, &lines, self, written);
-        let is_together = self.is_together(lines.count());
+        let is_together = self.is_together(lines.count())
+            || self.is_side_by_side::<T>(out.sizes(), workspace.len());
+        let from =
+            &Side::new((&input.layout, input.dtype), &lines, self, self.reads(), is_together);
+        let to = &Side::new((&out.layout, out.dtype), &lines, self, written, is_together);
         let bytes = if is_together { together::bytes::<T>(self) } else { alone::bytes::<T>(self) };
         let reader = &from.reader::<T>(input, is_together);
         // A unit fills the lanes, or has one of the scratches that the workspace has room for.

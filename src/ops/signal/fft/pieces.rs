@@ -66,6 +66,11 @@ impl Blocks {
     }
 }
 
+/// The pieces of a line.
+pub(super) fn count<T: Sample>(len: usize) -> usize {
+    len.div_ceil(Blocks::choose::<T>(len).len)
+}
+
 /// Transforms along the dimension of `pass`, and along the `others`.
 pub(super) fn transform<T: Sample>(
     pass: &Pass,

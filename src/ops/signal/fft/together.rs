@@ -120,17 +120,19 @@ fn write<T: Sample>(
     let parts = 1 + usize::from(is_paired);
     for points in steps(0..count / parts, page.len() / block_len) {
         dispatch!(|simd| {
-            let page = &mut *page;
+            let (page, blocks, scales) = (&mut *page, blocks, scales);
             for (index, point) in points.clone().enumerate() {
                 let place = places.get(point).map_or(point, |&place| place as usize);
-                let Complex(re, im) = block(simd, blocks, place);
-                let (re, im, row) =
-                    (re * scales[0], im * scales[1], &mut page[index * parts * width..]);
+                let (row, Complex(re, im)) = (
+                    &mut page[index * parts * width..][..2 * T::LANES],
+                    block(simd, blocks, place),
+                );
+                let (re, im) = (re * scales[0], im * scales[1]);
                 if is_woven {
                     T::store_pairs(Complex(re, im), row);
                 } else {
                     T::store(re, row);
-                    T::store(im, &mut row[width..]);
+                    T::store(im, &mut row[width.min(T::LANES)..]);
                 }
             }
         });
