@@ -173,10 +173,23 @@ def _fault(node: Node, known: Collection[str]) -> str | None:
         missing = (
             f"neither etbridge nor ExecuTorch has {kernel}" if kernel else "it has no out variant"
         )
-        return f"{missing}, so no kernel runs it"
+        return f"{missing}, so no kernel runs it{_instead(target)}"
     if target.namespace != "aten" or target._op in _OURS:
         return None
     return _dtype_fault(node, target, kernel in our_kernels())
+
+
+def _instead(target: EdgeOpOverload) -> str:
+    """What to write for an operator that draws random numbers."""
+    if torch.Tag.nondeterministic_seeded not in target._op.tags:
+        return ""
+    advice = "; draw the random numbers in the host, and give them to the model as an input"
+    if target._op != aten.multinomial.default:
+        return advice
+    return (
+        f"{advice}. With `u` from 0 to below 1 and `sums = odds.cumsum(-1)`, a sample is"
+        " `(sums <= u * sums[..., -1:]).sum(-1, keepdim=True)`"
+    )
 
 
 def _dtype_fault(node: Node, target: EdgeOpOverload, is_ours: bool) -> str | None:

@@ -47,6 +47,7 @@ from .recurrent import fuse_recurrent
 from .rotary import fuse_rotary
 from .scales import fold_scales
 from .scatters import widen_scatter_sums
+from .searches import bisect_searches
 from .shared_state import start_shared_state
 from .strides import pin_strides
 from .tables import tabulate_functions
@@ -154,6 +155,7 @@ PASSES: Sequence[Pass] = (
     Pass(keep_bicubic, Stage.ATEN, _no_other_backend),
     Pass(use_own_nms, Stage.ATEN, _nms_is_ours),
     Pass(index_prefixes, Stage.ATEN),
+    Pass(bisect_searches, Stage.ATEN, _no_other_backend),
     Pass(split_complex, Stage.ATEN),
     Pass(pack_quantized_weights, Stage.ATEN, _no_other_backend),
     Pass(fuse_float8_linear, Stage.ATEN),
