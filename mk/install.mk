@@ -5,7 +5,7 @@ CTEST = $(dir $(CMAKE))ctest
 SHARED_CARGO = $(call absolute,$(BUILD)/etbridge-cargo)
 FAMILIES = $(shell sed -n '/^all-families = /,/]/p' Cargo.toml | grep -o '"[a-z0-9_]*"' | tr -d '"')
 USER_CRATES = examples/operator tests/operators
-SELECTIONS = none none,no-std pair pair,std pair,avx2 mobilenet,avx2 $(FAMILIES) all all,avx2
+SELECTIONS = none none,no-std pair pair,std pair,avx2 mobilenet,avx2 mobilenet,avx512 $(FAMILIES) all all,avx2
 USER_NEEDS = $(EXECUTORCH_DIR) $(CMAKE_TOOL) $(NINJA_TOOL)
 USER_TOOLS = PATH=$(call absolute,$(dir $(CMAKE))):$(call absolute,$(dir $(NINJA))):"$$PATH" \
   CMAKE_GENERATOR=Ninja EXECUTORCH_SDK=$(call absolute,$(EXECUTORCH_DIR)) SHARED_CARGO=$(SHARED_CARGO) \
@@ -63,7 +63,7 @@ refuses-%:
 	  grep 'etbridge needs ExecuTorch 1.5.1 or later'
 
 test-size: $(USER_NEEDS) size-cortex-m
-	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all pair mobilenet,avx2
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all pair mobilenet,avx512
 
 sizes: $(USER_NEEDS)
 	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size $(or $(FILTER),$(SELECTIONS))

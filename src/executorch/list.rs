@@ -3,6 +3,7 @@
 use super::argument::{Argument, Slot, mismatch};
 use super::bridge::ffi::{Tag, TensorParts, Value};
 use super::tensor::Described;
+use crate::error::certain;
 use crate::{DType, ET_ScalarType, Error, TensorView, TypedView};
 
 /// What a [`List`] can hold. This trait is sealed.
@@ -148,7 +149,7 @@ impl<'a, T: Item<'a>> List<'a, T> {
         match &self.0 {
             Items::Slice(items) => items[index],
             Items::Boxed(list) => {
-                T::read(*list, index).expect("every item was decoded once before")
+                certain(T::read(*list, index), "every item was decoded once before")
             }
         }
     }

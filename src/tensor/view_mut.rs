@@ -4,6 +4,7 @@ use core::fmt;
 
 use super::view::{check_bytes, check_reinterpret, no_bytes, shape_methods};
 use super::{Layout, Memory};
+use crate::error::certain;
 use crate::{DType, ET_ScalarType, Error, TensorView, TypedViewMut};
 
 /// Mutably borrowed elements with a shape, whose dtype is known at run time.
@@ -97,7 +98,7 @@ impl<'a> TensorViewMut<'a> {
     pub fn view(&self) -> TensorView<'_> {
         let (layout, data) = match self.is_unwritten && !self.is_empty() {
             true => (
-                Layout::SCALAR.broadcast_to(self.sizes()).expect("these sizes have a layout"),
+                certain(Layout::SCALAR.broadcast_to(self.sizes()), "these sizes have a layout"),
                 &bytemuck::must_cast_slice(&[0_u64; 2])[..self.dtype.element_size()],
             ),
             false => (self.layout, &*self.data),

@@ -17,6 +17,4 @@ endforeach()
 target_link_options(collected_without PRIVATE LINKER:--gc-sections)
 target_link_options(collected_with PRIVATE LINKER:--gc-sections)
 
-if(ETBRIDGE_MODELS)
-  add_subdirectory(../../examples/classifier classifier)
-endif()
+add_subdirectory(../../examples/classifier classifier)

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # measure.sh BUILD SELECTION...: the kilobytes that etbridge adds to a stripped program. A selection is
 # a family, `none`, `all`, `pair` or `mobilenet`, and may end in `,std`, `,no-std`, `,small` or a SIMD level
-# such as `,avx2`. With `mobilenet`, it also runs the example of a classifier.
+# such as `,avx2`. With `all` and `mobilenet,avx2`, it also runs the example of a classifier.
 # `make sizes` runs this, and sets the variables that it reads.
 set -euo pipefail
-declare -A limits=([all]=5000000 [pair]=500000 [mobilenet,avx2]=600000)
+declare -A limits=([all]=5000000 [pair]=500000)
+for level in sse2 avx2 avx512; do limits[mobilenet,$level]=600000; done
 build=$1
 here=$(cd "$(dirname "$0")" && pwd)
 
@@ -35,7 +36,7 @@ for selection in "${@:2}"; do
   printf '%-36s %8d %16d\n' "$selection" $(($(added plain) / 1000)) $((collected / 1000))
   limit=${limits[$selection]:-$collected}
   ((collected <= limit)) || { echo "etbridge adds $collected bytes, and the limit is $limit" >&2 && false; }
-  if [[ $selection == mobilenet,avx2 ]]; then
+  if [[ $selection == @(all|mobilenet,avx2) ]]; then
     "$build/classifier/classify" "$here"/mobilenet.{pte,ppm} | diff "$here/mobilenet.txt" -
   fi
 done

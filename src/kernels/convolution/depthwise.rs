@@ -116,7 +116,7 @@ impl Block<'_> {
         }
     }
 
-    /// Two vectors share the finding of each pixel, where the registers hold their sums and weights.
+    /// Two vectors share the finding of each pixel, where they can.
     #[inline(always)]
     fn whole_vectors<S: Simd, const TAPS: usize, const STRIDE: usize>(
         &self,
@@ -125,7 +125,7 @@ impl Block<'_> {
         stretch: &Stretch,
     ) {
         let (whole, mut paired) = (self.channels.len() / LANES, 0);
-        if const { 2 * (MOST_PIXELS + TAPS + 2) <= S::REGISTERS } {
+        if const { has_pairs::<S>(TAPS) } {
             paired = whole / 2 * 2;
             self.tiles::<S, TAPS, STRIDE, 2>(simd, image, stretch, 0..paired);
         }
@@ -196,7 +196,9 @@ impl Block<'_> {
                             sums
                         }};
                     }
-                    let sums = match inside.len() as i64 == under {
+                    // The odd vector after the pairs is not worth a loop without checks.
+                    let is_odd = VECTORS == 1 && has_pairs::<S>(TAPS);
+                    let sums = match inside.len() as i64 == under && !is_odd {
                         true => sum!(|input| true),
                         false => sum!(|input| inside.contains(&input)),
                     };
@@ -331,12 +333,18 @@ impl Block<'_> {
         first: usize,
     ) {
         match stretch.count {
-            count if count >= pixels_at_once::<S>() => {
+            // A second store for a whole stretch of so many sums would be a quarter of the code.
+            count if pixels_at_once::<S>() < MOST_PIXELS && count >= pixels_at_once::<S>() => {
                 self.sink.store(sums, 0..pixels_at_once::<S>(), [stretch.row, first])
             }
             count => self.sink.store(sums, 0..count, [stretch.row, first]),
         }
     }
+}
+
+/// Whether the registers hold the sums and the weights of two vectors.
+const fn has_pairs<S: Simd>(taps: usize) -> bool {
+    2 * (MOST_PIXELS + taps + 2) <= S::REGISTERS
 }
 
 /// As many as the registers hold the sums of.

@@ -183,7 +183,7 @@ fn mean(
     // A reduction reads whole images where they lie in either layout, and sums them more exactly.
     let weight = slides.all.iter().map(|slide| f64::from(slide.taps(0).weight)).product();
     let divisor = divisor.map_or(weight, |divisor| divisor as f64);
-    let method = Method { divisor, ..Method::float_sum(input.dtype, input.dtype) };
+    let method = Method { divisor, ..Method::wide_sum(input.dtype) };
     let cut = |(&size, &kept): (&usize, &usize)| if size == kept { (size, 1) } else { (1, size) };
     let cuts: PerAxis<_> = input.sizes().iter().zip(view.sizes()).map(cut).collect();
     super::reduce::engine::run(&method, input, &cuts, view, method.lone_result);

@@ -182,6 +182,7 @@ impl Part<'_> {
     }
 
     /// Packs a box of pixels, which are `gaps` apart from `corner` on, into the stage.
+    #[inline(never)]
     fn gather(
         &self,
         start: isize,

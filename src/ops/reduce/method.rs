@@ -90,6 +90,17 @@ impl<'a> Method<'a> {
         Self::new(reducer, [from, via, element], value)
     }
 
+    /// The same with loops for `f32` and `f64` alone, for an operator that seldom has narrower floats.
+    #[inline]
+    pub fn wide_sum(from: Dtype) -> Self {
+        match from {
+            Dtype::Double => Self::new(&DoubleSum, [from; 3], from),
+            _ => {
+                Self::new(&FloatSum(lanes::Float), [from, Dtype::Float, Dtype::Float], Dtype::Float)
+            }
+        }
+    }
+
     /// A product of elements that are first converted to `to`.
     #[inline]
     pub fn product(from: Dtype, to: Dtype) -> Self {
