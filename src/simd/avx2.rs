@@ -125,6 +125,14 @@ impl Backend for Avx2 {
                 [_mm256_permute2x128_si256::<0x20>(low, high), _mm256_permute2x128_si256::<0x31>(low, high)]
             })
         }
+        fn unzip_f32(a: Self::F32, b: Self::F32) -> [Self::F32; 2] {
+            let [[a, b], [c, d]] = per_register!(@each [0 1], i, {
+                let [low, high] = [a, b][i];
+                let (even, odd) = (_mm256_shuffle_ps::<0x88>(low, high), _mm256_shuffle_ps::<0xdd>(low, high));
+                [_mm256_permute4x64_epi64::<UNMIX>(cast(even)), _mm256_permute4x64_epi64::<UNMIX>(cast(odd))]
+            });
+            cast([a, c, b, d])
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1], i, { _mm256_shuffle_epi32::<0b10_11_00_01>(a[i]) }),

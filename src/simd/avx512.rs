@@ -159,6 +159,11 @@ impl Backend for Avx512 {
             let high = _mm512_add_epi64(low, _mm512_set1_epi64(4));
             [[_mm512_permutex2var_epi64(a[0], low, b[0])], [_mm512_permutex2var_epi64(a[0], high, b[0])]]
         }
+        fn unzip_f32(a: Self::F32, b: Self::F32) -> [Self::F32; 2] {
+            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+            [[_mm512_permutex2var_ps(a[0], even, b[0])], [_mm512_permutex2var_ps(a[0], odd, b[0])]]
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => [_mm512_shuffle_epi32::<0b10_11_00_01>(a[0])],

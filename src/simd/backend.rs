@@ -81,6 +81,8 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
     fn zip_i32(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
     /// The same, for pairs of lanes.
     fn zip_i64(self, a: Self::I32, b: Self::I32) -> [Self::I32; 2];
+    /// The even lanes of `a` and then of `b`, and the odd ones.
+    fn unzip_f32(self, a: Self::F32, b: Self::F32) -> [Self::F32; 2];
 
     fn or_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn and_mask(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;

@@ -95,6 +95,13 @@ impl Backend for Neon {
     }
 
     per_vector! {
+        fn unzip_f32(a: Self::F32, b: Self::F32) -> [Self::F32; 2] {
+            let all: [float32x4_t; 8] = cast([a, b]);
+            [
+                per_register!(@each [0 2 4 6], i, { vuzp1q_f32(all[i], all[i + 1]) }),
+                per_register!(@each [0 2 4 6], i, { vuzp2q_f32(all[i], all[i + 1]) }),
+            ]
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1 2 3], i, { vrev64q_s32(a[i]) }),

@@ -82,6 +82,11 @@ impl Backend for Portable {
         })
     }
 
+    #[inline]
+    fn unzip_f32(self, a: Self::F32, b: Self::F32) -> [Self::F32; 2] {
+        [0, 1].map(|odd| core::array::from_fn(|lane| [&a, &b][lane / 8][lane % 8 * 2 + odd]))
+    }
+
     per_lane! {
         fn splat_f32(; value: f32) -> f32 = value;
         fn add_f32(a: f32, b: f32) -> f32 = a + b;

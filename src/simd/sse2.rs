@@ -122,6 +122,13 @@ impl Backend for Sse2 {
     }
 
     per_vector! {
+        fn unzip_f32(a: Self::F32, b: Self::F32) -> [Self::F32; 2] {
+            let all: [__m128; 8] = cast([a, b]);
+            [
+                per_register!(@each [0 2 4 6], i, { _mm_shuffle_ps::<0x88>(all[i], all[i + 1]) }),
+                per_register!(@each [0 2 4 6], i, { _mm_shuffle_ps::<0xdd>(all[i], all[i + 1]) }),
+            ]
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1 2 3], i, { _mm_shuffle_epi32::<0b10_11_00_01>(a[i]) }),

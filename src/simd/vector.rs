@@ -150,6 +150,14 @@ impl<S: Simd> F32<S> {
         fn load_first(&[f32]) = load_first;
     }
 
+    /// The first of each of the `pairs`, and the second.
+    #[inline(always)]
+    pub(crate) fn unzip(simd: S, pairs: &[[f32; 2]; LANES]) -> [Self; 2] {
+        let [a, b] = cast(*pairs);
+        let [first, second] = simd.unzip_f32(a, b);
+        [Self(simd, first), Self(simd, second)]
+    }
+
     /// Sets up to sixteen `floats` to the first lanes.
     #[inline(always)]
     pub(crate) fn store_first(self, floats: &mut [f32]) {

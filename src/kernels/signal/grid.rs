@@ -160,13 +160,9 @@ impl Sampling {
         let ((whole, rest), mut padded) = (points.as_chunks(), [[T::ZERO; 2]; LANES]);
         padded[..rest.len()].copy_from_slice(rest);
         for (vector, taps) in taps.chunks_exact_mut(count * count).enumerate() {
-            let points = whole.get(vector).unwrap_or(&padded);
-            let [mut xs, mut ys] = [[T::ZERO; LANES]; 2];
-            for lane in 0..LANES {
-                [xs[lane], ys[lane]] = points[lane];
-            }
-            self.locate_along(simd, Lanes::new(simd, ys), &down, &mut rows);
-            self.locate_along(simd, Lanes::new(simd, xs), &across, &mut columns);
+            let [xs, ys] = T::Lanes::of_pairs(simd, whole.get(vector).unwrap_or(&padded));
+            self.locate_along(simd, ys, &down, &mut rows);
+            self.locate_along(simd, xs, &across, &mut columns);
             for (index, tap) in taps.iter_mut().enumerate() {
                 let (row, column) = (&rows[index / count], &columns[index % count]);
                 tap.offsets = (row.offsets + column.offsets).to_array();

@@ -18,6 +18,8 @@ impl<V, O> With<O> for V where V: Copy + Add<O, Output = V> + Sub<O, Output = V>
 /// Sixteen `T`.
 pub(crate) trait Lanes<T, S: Simd>: With<Self> + With<T> + Div<T, Output = Self> {
     fn new(simd: S, lanes: [T; LANES]) -> Self;
+    /// The first of each pair, and the second.
+    fn of_pairs(simd: S, pairs: &[[T; 2]; LANES]) -> [Self; 2];
     fn lanes(self) -> [T; LANES];
     /// Rounded once in `f32`.
     fn times_plus(self, factor: T, addend: T) -> Self;
@@ -75,6 +77,7 @@ macro_rules! lanes {
 }
 
 lanes! { F32 of f32:
+    fn of_pairs(simd: S, pairs: &[[f32; 2]; LANES]) -> [Self; 2] { Self::unzip(simd, pairs) }
     fn times_plus(self, factor: f32, addend: f32) -> Self { self.mul_add(factor, addend) }
     fn rounded(self) -> Self { self.round() }
     fn floored(self) -> Self { self.floor() }
@@ -89,6 +92,9 @@ lanes! { F32 of f32:
 }
 
 lanes! { F64 of f64:
+    fn of_pairs(simd: S, pairs: &[[f64; 2]; LANES]) -> [Self; 2] {
+        [0, 1].map(|part| Self::from_array(simd, pairs.map(|pair| pair[part])))
+    }
     fn times_plus(self, factor: f64, addend: f64) -> Self { self * factor + addend }
     fn rounded(self) -> Self { by_lane(self, self, |a, _| Real::nearest(a)) }
     fn floored(self) -> Self { by_lane(self, self, |a, _| Real::floor(a)) }

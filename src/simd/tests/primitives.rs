@@ -79,6 +79,8 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
         m.select(i, j),
         i.max_bytes(j),
         i.multiply_pairs(j),
+        F32::unzip(simd, &cast([lanes[0], lanes[1]]))[0],
+        F32::unzip(simd, &cast([lanes[0], lanes[1]]))[1],
         columns[0],
         columns[1],
         columns[2],

@@ -70,11 +70,9 @@ impl Sample for f32 {
 
     #[inline(always)]
     fn load_pairs<S: Simd>(simd: S, values: &[Self]) -> Complex<F32<S>> {
-        let (mut parts, values) = ([[0.0; LANES]; 2], &values[..2 * LANES]);
-        for lane in 0..LANES {
-            (parts[0][lane], parts[1][lane]) = (values[2 * lane], values[2 * lane + 1]);
-        }
-        Complex(F32::from_array(simd, parts[0]), F32::from_array(simd, parts[1]))
+        let pairs = values.as_chunks().0.first_chunk().expect("they fill two vectors");
+        let [re, im] = F32::unzip(simd, pairs);
+        Complex(re, im)
     }
 
     #[inline(always)]

@@ -75,6 +75,15 @@ fn mirror<T: Sample>(blocks: &mut [T], len: usize) {
 /// Lanes that have no line get what follows in the page, which does no harm.
 fn read<T: Sample>(share: &Share<'_>, lines: &Range<usize>, page: &mut [T], blocks: &mut [T]) {
     let (width, signs) = (lines.len(), [T::ONE, share.pass.sign()]);
+    if share.from.is_woven && width == T::LANES {
+        let (rows, columns) = (0..share.from.count / 2, 2 * lines.start..2 * lines.end);
+        share.reader.read(&Tile { rows: rows.clone(), columns }, cast_slice_mut(blocks));
+        let blocks = blocks[..rows.len() * 2 * width].chunks_exact_mut(2 * T::LANES);
+        return dispatch!(|simd| for block in blocks {
+            let Complex(re, im) = T::load_pairs(simd, block);
+            set_block(block, 0, Complex(re, im * signs[1]));
+        });
+    }
     if share.from.is_woven {
         for points in steps(0..share.from.count / 2, page.len() / (2 * T::LANES)) {
             let tile = Tile { rows: points.clone(), columns: 2 * lines.start..2 * lines.end };
