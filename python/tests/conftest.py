@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 
@@ -8,6 +9,8 @@ pytest.register_assert_rewrite("static")
 
 
 def pytest_collection_modifyitems(items):
+    # Tracing makes millions of objects, and a collection walks all that the imports made too.
+    gc.set_threshold(100_000)
     sweeps = (item for item in items if item.get_closest_marker("sweep"))
     if os.environ.get("QUICK"):
         for _, cases in itertools.groupby(sweeps, lambda item: item.function):

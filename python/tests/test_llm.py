@@ -112,6 +112,9 @@ def test_an_architecture_gives_pytorchs_logits(name):
     assert calls["etbridge::rotary.out"] == 2 * model.config.num_hidden_layers * (
         architecture != "gpt2"
     )
+    # No gate needs a product of its own. These make the rotary angles, and scale Gemma's tokens.
+    products = {"gpt2": 0, "gemma": 2, "gemma2": 2, "gemma3_text": 3}.get(architecture, 1)
+    assert calls["aten::mul.out"] <= products
 
     # What is left is the rounding of activations, and the delegate's other grid for weights.
     allowed = 1e-4 if weights == "f32" else 0.3 if xnnpack and weights == "int4" else 0.05

@@ -91,7 +91,7 @@ def test_scales_epilogues_and_projections_are_fused():
     models = [*(quantized(each, Block()) for each in configs), pt2e(Block(), x, is_dynamic=True)]
     model = SideBySide({str(index): (each, x.clone()) for index, each in enumerate(models)})
     lowered = etbridge.lower(model.export())
-    assert instructions(lowered) == [DYNAMIC, DYNAMIC, "aten::mul.out", DYNAMIC] * len(models)
+    assert instructions(lowered) == [DYNAMIC] * 3 * len(models)
     # A last bit of the first layer may move a code of the second.
     assert max(model.errors(run(lowered, *model.inputs)).values()) < 2e-3
 

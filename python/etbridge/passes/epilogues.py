@@ -168,7 +168,7 @@ def _take_whole(
 
 def _may_stand_for(x: Node, other: Node, total: Node) -> bool:
     """Whether `x` has the dtype, the shape and the dim order of its `total` with an `other` of that
-    dtype. Strides that come from permutations are no dim order, as ExecuTorch makes those copies."""
+    dtype. Strides from permutations are no dim order, as ExecuTorch makes those copies."""
     left, right = value(x), value(total)
     if other is x or value(other).dtype != left.dtype:
         return False
