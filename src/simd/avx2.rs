@@ -133,6 +133,15 @@ impl Backend for Avx2 {
             });
             cast([a, c, b, d])
         }
+        fn pack_bytes(a: [Self::I32; 4], bits: u32) -> Self::I32 {
+            let order = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+            per_register!(@each [0 1], i, {
+                let [a, b, c, d] = per_register!(@each [0 1 2 3], byte, {
+                    _mm256_srav_epi32(a[byte][i], _mm256_set1_epi32(bits as i32))
+                });
+                _mm256_shuffle_epi8(_mm256_packus_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d)), order)
+            })
+        }
         fn swap_lanes(a: Self::I32, distance: usize) -> Self::I32 {
             match distance {
                 1 => per_register!(@each [0 1], i, { _mm256_shuffle_epi32::<0b10_11_00_01>(a[i]) }),

@@ -174,6 +174,18 @@ pub(crate) trait Backend: Copy + Send + Sync + 'static {
         bytemuck::cast(quarters)
     }
 
+    /// Each of the four without its lowest `bits`, clamped to a byte of its lane, the first lowest.
+    #[inline(always)]
+    fn pack_bytes(self, a: [Self::I32; 4], bits: u32) -> Self::I32 {
+        let (zeros, most) = (self.splat_i32(0), self.splat_i32(255));
+        let mut word = zeros;
+        for (a, place) in a.into_iter().zip([0, 8, 16, 24]) {
+            let byte = self.min_i32(self.shr_i32(self.max_i32(a, zeros), bits), most);
+            word = self.or_i32(word, self.shl_i32(byte, place));
+        }
+        word
+    }
+
     /// The entry that each byte numbers.
     #[inline(always)]
     fn look_up(self, table: &[u8; 256], bytes: [u8; BYTE_LANES]) -> [u8; BYTE_LANES] {

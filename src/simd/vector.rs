@@ -236,6 +236,12 @@ impl<S: Simd> I32<S> {
         fn to_f32() -> F32 = i32_to_f32;
     }
 
+    /// See [`Backend::pack_bytes`](super::Backend::pack_bytes).
+    #[inline(always)]
+    pub fn pack_bytes([a, b, c, d]: [Self; 4], bits: u32) -> Self {
+        Self(a.0, a.0.pack_bytes([a.1, b.1, c.1, d.1], bits))
+    }
+
     /// The low byte of each lane.
     #[inline(always)]
     pub fn low_u8(self) -> [u8; LANES] {

@@ -36,6 +36,7 @@ pub(crate) fn pair_up(elements: usize, words: &[Vector], pairs: &mut [Vector]) {
 fn pair_all<S: Simd, const ELEMENTS: usize>(simd: S, words: &[Vector], pairs: &mut [Vector]) {
     let pairs = pairs.as_chunks_mut::<ELEMENTS>().0.as_chunks_mut::<2>().0;
     for (words, pairs) in zip(words.as_chunks::<ELEMENTS>().0, pairs) {
+        let words = &{ *words };
         for index in 0..2 * ELEMENTS {
             let (pair, element) = (index / ELEMENTS, index % ELEMENTS);
             let even = 2 * pair * ELEMENTS + element;
@@ -62,23 +63,10 @@ pub(crate) struct Results<'a> {
 }
 
 /// Where results go: into every `step`th of some words, after the elements that are `done`.
-///
-/// An element enters a word at its top, so only one that is full has its elements in place.
 pub(crate) struct Target<'a> {
     pub words: &'a mut [Vector],
     pub step: usize,
     pub done: usize,
-}
-
-impl Target<'_> {
-    /// Moves the elements of the last word to its start.
-    pub fn finish(self) {
-        if let spare @ 1..4 = 4 - self.done % 4 {
-            for word in &mut self.words[self.done / 4 * self.step] {
-                *word = (*word as u32 >> (8 * spare)) as i32;
-            }
-        }
-    }
 }
 
 /// Adds `results` to `target`. The first of `pairs` has the pixel `first`.
@@ -102,11 +90,13 @@ fn weigh_all<S: Simd, const ELEMENTS: usize>(
     (words, step, mut done): (&mut [Vector], usize, usize),
 ) {
     let (pairs, weights) = (pairs.as_chunks::<ELEMENTS>().0, cast_slice::<_, [i16; 2]>(weights));
-    let [zero, half, most] = [0, 1 << bits >> 1, 255];
-    let mut word = I32::from_array(simd, words.get(done / 4 * step).copied().unwrap_or_default());
+    let half = 1 << bits >> 1;
+    let begun = if done.is_multiple_of(4) { [0; LANES] } else { words[done / 4 * step] };
+    let mut word = I32::from_array(simd, begun);
     for (slot, &[start, end]) in spans.iter().enumerate() {
         let pairs = &pairs[(start as usize - first) / 2..(end as usize - first) / 2];
-        let mut sums = [I32::splat(simd, half); ELEMENTS];
+        let mut sums = [I32::splat(simd, 0); MOST_ELEMENTS];
+        sums[..ELEMENTS].fill(I32::splat(simd, half));
         for (pair, &weights) in zip(pairs, &weights[slot * (pitch / 2)..]) {
             let weights = I32::splat(simd, cast(weights));
             for element in 0..ELEMENTS {
@@ -114,14 +104,16 @@ fn weigh_all<S: Simd, const ELEMENTS: usize>(
                 sums[element] = sums[element] + products;
             }
         }
-        for (element, sum) in sums.into_iter().enumerate() {
-            let value = (sum.max(I32::splat(simd, zero)) >> bits).min(I32::splat(simd, most));
-            word = word >> 8 | value << 24;
-            // Whole words need only one store.
-            if ELEMENTS < 4 || element == 3 {
-                words[done / 4 * step] = word.to_array();
-            }
-            done += 1;
+        let (pixel, filled) = (I32::pack_bytes(sums, bits), done % 4);
+        word = if ELEMENTS == 4 { pixel } else { word | pixel << (8 * filled as u32) };
+        if filled + ELEMENTS >= 4 {
+            words[done / 4 * step] = word.to_array();
+            // What did not fit begins the next word.
+            word = pixel >> 8 >> (8 * (3 - filled) as u32);
         }
+        done += ELEMENTS;
+    }
+    if !done.is_multiple_of(4) {
+        words[done / 4 * step] = word.to_array();
     }
 }

@@ -180,8 +180,13 @@ impl Part<'_> {
             let free = &mut self.pairs_across[kept.len()..];
             if source.has_runs && rows.len() == LANES && pixels.end <= width {
                 let step = input.strides()[2];
-                let start = input.origin + source.corner + top as isize * step;
-                transpose((input.memory, start + columns.start as isize, step), words);
+                let start =
+                    input.origin + source.corner + top as isize * step + columns.start as isize;
+                let (last, len) = (start + (LANES as isize - 1) * step, columns.len());
+                // Only the band is lent, or the transpose would ask ahead for memory that is at hand.
+                let band =
+                    input.memory.narrow(start.min(last) as usize, start.abs_diff(last) + len);
+                transpose((band, start - start.min(last), step), words);
             } else if !columns.is_empty() && !rows.is_empty() {
                 let step = columns.len() as isize;
                 source.reader.read(&Tile { rows: rows.clone(), columns }, cast_slice_mut(free));
@@ -194,7 +199,6 @@ impl Part<'_> {
             let pairs = (&*self.pairs_across, held.start);
             weigh_pairs(elements, self.across.results(slots), pairs, &mut target);
         }
-        target.finish();
     }
 }
 

@@ -288,7 +288,10 @@ impl Table<'_, f64, i16> {
 
     /// How many results, from `slot` on, have all their pixels before `end`.
     pub fn ready(&self, slot: usize, end: usize) -> usize {
-        self.spans[slot..self.results.len()].partition_point(|span| span[1] as usize <= end)
+        self.spans[slot..self.results.len()]
+            .iter()
+            .take_while(|span| span[1] as usize <= end)
+            .count()
     }
 
     pub fn results(&self, slots: Range<usize>) -> Results<'_> {

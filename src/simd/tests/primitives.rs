@@ -81,6 +81,7 @@ fn every_primitive<S: Simd>(simd: S, lanes: [[f32; LANES]; 3]) -> Vec<(&'static 
         i.multiply_pairs(j),
         F32::unzip(simd, &cast([lanes[0], lanes[1]]))[0],
         F32::unzip(simd, &cast([lanes[0], lanes[1]]))[1],
+        I32::pack_bytes([i, j, i - j, j >> 9], shift),
         columns[0],
         columns[1],
         columns[2],
