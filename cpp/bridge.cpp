@@ -174,19 +174,23 @@ template <class Run>
   runtime::EventTracer* tracer = context_.internal_event_tracer();
   runtime::internal::EventTracerProfileOpScope event(tracer, op.event_ptr());
   const uint32_t outputs = op.run(*this, values, stack_.size());
+  if (is_deferred_) return;
   for (size_t slot = 0; slot < kMaxArguments; ++slot) {
     if (outputs >> slot & 1) runtime::internal::event_tracer_log_evalue(tracer, *stack_[slot]);
   }
 }
 
 [[gnu::flatten]] void Frame::call(runtime::KernelRuntimeContext& context,
-                                  runtime::Span<runtime::EValue*> stack, const Operator& op) {
-  read_stack(context, stack, [&](const Frame& frame, const Value* values) {
+                                  runtime::Span<runtime::EValue*> stack, const Operator& op,
+                                  runtime::OpFunction replaced) {
+  read_stack(context, stack, [&](Frame&& frame, const Value* values) {
+    frame.replaced_ = replaced;
     if (context.internal_event_tracer() == nullptr) {
       op.run(frame, values, stack.size());
     } else {
       frame.run_traced(op, values);
     }
+    if (frame.is_deferred_) replaced(context, stack);
   });
 }
 
@@ -222,6 +226,8 @@ void Frame::give_back(size_t slot) const {
   runtime::EValue* result = stack_[stack_.size() - 1];
   if (result != nullptr && result != stack_[slot] && result->isTensor()) *result = *stack_[slot];
 }
+
+bool Frame::defer() const { return is_deferred_ = replaced_ != nullptr; }
 
 uint8_t* Frame::allocate(size_t bytes, size_t alignment) const {
   const auto memory = context_.allocate_temp(bytes, alignment);

@@ -7,6 +7,7 @@
 #include <executorch/runtime/core/function_ref.h>
 #include <executorch/runtime/core/span.h>
 #include <executorch/runtime/kernel/kernel_runtime_context.h>
+#include <executorch/runtime/kernel/operator_registry.h>
 
 #include <array>
 #include <memory>
@@ -61,9 +62,10 @@ std::unique_ptr<LentTensor> lend(ET_ScalarType dtype, uint8_t* data,
 class Frame {
  public:
   // Calls `op` as a kernel, with the profiler's event and the logged outputs that stock has.
+  // It may defer to `replaced`, unless that is null.
   static void call(executorch::runtime::KernelRuntimeContext& context,
                    executorch::runtime::Span<executorch::runtime::EValue*> stack,
-                   const Operator& op);
+                   const Operator& op, executorch::runtime::OpFunction replaced);
   // Gives `run` the frame of `stack`, and the values of its arguments.
   static void enter(executorch::runtime::KernelRuntimeContext& context,
                     executorch::runtime::Span<executorch::runtime::EValue*> stack,
@@ -71,6 +73,7 @@ class Frame {
 
   bool resize(size_t slot, size_t item, rust::Slice<const int32_t> sizes, bool keeps) const;
   void give_back(size_t slot) const;
+  bool defer() const;
   uint8_t* allocate(size_t bytes, size_t alignment) const;
   // Also gives the first kMaxResized outputs that were resized their old sizes back, so that a
   // refused call leaves no trace.
@@ -98,6 +101,8 @@ class Frame {
   executorch::runtime::Span<executorch::runtime::EValue*> stack_;
   // By slot, for those that hold a tensor.
   TensorParts* tensors_;
+  executorch::runtime::OpFunction replaced_ = nullptr;
+  mutable bool is_deferred_ = false;
   mutable size_t resized_count_ = 0;
   mutable std::array<Resized, kMaxResized> resized_;
 };

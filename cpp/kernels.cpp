@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
-#include <iterator>
 #include <utility>
 
 #include "etbridge/src/executorch/bridge.rs.h"
@@ -44,11 +44,14 @@ constexpr size_t kRegistrySize = 2000;
 
 // Filled before any kernel that reads it is handed out.
 const bridge::Operator* operators[kMaxOperators];
+// The registry's kernel whose place each has taken, or null.
+std::atomic<OpFunction> replaced[kMaxOperators];
 
 // Apart, and with the stack in two registers, so that an entry point is little more than a jump.
 [[gnu::noinline]] void call(KernelRuntimeContext& context, EValue** stack, size_t size,
                             size_t index) {
-  bridge::Frame::call(context, {stack, size}, *operators[index]);
+  bridge::Frame::call(context, {stack, size}, *operators[index],
+                      replaced[index].load(std::memory_order_relaxed));
 }
 
 // A kernel is a bare function pointer, so each operator needs a function that knows its index.
@@ -72,8 +75,8 @@ Span<const Kernel> build_table() {
   const bridge::OperatorTable& exported = *etbridge_operator_table();
   for (size_t row = 0; row < exported.len(); ++row) {
     const bridge::Operator& op = exported.get(row);
-    const Kernel* replaced = find({table, size}, op.name_ptr());
-    const size_t index = replaced ? replaced - table : size++;
+    const Kernel* earlier = find({table, size}, op.name_ptr());
+    const size_t index = earlier ? earlier - table : size++;
     operators[index] = &op;
     table[index] = Kernel(op.name_ptr(), kEntryPoints[index]);
   }
@@ -103,6 +106,7 @@ Registration enter_registry(Others others) {
       has_fallback |= entry.kernel_key_.is_fallback();
       if (entry.op_ == kernel.op_) continue;
       if (others == Others::Replace && entry.kernel_key_.is_fallback()) {
+        replaced[index].store(entry.op_, std::memory_order_relaxed);
         // Registering a name again aborts. Only this view of the registry's array is const.
         const_cast<Kernel&>(entry).op_ = kernel.op_;
       } else {
@@ -137,8 +141,14 @@ std::vector<Kernel> kernels_over_stock() {
   // Stock's are dropped, not just outranked: a kernel with a key would beat our fallback.
   const Span<const Kernel> ours = kernels(), stock = executorch::runtime::get_registered_kernels();
   std::vector<Kernel> merged(ours.begin(), ours.end());
-  std::copy_if(stock.begin(), stock.end(), std::back_inserter(merged),
-               [&](const Kernel& kernel) { return find(ours, kernel.name_) == nullptr; });
+  for (const Kernel& kernel : stock) {
+    const Kernel* own = find(ours, kernel.name_);
+    if (own == nullptr) {
+      merged.push_back(kernel);
+    } else if (kernel.kernel_key_.is_fallback() && kernel.op_ != own->op_) {
+      replaced[own - ours.begin()].store(kernel.op_, std::memory_order_relaxed);
+    }
+  }
   return merged;
 }
 

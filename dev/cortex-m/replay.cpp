@@ -148,7 +148,7 @@ const Operator& find_operator() {
   asm volatile("mov %0, sp" : "=r"(top));
   static volatile uint32_t* deepest = bottom;
   while (deepest < top) *deepest++ = kPaint;
-  Frame::call(context, {}, op);
+  Frame::call(context, {}, op, nullptr);
   for (deepest = bottom; *deepest == kPaint;) ++deepest;
   return (top - deepest) * sizeof *top;
 }
@@ -186,7 +186,7 @@ namespace etbridge::bridge {
 // With the adapter's locals, so that the stack is as deep.
 [[gnu::noinline]] void Frame::call(executorch::runtime::KernelRuntimeContext& context,
                                    executorch::runtime::Span<executorch::runtime::EValue*> stack,
-                                   const Operator& op) {
+                                   const Operator& op, executorch::runtime::OpFunction) {
   Value values[kMaxArguments];
   TensorParts tensors[kMaxArguments];
   for (size_t slot = 0; slot < std::min(current.value_count, kMaxArguments); ++slot) {
@@ -209,6 +209,7 @@ void parallel_for(size_t units, size_t, const Work& work) { work.run(0, units); 
 // The outs of the calls are static, and of the right sizes.
 bool Frame::resize(size_t, size_t, rust::Slice<const int32_t>, bool) const { return false; }
 void Frame::give_back(size_t) const {}
+bool Frame::defer() const { return false; }
 uint8_t* Frame::allocate(size_t, size_t) const { return nullptr; }
 void Frame::fail(Failure, rust::Slice<const uint8_t>) const { current.failed = true; }
 

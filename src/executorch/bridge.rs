@@ -115,6 +115,9 @@ pub(super) mod ffi {
         /// Puts the tensor in `slot` in the return slot, if that holds one, as an operator with no
         /// out must.
         fn give_back(self: &Frame, slot: usize);
+        /// Has the kernel that this one replaced make the call afterwards, if there is one.
+        #[allow(dead_code, reason = "only one family does so")]
+        fn defer(self: &Frame) -> bool;
         fn allocate(self: &Frame, bytes: usize, alignment: usize) -> *mut u8;
         unsafe fn fail(self: &Frame, failure: Failure, message: &[u8]);
 

@@ -33,6 +33,8 @@ mod operators;
 mod outs;
 mod panic;
 mod registry;
+#[cfg(feature = "signal")]
+mod replaced;
 mod scratch;
 mod selection;
 mod table;

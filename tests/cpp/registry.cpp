@@ -153,6 +153,24 @@ TEST(a_plain_forward_runs_on_ours_once_they_replace_stock) {
   });
 }
 
+TEST(a_transform_too_large_for_the_stack_goes_to_the_kernel_that_ours_replaced) {
+  Random random(1);
+  const auto transform = [&](int32_t side) {
+    const Tensor x = random.tensor(f32, {side, side}), out(c64, {side, side / 2 + 1});
+    return Call{"aten::_fft_r2c.out", {x, Ints{0, 1}, 0, true}, {out}};
+  };
+  const Call small = transform(16), large = transform(600), expected = large.with_blank_outs();
+  CHECK_EQ(run(Library::stock, expected).error, Error::Ok);
+  for (const bool is_global : {false, true}) {
+    check_apart([&] {
+      is_global ? (void)etbridge::replace_kernels() : (void)etbridge::kernels_over_stock();
+      return CHECK_EQ(run(Library::ours, small).allocations, 0u) &&
+             CHECK_EQ(run(Library::ours, large).error, Error::Ok) &&
+             CHECK(large.outs[0].logical_bytes() == expected.outs[0].logical_bytes());
+    });
+  }
+}
+
 TEST(a_keyed_kernel_keeps_its_key_and_ours_get_the_rest) {
   // Stock has a fallback for the first, and none for the second.
   const Names keyed = {"aten::_to_copy.out", "etbridge::linear_float8.out"};

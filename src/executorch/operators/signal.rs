@@ -2,8 +2,9 @@
 #![allow(clippy::too_many_arguments, reason = "the schema decides")]
 
 use crate::executorch::operator::Operator;
+use crate::executorch::replaced::Replaced;
 use crate::ops::numbers::size;
-use crate::ops::signal::{resize_by, transform};
+use crate::ops::signal::{resize_by, transform, wants_workspace};
 use crate::{
     Error, ErrorKind, Fourier, Interpolation, Output, Outside, ResizeFilter, Scaling, TensorView,
     Upsampling,
@@ -37,15 +38,32 @@ fn unfold(input: &TensorView, dim: i64, len: i64, step: i64, out: Output) -> Res
     crate::unfold_copy(input, dim, size(len, "size")?, size(step, "step")?, out)
 }
 
+/// A file that `lower` did not make has no room for a large transform. It stays as fast as it was.
+fn without_workspace(
+    input: &TensorView,
+    dims: &[i64],
+    (kind, scaling): (Fourier, Scaling),
+    replaced: Replaced,
+    out: Output,
+) -> Result<(), Error> {
+    // Stock's has no other kind or layout.
+    let is_plain = matches!(kind, Fourier::FromReal | Fourier::ToReal(_)) && input.is_contiguous();
+    if is_plain && wants_workspace(input, dims, kind) && replaced.takes_the_call() {
+        return Ok(());
+    }
+    crate::fft(input, dims, kind, scaling, &mut [], out)
+}
+
 fn complex_to_complex(
     input: &TensorView,
     dims: &[i64],
     normalization: i64,
     forward: bool,
+    replaced: Replaced,
     out: Output,
 ) -> Result<(), Error> {
     let kind = if forward { Fourier::Forward } else { Fourier::Inverse };
-    crate::fft(input, dims, kind, scaling(normalization)?, &mut [], out)
+    without_workspace(input, dims, (kind, scaling(normalization)?), replaced, out)
 }
 
 fn complex_to_real(
@@ -53,10 +71,11 @@ fn complex_to_real(
     dims: &[i64],
     normalization: i64,
     last_dim_size: i64,
+    replaced: Replaced,
     out: Output,
 ) -> Result<(), Error> {
     let kind = Fourier::ToReal(size(last_dim_size, "last_dim_size")?);
-    crate::fft(input, dims, kind, scaling(normalization)?, &mut [], out)
+    without_workspace(input, dims, (kind, scaling(normalization)?), replaced, out)
 }
 
 fn real_to_complex(
@@ -64,10 +83,11 @@ fn real_to_complex(
     dims: &[i64],
     normalization: i64,
     onesided: bool,
+    replaced: Replaced,
     out: Output,
 ) -> Result<(), Error> {
     let kind = if onesided { Fourier::FromReal } else { Fourier::Forward };
-    crate::fft(input, dims, kind, scaling(normalization)?, &mut [], out)
+    without_workspace(input, dims, (kind, scaling(normalization)?), replaced, out)
 }
 
 fn fft(

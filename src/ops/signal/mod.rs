@@ -8,6 +8,8 @@ mod resize;
 mod taps;
 
 pub(crate) use fft::transform;
+#[cfg(feature = "executorch")]
+pub(crate) use fft::wants_workspace;
 pub use fft::{Fourier, Scaling, fft, fft_workspace};
 pub use frames::unfold_copy;
 pub use grid::grid_sample;

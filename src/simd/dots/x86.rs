@@ -27,9 +27,10 @@ pub(super) fn avx512_extensions() -> usize {
 pub(crate) trait Pairs: Backend {
     /// The largest tile.
     const TILE: [usize; 2];
+    /// Whether all of a vector's products come before their additions. On Zen, fewer of those then
+    /// take a multiplier's port.
+    const MULTIPLIES_FIRST: bool = false;
 
-    /// Each lane's two products of `i16`, added.
-    fn dot_i16(self, a: Self::I32, b: Self::I32) -> Self::I32;
     /// Each half's two products of bytes, added. The sum must fit.
     fn dot_bytes(self, unsigned: Self::I32, signed: Self::I32) -> Self::I32;
     fn add_i16(self, a: Self::I32, b: Self::I32) -> Self::I32;
@@ -69,7 +70,6 @@ impl Pairs for Sse2 {
     const TILE: [usize; 2] = [2, 1];
 
     per_register! { [0 1 2 3]
-        fn dot_i16(a: I32, b: I32) -> I32 = _mm_madd_epi16(a, b);
         fn dot_bytes(unsigned: I32, signed: I32) -> I32 = _mm_add_epi16(
             _mm_mullo_epi16(_mm_srli_epi16::<8>(unsigned), _mm_srai_epi16::<8>(signed)),
             _mm_mullo_epi16(
@@ -89,11 +89,10 @@ impl Pairs for Sse2 {
 
 impl Pairs for Avx2 {
     const TILE: [usize; 2] = [4, 1];
+    const MULTIPLIES_FIRST: bool = true;
 
-    // With both products before both additions, fewer of those take a multiplier's port on Zen.
     per_register! { [0 1]
-        fn dot_i16(a: I32, b: I32) -> I32 = pin_256(_mm256_madd_epi16(a, b));
-        fn dot_bytes(unsigned: I32, signed: I32) -> I32 = pin_256(_mm256_maddubs_epi16(unsigned, signed));
+        fn dot_bytes(unsigned: I32, signed: I32) -> I32 = _mm256_maddubs_epi16(unsigned, signed);
         fn add_i16(a: I32, b: I32) -> I32 = _mm256_add_epi16(a, b);
         fn pin(a: I32) -> I32 = pin_256(a);
         fn widen_pair(a: I32; pair: usize) -> I32 =
@@ -105,7 +104,6 @@ impl Pairs for Avx512 {
     const TILE: [usize; 2] = [6, 4];
 
     per_register! { [0]
-        fn dot_i16(a: I32, b: I32) -> I32 = _mm512_madd_epi16(a, b);
         fn dot_bytes(unsigned: I32, signed: I32) -> I32 = _mm512_maddubs_epi16(unsigned, signed);
         fn add_i16(a: I32, b: I32) -> I32 = _mm512_add_epi16(a, b);
         fn pin(a: I32) -> I32 = pin_512(a);
@@ -120,8 +118,14 @@ pub(super) struct Plain<S>(pub S);
 
 impl<S: Pairs> Plain<S> {
     #[inline(always)]
+    fn in_order(self, products: S::I32) -> S::I32 {
+        if S::MULTIPLIES_FIRST { self.0.pin(products) } else { products }
+    }
+
+    #[inline(always)]
     fn add_pairs(self, sums: I32<S>, a: S::I32, b: S::I32) -> I32<S> {
-        I32::new(self.0, self.0.pin(self.0.add_i32(sums.raw(), self.0.dot_i16(a, b))))
+        let products = self.in_order(self.0.multiply_pairs(a, b));
+        I32::new(self.0, self.0.pin(self.0.add_i32(sums.raw(), products)))
     }
 }
 
@@ -171,7 +175,7 @@ impl<S: Pairs> Dots for Plain<S> {
             weights,
             #[inline(always)]
             |sums, input, weights| {
-                let products = simd.dot_bytes(weights.raw(), simd.splat_i32(input));
+                let products = self.in_order(simd.dot_bytes(weights.raw(), simd.splat_i32(input)));
                 I32::new(simd, simd.pin(simd.add_i16(sums.raw(), products)))
             },
         );
@@ -179,7 +183,7 @@ impl<S: Pairs> Dots for Plain<S> {
 
     #[inline(always)]
     fn widen(self, sums: I32<S>) -> I32<S> {
-        I32::new(self.0, self.0.dot_i16(sums.raw(), self.0.splat_i32(0x0001_0001)))
+        sums.multiply_pairs(I32::splat(self.0, 0x0001_0001))
     }
 
     #[inline(always)]

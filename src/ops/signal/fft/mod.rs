@@ -19,8 +19,10 @@ use crate::{ET_ScalarType as Dtype, Error, ErrorKind, Output, TensorView, Tensor
 const LONGEST: usize = if usize::BITS > 32 { 1 << 29 } else { 1 << 22 };
 
 /// Pieces may read each element so often, or else so many in all.
-const MOST_READS: usize = 256;
-const FEW_ELEMENTS: usize = 1 << 24;
+const MOST_READS: [usize; 2] = [256, 1 << 24];
+/// Likewise, before a kernel that allocates would be much the faster.
+#[cfg(feature = "executorch")]
+const QUICK_READS: [usize; 2] = [8, 1 << 20];
 
 /// Which transform. What it says of one dimension holds for the last that is listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +89,12 @@ pub fn fft_workspace(input: &TensorView<'_>, dims: &[i64], kind: Fourier) -> Res
     between.saturating_add(tables + (1 << 16)).checked_mul(size).ok_or(ErrorKind::TooLarge.into())
 }
 
+/// Whether [`fft`] has valid arguments, on which it would be slow with no workspace.
+#[cfg(feature = "executorch")]
+pub(crate) fn wants_workspace(input: &TensorView<'_>, dims: &[i64], kind: Fourier) -> bool {
+    Job::new(input, dims, kind).is_ok_and(|job| !job.stays_within(QUICK_READS, 0))
+}
+
 /// [`fft`] with a workspace that is yet to be given its length.
 pub(crate) fn transform(
     input: &TensorView<'_>,
@@ -106,9 +114,9 @@ pub(crate) fn transform(
     workspace.expect_dtype(Dtype::Byte)?;
     // So much starts at a cache line, wherever the workspace is.
     let usable = len.saturating_sub(CACHE_LINE - 1);
-    match job.part {
-        Dtype::Double => job.check_room::<f64>(usable)?,
-        _ => job.check_room::<f32>(usable)?,
+    if !job.stays_within(MOST_READS, usable) {
+        let expected = "room for so large a transform, as `lower` and `fft_workspace` give";
+        return Err(Error::invalid("workspace", expected));
     }
     let (mut view, mut room) = (TensorViewMut::blank(), TensorViewMut::blank());
     let names = ["out", "workspace"];
@@ -217,18 +225,22 @@ impl Job {
         self.dims.iter().all(|&dim| self.pass(dim, 1.0).fits::<T>(tables)).then_some(between)
     }
 
-    /// Refuses to make the result in pieces where that takes time out of proportion to it.
-    fn check_room<T: Sample>(&self, workspace: usize) -> Result<(), Error> {
+    /// How often each element is read, with a `workspace` of so many bytes.
+    fn reads<T: Sample>(&self, workspace: usize) -> usize {
         if self.room_between::<T>(workspace).is_some() {
-            return Ok(());
+            return 1;
         }
         let others = self.dims[..self.dims.len() - 1].iter().map(|&dim| self.len(dim));
-        let reads = others.fold(pieces::count::<T>(self.last_len), usize::saturating_mul);
-        if reads <= MOST_READS || reads.saturating_mul(self.spectrum.len()) <= FEW_ELEMENTS {
-            return Ok(());
-        }
-        let expected = "room for so large a transform, as `lower` and `fft_workspace` give";
-        Err(Error::invalid("workspace", expected))
+        others.fold(pieces::count::<T>(self.last_len), usize::saturating_mul)
+    }
+
+    /// Whether it then reads each element at most so often, or else at most so many in all.
+    fn stays_within(&self, [of_each, in_all]: [usize; 2], workspace: usize) -> bool {
+        let reads = match self.part {
+            Dtype::Double => self.reads::<f64>(workspace),
+            _ => self.reads::<f32>(workspace),
+        };
+        reads <= of_each || reads.saturating_mul(self.spectrum.len()) <= in_all
     }
 
     fn run<T: Sample>(
