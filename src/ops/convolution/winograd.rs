@@ -16,7 +16,7 @@ use super::packed::{Job, Selection};
 use crate::driver::Tile;
 use crate::error::certain;
 use crate::kernels::convolution::winograd::Points;
-use crate::kernels::product::{Activation, Lanes};
+use crate::kernels::product::Lanes;
 use crate::ops::product::{Finish, Operand, Product, Target, cost};
 use crate::simd::LANES;
 use crate::tensor::axes::Axis;

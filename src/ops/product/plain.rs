@@ -10,7 +10,7 @@ use crate::driver::Tile;
 use crate::kernels::product::dots::{self, Lines};
 use crate::kernels::product::packed::DEPTH;
 use crate::kernels::product::tile::TILE_ROWS;
-use crate::kernels::product::{Activation, Epilogue, Lanes, Matrix, Panel, PerColumn, Upcoming};
+use crate::kernels::product::{Epilogue, Lanes, Matrix, Panel, PerColumn, Upcoming};
 use crate::simd::LANES;
 use crate::tensor::Memory;
 use crate::tensor::axes::steps;

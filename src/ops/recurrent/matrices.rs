@@ -8,7 +8,7 @@ use crate::kernels::convert::Conversion;
 use crate::ops::product::{Finish, Operand, Product, Target, axes_of, cost};
 use crate::tensor::axes::{Axis, merge};
 use crate::tensor::{Layout, PerAxis};
-use crate::{Activation, ET_ScalarType as Dtype, PackedWeight, TensorView, TensorViewMut};
+use crate::{ET_ScalarType as Dtype, PackedWeight, TensorView, TensorViewMut};
 
 /// The weights that are read forwards, in a product that goes backwards.
 const PIECE_WEIGHTS: usize = 32 << 10;

@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use crate::simd::dots::MOST_EXTENSIONS;
 use crate::{
-    Activation, Blocks, DynamicWeight, ET_ScalarType as Dtype, Int8Layer, PackedFormat, Quantizer,
-    SimdLevel, Tensor, TensorView, TensorViewMut, Window,
+    Blocks, DynamicWeight, ET_ScalarType as Dtype, Int8Layer, PackedFormat, Quantizer, SimdLevel,
+    Tensor, TensorView, TensorViewMut, Window,
 };
 
 fn for_each_multiplier(mut test: impl FnMut()) {
