@@ -1,6 +1,7 @@
 #include "etbridge/cpp/bridge.h"
 
 #include <executorch/runtime/core/event_tracer_hooks.h>
+#include <executorch/runtime/core/exec_aten/util/dim_order_util.h>
 #include <executorch/runtime/core/exec_aten/util/tensor_util.h>
 #include <executorch/runtime/kernel/thread_parallel_interface.h>
 #include <executorch/runtime/platform/log.h>
@@ -227,7 +228,18 @@ void Frame::give_back(size_t slot) const {
   if (result != nullptr && result != stack_[slot] && result->isTensor()) *result = *stack_[slot];
 }
 
-bool Frame::defer() const { return is_deferred_ = replaced_ != nullptr; }
+bool Frame::defer() const {
+  // Stock's kernels take tensors that are all contiguous, or all channels-last.
+  bool are_plain = true, are_last = true;
+  for (size_t slot = 0; slot + 1 < stack_.size(); ++slot) {
+    if (!stack_[slot]->isTensor()) continue;
+    const auto order = stack_[slot]->toTensor().dim_order();
+    if (order.data() == nullptr) return false;
+    are_plain &= runtime::is_contiguous_dim_order(order.data(), order.size());
+    are_last &= runtime::is_channels_last_dim_order(order.data(), order.size());
+  }
+  return is_deferred_ = replaced_ != nullptr && (are_plain || are_last);
+}
 
 uint8_t* Frame::allocate(size_t bytes, size_t alignment) const {
   const auto memory = context_.allocate_temp(bytes, alignment);

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <iterator>
 #include <utility>
 
 #include "etbridge/src/executorch/bridge.rs.h"
@@ -44,14 +45,17 @@ constexpr size_t kRegistrySize = 2000;
 
 // Filled before any kernel that reads it is handed out.
 const bridge::Operator* operators[kMaxOperators];
-// The registry's kernel whose place each has taken, or null.
-std::atomic<OpFunction> replaced[kMaxOperators];
+// What the registry had for each before ours existed, so that no two libraries defer to each other.
+OpFunction predecessors[kMaxOperators];
+// Whether ours have been put in their place.
+std::atomic<bool> has_replaced;
 
 // Apart, and with the stack in two registers, so that an entry point is little more than a jump.
 [[gnu::noinline]] void call(KernelRuntimeContext& context, EValue** stack, size_t size,
                             size_t index) {
+  const bool may_defer = has_replaced.load(std::memory_order_relaxed);
   bridge::Frame::call(context, {stack, size}, *operators[index],
-                      replaced[index].load(std::memory_order_relaxed));
+                      may_defer ? predecessors[index] : nullptr);
 }
 
 // A kernel is a bare function pointer, so each operator needs a function that knows its index.
@@ -75,10 +79,15 @@ Span<const Kernel> build_table() {
   const bridge::OperatorTable& exported = *etbridge_operator_table();
   for (size_t row = 0; row < exported.len(); ++row) {
     const bridge::Operator& op = exported.get(row);
-    const Kernel* earlier = find({table, size}, op.name_ptr());
-    const size_t index = earlier ? earlier - table : size++;
+    const Kernel* replaced = find({table, size}, op.name_ptr());
+    const size_t index = replaced ? replaced - table : size++;
     operators[index] = &op;
     table[index] = Kernel(op.name_ptr(), kEntryPoints[index]);
+  }
+  for (const Kernel& other : executorch::runtime::get_registered_kernels()) {
+    const Kernel* own =
+        other.kernel_key_.is_fallback() ? find({table, size}, other.name_) : nullptr;
+    if (own) predecessors[own - table] = other.op_;
   }
 #ifdef ET_USE_THREADPOOL
   bridge::use_host_pool();
@@ -106,7 +115,6 @@ Registration enter_registry(Others others) {
       has_fallback |= entry.kernel_key_.is_fallback();
       if (entry.op_ == kernel.op_) continue;
       if (others == Others::Replace && entry.kernel_key_.is_fallback()) {
-        replaced[index].store(entry.op_, std::memory_order_relaxed);
         // Registering a name again aborts. Only this view of the registry's array is const.
         const_cast<Kernel&>(entry).op_ = kernel.op_;
       } else {
@@ -141,18 +149,16 @@ std::vector<Kernel> kernels_over_stock() {
   // Stock's are dropped, not just outranked: a kernel with a key would beat our fallback.
   const Span<const Kernel> ours = kernels(), stock = executorch::runtime::get_registered_kernels();
   std::vector<Kernel> merged(ours.begin(), ours.end());
-  for (const Kernel& kernel : stock) {
-    const Kernel* own = find(ours, kernel.name_);
-    if (own == nullptr) {
-      merged.push_back(kernel);
-    } else if (kernel.kernel_key_.is_fallback() && kernel.op_ != own->op_) {
-      replaced[own - ours.begin()].store(kernel.op_, std::memory_order_relaxed);
-    }
-  }
+  std::copy_if(stock.begin(), stock.end(), std::back_inserter(merged),
+               [&](const Kernel& kernel) { return find(ours, kernel.name_) == nullptr; });
+  has_replaced.store(true, std::memory_order_relaxed);
   return merged;
 }
 
-Registration replace_kernels() { return enter_registry(Others::Replace); }
+Registration replace_kernels() {
+  has_replaced.store(true, std::memory_order_relaxed);
+  return enter_registry(Others::Replace);
+}
 
 Registration register_kernels() { return enter_registry(Others::Keep); }
 

@@ -151,6 +151,23 @@ fn a_transform_that_would_be_quadratic_is_refused_without_a_workspace() {
     }
 }
 
+#[test]
+fn transforms_up_to_the_limit_need_no_workspace() {
+    for (sizes, dims) in [(&[1 << 18][..], &[0][..]), (&[256, 256], &[0, 1])] {
+        let signal = vec![1.0_f32; sizes.iter().product()];
+        let signal = TensorView::from_slice(&signal, sizes).unwrap();
+        let mut spectrum = Tensor::new(ET_ScalarType::ComplexFloat);
+        etbridge::fft(&signal, dims, Fourier::FromReal, Scaling::Length, &mut [], &mut spectrum)
+            .unwrap();
+        let mut back = vec![0.0_f32; signal.len()];
+        let kind = Fourier::ToReal(sizes[sizes.len() - 1]);
+        let spectrum = &spectrum.view();
+        let workspace = &mut vec![0; etbridge::fft_workspace(spectrum, dims, kind).unwrap()];
+        etbridge::fft(spectrum, dims, kind, Scaling::None, workspace, &mut back[..]).unwrap();
+        assert!(back.iter().all(|x| (x - 1.0).abs() < 1e-3));
+    }
+}
+
 /// Runs `work` on row-major tensors, and then in other layouts on each level, for the same bits.
 fn check_layouts<T: DType>(
     rng: &mut Rng,

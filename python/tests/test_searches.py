@@ -13,6 +13,9 @@ def test_searches_give_pytorchs_indices_with_no_stock_kernel():
             torch.bucketize(x, edges),
             torch.bucketize(rows.long(), edges, right=True, out_int32=True),
             torch.searchsorted(edges, 1),
+            torch.searchsorted(edges, edges.shape[0]),
+            torch.searchsorted(rows[0, 1:].to(torch.uint8), 257),
+            torch.bucketize(x, edges[edges > 2]),
             torch.searchsorted(rows, x, side="right", sorter=rows.argsort()),
             torch.searchsorted(rows[:, :0], x),
         )

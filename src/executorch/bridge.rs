@@ -115,7 +115,8 @@ pub(super) mod ffi {
         /// Puts the tensor in `slot` in the return slot, if that holds one, as an operator with no
         /// out must.
         fn give_back(self: &Frame, slot: usize);
-        /// Has the kernel that this one replaced make the call afterwards, if there is one.
+        /// Has the kernel that this one replaced make the call afterwards, if there is one and the
+        /// tensors are all contiguous or all channels-last. Every argument must have been decoded.
         #[allow(dead_code, reason = "only one family does so")]
         fn defer(self: &Frame) -> bool;
         fn allocate(self: &Frame, bytes: usize, alignment: usize) -> *mut u8;

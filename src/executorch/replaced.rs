@@ -8,7 +8,7 @@ use crate::Error;
 pub(super) struct Replaced<'a>(&'a Frame);
 
 impl Replaced<'_> {
-    /// Whether there is such a kernel. If so it gets the call, once the function has returned.
+    /// Whether there is one, for tensors of these layouts. If so it gets the call, once the function has returned.
     pub fn takes_the_call(self) -> bool {
         self.0.defer()
     }

@@ -155,18 +155,31 @@ TEST(a_plain_forward_runs_on_ours_once_they_replace_stock) {
 
 TEST(a_transform_too_large_for_the_stack_goes_to_the_kernel_that_ours_replaced) {
   Random random(1);
-  const auto transform = [&](int32_t side) {
-    const Tensor x = random.tensor(f32, {side, side}), out(c64, {side, side / 2 + 1});
-    return Call{"aten::_fft_r2c.out", {x, Ints{0, 1}, 0, true}, {out}};
+  const Order plain = {0, 1, 2, 3};
+  const auto transform = [&](int32_t side, const Order& from, const Order& to) {
+    const Tensor x = random.tensor(f32, {1, 2, side, side}, from);
+    return Call{"aten::_fft_r2c.out",
+                {x, Ints{2, 3}, 0, true},
+                {Tensor(c64, {1, 2, side, side / 2 + 1}, to)}};
   };
-  const Call small = transform(16), large = transform(600), expected = large.with_blank_outs();
-  CHECK_EQ(run(Library::stock, expected).error, Error::Ok);
+  const auto stays_ours = [](const Call& call) {
+    const Outcome outcome = run(Library::ours, call);
+    return CHECK_EQ(outcome.error, Error::Ok) && CHECK_EQ(outcome.allocations, 0u);
+  };
+  const auto is_stocks = [](const Call& call) {
+    const Call expected = call.with_blank_outs();
+    return CHECK_EQ(run(Library::stock, expected).error, Error::Ok) &&
+           CHECK_EQ(run(Library::ours, call).error, Error::Ok) &&
+           CHECK(call.outs[0].logical_bytes() == expected.outs[0].logical_bytes());
+  };
   for (const bool is_global : {false, true}) {
     check_apart([&] {
       is_global ? (void)etbridge::replace_kernels() : (void)etbridge::kernels_over_stock();
-      return CHECK_EQ(run(Library::ours, small).allocations, 0u) &&
-             CHECK_EQ(run(Library::ours, large).error, Error::Ok) &&
-             CHECK(large.outs[0].logical_bytes() == expected.outs[0].logical_bytes());
+      return is_stocks(transform(400, plain, plain)) &&
+             is_stocks(transform(400, kChannelsLast, kChannelsLast)) &&
+             stays_ours(transform(16, plain, plain)) &&
+             stays_ours(transform(128, plain, kChannelsLast)) &&
+             stays_ours(transform(128, plain, plain).with(1, Ints{-2, -1}));
     });
   }
 }

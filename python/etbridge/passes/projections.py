@@ -16,6 +16,7 @@ from ..graph.nodes import arguments, value
 from ..graph.patterns import Call, Editor, Rule, apply_rules, named
 from ..graph.rewrite import insert
 from ..graph.views import leading_part_after, repeat_view, viewed
+from ..ops.epilogue import PLAIN
 from ..ops.integer import linear_dynamic
 from ..ops.packed import PANEL, from_panels, linear_fused, to_panels
 
@@ -190,7 +191,7 @@ def _may_join(layer: Node, first: Node, constants: Constants) -> bool:
     return is_stored and is_alike and len(given["weight"].users) == 1
 
 
-_PLAIN: dict[str, Any] = {"residual": None, "activation": "none", "gate": None}
+_PLAIN: dict[str, Any] = {name: PLAIN[name] for name in ("residual", "activation", "gate")}
 _PROJECTIONS = (
     Call(linear_fused, named("x"), named("weight"), scale=None, **_PLAIN),
     Call(linear_dynamic, named("x"), named("weight"), **_PLAIN),

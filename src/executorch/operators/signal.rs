@@ -46,8 +46,12 @@ fn without_workspace(
     replaced: Replaced,
     out: Output,
 ) -> Result<(), Error> {
-    // Stock's has no other kind or layout.
-    let is_plain = matches!(kind, Fourier::FromReal | Fourier::ToReal(_)) && input.is_contiguous();
+    // Stock has no other kind, and does not check all that it should.
+    let is_plain = match kind {
+        Fourier::FromReal => out.dtype().complex_part() == Some(input.dtype()),
+        Fourier::ToReal(_) => input.dtype().complex_part() == Some(out.dtype()),
+        _ => false,
+    } && dims.iter().all(|&dim| dim >= 0);
     if is_plain && wants_workspace(input, dims, kind) && replaced.takes_the_call() {
         return Ok(());
     }

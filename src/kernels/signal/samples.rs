@@ -48,7 +48,8 @@ impl<'a, T: Pod> Pixels<'a, T> {
     fn of_tap(&self, index: usize) -> [T; LANES] {
         let (offsets, mut pixels) = (&self.taps[index].offsets, [T::zeroed(); LANES]);
         for lane in 0..LANES {
-            // SAFETY: `new` found the plane aligned, and this offset inside it.
+            // SAFETY: `new` found the plane aligned, and this offset inside it. A tap's offsets are
+            // those of pixels, so none is in a gap of the view.
             pixels[lane] = unsafe { *self.plane.as_ptr().cast::<T>().add(offsets[lane] as usize) };
         }
         pixels
@@ -72,7 +73,7 @@ impl<'a, T: Pod> Pixels<'a, T> {
             |lane| {
                 let [a, b] = [taps[0].offsets[lane] as usize, taps[2].offsets[lane] as usize];
                 // SAFETY: `new` found these offsets inside the plane, and those of the other two
-                // taps, which are one more.
+                // taps, which are one more. All are pixels.
                 cast(unsafe {
                     [
                         start.add(a).cast::<u64>().read_unaligned(),

@@ -42,9 +42,7 @@ fn pairs_held(taps: &Taps<f64>) -> usize {
 }
 
 pub(super) fn fits(down: &Taps<f64>, across: &Taps<f64>) -> bool {
-    // Words are taken apart by shifts.
-    cfg!(target_endian = "little")
-        && !IS_MICROCONTROLLER
+    !IS_MICROCONTROLLER
         && pairs_held(down) <= PAIRS_DOWN / MOST_ELEMENTS
         && pairs_held(across) <= PAIRS_ACROSS
 }

@@ -194,6 +194,9 @@ std::vector<Call> workloads(int32_t rows) {
                          19 * (rows + 2) * 22 + 16),
       packed_convolution(floats(f16, {1, 16, rows, 4}), floats(bf16, {5, 9 * 16, 16}), 1, 1,
                          "direct", Tensor(f16, {1, 70, rows, 4}), 16 * (rows + 2) * 6 + 16),
+      packed_convolution(floats(f16, {1, 16, rows, 4}), floats(bf16, {5, 9 * 16, 16}), 1, 1,
+                         "direct", Tensor(f16, {1, 70, rows, 4}), 16 * rows * 4 + 16)
+          .with(6, "skipped"),
       packed_convolution(image, floats(f32, {2, 9, 16}), 1, 19, "direct", image.blank(), 0),
       packed_convolution(image, floats(f32, {1, 9 * 19, 16}), 2, 1, "transposed",
                          Tensor(f32, {1, 5, 2 * rows - 1, 39}), 0),

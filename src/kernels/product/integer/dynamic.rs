@@ -31,15 +31,20 @@ pub(crate) struct Header(pub [u8; Self::BYTES]);
 impl Header {
     pub const BYTES: usize = 16;
 
-    /// For a run with this `scale` whose codes have this `sum`, of a row with this `shift`.
+    /// For a run with this `scale` whose codes have this `sum`, of a row with this `zero_point`.
     #[inline(always)]
-    pub fn new(rows: &QuantizedRows, scale: f32, sum: i32, shift: f32) -> Self {
+    pub fn new(rows: &QuantizedRows, scale: f32, sum: i32, zero_point: f32) -> Self {
         if rows.has_nibbles {
             // With two bits fewer, its product with `LIFT` is exact.
             let scale = f32::from_bits(scale.to_bits().wrapping_add(2) & !3);
+            let (scale, unlift) = match -LIFT * scale {
+                unlift if unlift.is_finite() => (scale, unlift),
+                _ => (f32::NAN, f32::NAN),
+            };
             let start = LIFT.to_bits().wrapping_add_signed(-NIBBLE_OFFSET * sum);
-            return Self(must_cast([f32::from_bits(start), scale, -LIFT * scale, shift]));
+            return Self(must_cast([f32::from_bits(start), scale, unlift, -scale * zero_point]));
         }
+        let shift = -scale * zero_point;
         let start = if rows.form == Form::Unsigned { -128 * sum } else { 0 };
         Self(must_cast([start as u32, scale.to_bits(), (-sum as f32).to_bits(), shift.to_bits()]))
     }

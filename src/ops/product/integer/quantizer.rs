@@ -204,7 +204,7 @@ impl Job<'_> {
                 if run == 0 || left == 0 {
                     let scale = scales[step * STEP / BLOCK];
                     *headers.next().expect("each run has one") =
-                        Header::new(layout, scale, sum, -scale * zero_point).0;
+                        Header::new(layout, scale, sum, zero_point).0;
                     (sum, run) = (0, layout.run_steps);
                 }
                 step += count;
