@@ -55,6 +55,7 @@ def test_each_operator_alone():
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sweep
 def test_a_sample_of_pairs(kind):
     choose = random.Random(f"{SEED} {kind}").choice
     tried([(choose(LAYERS), choose(NAMES))[::way] for way in (1, -1) * 3], kind, batch=6)

@@ -84,12 +84,24 @@ impl<'a, T: Sample> Short<'a, T> {
     #[inline(never)]
     pub fn run(&self, blocks: &mut [T]) {
         let blocks = cast_slice_mut(&mut blocks[..self.len() * 2 * T::LANES]);
+        let mut rest = self.run_small_steps(blocks);
+        for &step in self.steps.iter().filter(|[radix, ..]| *radix > 8) {
+            let [radix, gap, count] = step.map(|number| number as usize);
+            let roots;
+            (roots, rest) = rest.split_at(radix * gap);
+            step_by_prime::<T>([radix, gap, count], roots, blocks);
+        }
+    }
+
+    /// The steps of a radix up to 8, which come first. Gives the roots of the others. Apart, so that
+    /// the stack never holds the points of both kinds.
+    #[inline(never)]
+    fn run_small_steps(&self, blocks: &mut [T::Block]) -> &[[T; 2]] {
         dispatch!(|simd| {
             let (mut rest, blocks) = (self.roots, &mut *blocks);
             for &step in self.steps {
                 let [radix, gap, count] = step.map(|number| number as usize);
-                let roots;
-                (roots, rest) = rest.split_at(radix * gap);
+                let (roots, later) = rest.split_at(radix * gap);
                 match radix {
                     2 => run_step::<T, _, 2>(simd, [2, gap, count], roots, blocks),
                     3 => run_step::<T, _, 3>(simd, [3, gap, count], roots, blocks),
@@ -97,10 +109,12 @@ impl<'a, T: Sample> Short<'a, T> {
                     5 => run_step::<T, _, 5>(simd, [5, gap, count], roots, blocks),
                     7 => run_step::<T, _, 7>(simd, [7, gap, count], roots, blocks),
                     8 => run_step::<T, _, 8>(simd, [8, gap, count], roots, blocks),
-                    _ => step_by_prime::<T>([radix, gap, count], roots, blocks),
+                    _ => break,
                 }
+                rest = later;
             }
-        });
+            rest
+        })
     }
 }
 
