@@ -166,17 +166,17 @@ TEST(a_transform_too_large_for_the_stack_goes_to_the_kernel_that_ours_replaced) 
     const Outcome outcome = run(Library::ours, call);
     return CHECK_EQ(outcome.error, Error::Ok) && CHECK_EQ(outcome.allocations, 0u);
   };
-  const auto is_stocks = [](const Call& call) {
-    const Call expected = call.with_blank_outs();
-    return CHECK_EQ(run(Library::stock, expected).error, Error::Ok) &&
-           CHECK_EQ(run(Library::ours, call).error, Error::Ok) &&
-           CHECK(call.outs[0].logical_bytes() == expected.outs[0].logical_bytes());
+  const Call large[] = {transform(400, plain, plain), transform(400, kChannelsLast, kChannelsLast)};
+  for (const Call& call : large) CHECK_EQ(run(Library::stock, call).error, Error::Ok);
+  const auto is_stocks = [](const Call& answered) {
+    const Call call = answered.with_blank_outs();
+    return CHECK_EQ(run(Library::ours, call).error, Error::Ok) &&
+           CHECK(call.outs[0].logical_bytes() == answered.outs[0].logical_bytes());
   };
   for (const bool is_global : {false, true}) {
     check_apart([&] {
       is_global ? (void)etbridge::replace_kernels() : (void)etbridge::kernels_over_stock();
-      return is_stocks(transform(400, plain, plain)) &&
-             is_stocks(transform(400, kChannelsLast, kChannelsLast)) &&
+      return is_stocks(large[0]) && is_stocks(large[1]) &&
              stays_ours(transform(16, plain, plain)) &&
              stays_ours(transform(128, plain, kChannelsLast)) &&
              stays_ours(transform(128, plain, plain).with(1, Ints{-2, -1}));
