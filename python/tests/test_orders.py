@@ -137,6 +137,13 @@ def test_attention_copies_nothing(dynamic):
         assert error(run(lowered, x)[0], model(x)) < 1e-5
 
 
+def test_keys_and_values_are_copied_for_many_queries():
+    model, x = Attention(), torch.randn(1, 256, 8)
+    lowered = etbridge.lower(export(model, (x,)))
+    assert instructions(lowered).count("aten::permute_copy.out") == 2
+    assert error(run(lowered, x)[0], model(x)) < 1e-5
+
+
 @pytest.mark.parametrize("reads_first", [False, True])
 def test_a_cache_is_read_as_it_was_when_it_was_permuted(reads_first):
     def step(x, position, cache):

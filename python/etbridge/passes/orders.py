@@ -28,7 +28,7 @@ from ..graph.aliases import (
 )
 from ..graph.converters import DEQUANTIZE, QUANTIZE
 from ..graph.images import CONVOLUTIONS
-from ..graph.nodes import arguments, is_tensor, operator_of, same_sizes, value
+from ..graph.nodes import arguments, example_sizes, is_tensor, operator_of, same_sizes, value
 from ..graph.strides import Layout, channels_last, is_row_major, layout_of, order_of, reshaped
 from ..ops.bicubic import upsample_bicubic2d
 from ..ops.chains import elementwise, normalize
@@ -43,6 +43,7 @@ aten = torch.ops.aten
 _PERMUTE = aten.permute_copy.default
 _CONVERT = torch.ops.dim_order_ops._to_dim_order_copy.default
 _CLONE = torch.ops.dim_order_ops._clone_dim_order.default
+_MANY_QUERIES = 256
 # Besides arithmetic, these run well with channels-last on both sides. Stock's kernels of them are
 # right in that order or refuse it, which those of slices and replication are not.
 _CARRIERS = {
@@ -167,6 +168,7 @@ def _may_have(node: Node, layout: Layout, has_images: bool) -> bool:
             continue
         if operator_of(call) == attention:
             is_served = layout[-1:] == (len(sizes) - 1,) and call.args[3] is not node
+            is_served &= node not in call.args[1:3] or not _rereads_keys(call)
         elif operator_of(call) == rotary:
             is_served = layout[-1:] == (len(sizes) - 1,)
         elif _carries(call) or operator_of(call) in CONVOLUTIONS:
@@ -176,6 +178,12 @@ def _may_have(node: Node, layout: Layout, has_images: bool) -> bool:
         if not is_served and not (is_copy(call) and _is_ours(call)):
             return False
     return True
+
+
+def _rereads_keys(attention_call: Node) -> bool:
+    """Whether a copy of the keys and values pays. With other heads between its rows, a head's fall
+    in few sets of the caches."""
+    return example_sizes(attention_call)[-2] >= _MANY_QUERIES
 
 
 def _writer(node: Node) -> Node:
