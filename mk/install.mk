@@ -63,7 +63,7 @@ refuses-%:
 	  grep 'etbridge needs ExecuTorch 1.5.1 or later'
 
 test-size: $(USER_NEEDS) size-cortex-m
-	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all pair mobilenet,avx512 mobilenet,avx2
+	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size all pair mobilenet,avx2 $(if $(QUICK),,mobilenet,avx512)
 
 sizes: $(USER_NEEDS)
 	@$(USER_TOOLS) tests/size/measure.sh $(BUILD)/size $(or $(FILTER),$(SELECTIONS))
